@@ -1,0 +1,50 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXTENSION := airflow_provider_cuzk/_native.abi3.so
+CARGO_FLAGS := --manifest-path native/Cargo.toml
+
+# As if the environment were activated: maturin finds it, and uv, that way.
+export VIRTUAL_ENV := $(CURDIR)/.venv
+export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
+
+.PHONY: build demo test test-slow lint format lock
+
+build: $(EXTENSION)
+
+# make demo ARGS=--keep-ui
+demo: build
+	$(BIN)/airflow-cuzk demo $(ARGS)
+
+test: build
+	$(BIN)/pytest $(ARGS)
+
+test-slow: build
+	$(BIN)/pytest -m slow $(ARGS)
+
+lint: build
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	cargo fmt $(CARGO_FLAGS) --check
+	cargo clippy $(CARGO_FLAGS) --locked --all-targets -- -D warnings
+
+format: .venv/installed
+	$(BIN)/ruff check --fix-only
+	$(BIN)/ruff format
+	cargo fmt $(CARGO_FLAGS)
+
+lock: .venv/installed
+	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
+		--quiet --no-header --no-annotate --output-file requirements.lock
+
+.venv/installed: requirements.lock
+	$(PYTHON) -m venv .venv
+	$(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint $< uv
+	$(BIN)/uv pip install --quiet --compile-bytecode --requirements $<
+	touch $@
+
+$(EXTENSION): .venv/installed pyproject.toml native/Cargo.toml native/Cargo.lock $(shell find native/src -name '*.rs')
+	@command -v cargo >/dev/null || { echo "Building needs Rust 1.89 or later."; exit 1; }
+	$(BIN)/maturin develop --uv
+	touch $@
