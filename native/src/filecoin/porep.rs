@@ -1,0 +1,224 @@
+//! Proof of replication: interactive, synthetic and non-interactive.
+
+use std::collections::HashMap;
+use std::marker::PhantomData;
+use std::path::Path;
+
+use anyhow::{bail, ensure, Context, Result};
+use blstrs::Scalar;
+use filecoin_proofs::parameters::{public_params, setup_params};
+use filecoin_proofs::{
+    as_safe_commitment, DefaultPieceDomain, DefaultPieceHasher, DefaultTreeDomain, PoRepConfig,
+    SealCommitPhase1Output, TreeRHasher, VanillaSealProof,
+};
+use pyo3::IntoPyObject;
+use rand::rngs::OsRng;
+use serde::Deserialize;
+use storage_proofs_core::api_version::ApiFeature;
+use storage_proofs_core::compound_proof::{CompoundProof, SetupParams};
+use storage_proofs_core::multi_proof::MultiProof;
+use storage_proofs_core::proof::ProofScheme;
+use storage_proofs_porep::stacked::{
+    generate_replica_id, ChallengeRequirements, PublicInputs, StackedCompound, StackedDrg, Tau,
+};
+
+use super::sealing::Sector;
+use super::{decode, encode, first_failure, Bytes32, Claim, Scheme, Shape};
+use crate::circuit::Synthesis;
+
+type Compound<Tree> = StackedCompound<Tree, DefaultPieceHasher>;
+type Partition<Tree> = Vec<VanillaSealProof<Tree>>;
+
+/// A commit-1 output without its vanilla proofs, whose type depends on `registered_proof`.
+#[derive(Deserialize, IntoPyObject)]
+pub struct Commit1Header {
+    registered_proof: String,
+    comm_r: Bytes32,
+    comm_d: Bytes32,
+    replica_id: Bytes32,
+    seed: Bytes32,
+    ticket: Bytes32,
+}
+
+#[derive(Deserialize)]
+struct Commit1Body<Partitions> {
+    vanilla_proofs: HashMap<String, Partitions>,
+}
+
+pub struct PoRep<Tree> {
+    config: PoRepConfig,
+    tree: PhantomData<fn() -> Tree>,
+}
+
+impl<Tree: Shape> PoRep<Tree> {
+    pub fn new(config: PoRepConfig) -> Self {
+        Self { config, tree: PhantomData }
+    }
+
+    fn non_interactive(&self) -> bool {
+        self.config.feature_enabled(ApiFeature::NonInteractivePoRep)
+    }
+
+    fn inputs(&self, claim: &Claim) -> Result<PublicInputs<DefaultTreeDomain, DefaultPieceDomain>> {
+        let comm_d: DefaultPieceDomain = as_safe_commitment(&claim.comm_d, "comm_d")?;
+        let comm_r = as_safe_commitment(&claim.comm_r, "comm_r")?;
+        let replica_id = generate_replica_id::<TreeRHasher, _>(
+            &claim.prover_id,
+            claim.sector,
+            &claim.ticket,
+            comm_d,
+            &self.config.porep_id,
+        );
+        Ok(PublicInputs {
+            replica_id,
+            tau: Some(Tau { comm_d, comm_r }),
+            seed: Some(claim.seed),
+            k: None,
+        })
+    }
+
+    fn decode_all(vanilla: &[&[u8]]) -> Result<Vec<Partition<Tree>>> {
+        vanilla
+            .iter()
+            .enumerate()
+            .map(|(k, bytes)| decode(bytes, format!("partition {k}")))
+            .collect()
+    }
+
+    /// What `verify_seal` does for interactive proofs. For non-interactive ones it takes only
+    /// an aggregate.
+    fn verify_circuit_proofs(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
+        let partitions = Some(self.partitions(claim));
+        let setup = SetupParams {
+            vanilla_params: setup_params(&self.config)?,
+            partitions,
+            priority: false,
+        };
+        let params = Compound::<Tree>::setup(&setup)?;
+        let key = Compound::<Tree>::verifying_key::<OsRng>(None, &params.vanilla_params)?;
+        let key = bellperson::groth16::prepare_verifying_key(&key);
+        let proofs = MultiProof::new_from_reader(partitions, proof, &key)?;
+        let minimum_challenges = self.config.minimum_challenges();
+        Compound::verify(
+            &params,
+            &self.inputs(claim)?,
+            &proofs,
+            &ChallengeRequirements { minimum_challenges },
+        )
+    }
+}
+
+impl<Tree: Shape> Scheme for PoRep<Tree> {
+    fn identifier(&self) -> Result<String> {
+        self.config.get_cache_identifier::<Tree>()
+    }
+
+    fn partitions(&self, _: &Claim) -> usize {
+        self.config.partitions.into()
+    }
+
+    fn cut_depth(&self) -> usize {
+        2
+    }
+
+    fn blank(&self) -> Result<Synthesis> {
+        Ok(Synthesis::of(Compound::<Tree>::blank_circuit(&public_params(&self.config)?)))
+    }
+
+    fn check(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<()> {
+        let (params, inputs) = (public_params::<Tree>(&self.config)?, self.inputs(claim)?);
+        let proofs = Self::decode_all(vanilla)?;
+        let check = |count| StackedDrg::verify_all_partitions(&params, &inputs, &proofs[..count]);
+        if let Some(k) = first_failure(proofs.len(), check) {
+            bail!(
+                "the vanilla proof of partition {k} does not verify: it is damaged, \
+                 or belongs to another seed or other commitments"
+            );
+        }
+        Ok(())
+    }
+
+    fn public_inputs(&self, claim: &Claim, partition: usize) -> Result<Vec<Scalar>> {
+        let params = public_params(&self.config)?;
+        Compound::<Tree>::generate_public_inputs(&self.inputs(claim)?, &params, Some(partition))
+    }
+
+    fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis> {
+        let proof: Partition<Tree> = decode(vanilla[partition], format!("partition {partition}"))?;
+        let (params, inputs) = (public_params(&self.config)?, self.inputs(claim)?);
+        Compound::<Tree>::circuit(&inputs, (), &proof, &params, Some(partition)).map(Synthesis::of)
+    }
+
+    fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {
+        let (config, sector) = (&self.config, Sector::stage(&self.config, directory)?);
+        let sealed = sector.seal::<Tree>(config, claim, claim.sector)?;
+        (claim.comm_r, claim.comm_d) = (sealed.comm_r, sealed.comm_d);
+        let Sector { cache, replica, pieces, .. } = &sector;
+        let Claim { prover_id, ticket, seed, .. } = *claim;
+        let id = claim.sector.into();
+        if config.feature_enabled(ApiFeature::SyntheticPoRep) {
+            filecoin_proofs::generate_synth_proofs::<_, Tree>(
+                config,
+                cache,
+                replica,
+                prover_id,
+                id,
+                ticket,
+                sealed.clone(),
+                pieces,
+            )?;
+        }
+        let output = filecoin_proofs::seal_commit_phase1::<_, Tree>(
+            config, cache, replica, prover_id, id, ticket, seed, sealed, pieces,
+        )?;
+        encode(&output.vanilla_proofs)
+    }
+
+    fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
+        if self.non_interactive() {
+            return self.verify_circuit_proofs(claim, proof);
+        }
+        let Claim { comm_r, comm_d, prover_id, sector, ticket, seed, .. } = *claim;
+        filecoin_proofs::verify_seal::<Tree>(
+            &self.config,
+            comm_r,
+            comm_d,
+            prover_id,
+            sector.into(),
+            ticket,
+            seed,
+            proof,
+        )
+    }
+
+    fn stock_prove(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
+        let Claim { comm_r, comm_d, prover_id, sector, ticket, seed, .. } = *claim;
+        let (vanilla_proofs, replica_id) =
+            (Self::decode_all(vanilla)?, self.inputs(claim)?.replica_id);
+        let phase1 = SealCommitPhase1Output::<Tree> {
+            vanilla_proofs,
+            comm_r,
+            comm_d,
+            replica_id,
+            seed,
+            ticket,
+        };
+        let output = match self.non_interactive() {
+            true => filecoin_proofs::seal_commit_phase2_circuit_proofs(
+                &self.config,
+                phase1,
+                sector.into(),
+            ),
+            false => {
+                filecoin_proofs::seal_commit_phase2(&self.config, phase1, prover_id, sector.into())
+            }
+        };
+        Ok(output?.proof)
+    }
+
+    fn commit1_vanilla(&self, json: &[u8]) -> Result<Vec<Vec<u8>>> {
+        let body: Commit1Body<Vec<Partition<Tree>>> = serde_json::from_slice(json)?;
+        ensure!(body.vanilla_proofs.len() <= 1, "vanilla_proofs has more than one key");
+        encode(body.vanilla_proofs.values().next().context("vanilla_proofs is empty")?)
+    }
+}

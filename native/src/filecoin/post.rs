@@ -1,0 +1,213 @@
+//! WindowPoSt and WinningPoSt, which are one circuit in two sizes.
+
+use std::marker::PhantomData;
+use std::path::Path;
+
+use anyhow::{bail, ensure, Result};
+use blstrs::Scalar;
+use filecoin_proofs::parameters::{window_post_public_params, winning_post_public_params};
+use filecoin_proofs::{
+    as_safe_commitment, single_partition_vanilla_proofs, DefaultTreeDomain,
+    FallbackPoStSectorProof, PoStConfig, PoStType, PrivateReplicaInfo, PublicReplicaInfo,
+};
+use rand::rngs::OsRng;
+use storage_proofs_core::compound_proof::CompoundProof;
+use storage_proofs_core::merkle::MerkleProofTrait;
+use storage_proofs_core::sector::SectorId;
+use storage_proofs_post::fallback::{
+    FallbackPoStCompound, PublicInputs, PublicParams, PublicSector,
+};
+
+use super::sealing::Sector;
+use super::{config, decode, encode, first_failure, Bytes32, Claim, Scheme, Shape};
+use crate::circuit::Synthesis;
+
+pub struct PoSt<Tree> {
+    config: PoStConfig,
+    tree: PhantomData<fn() -> Tree>,
+}
+
+impl<Tree: Shape> PoSt<Tree> {
+    pub fn new(config: PoStConfig) -> Self {
+        Self { config, tree: PhantomData }
+    }
+
+    fn winning(&self) -> bool {
+        self.config.typ == PoStType::Winning
+    }
+
+    fn params(&self) -> Result<PublicParams> {
+        match self.winning() {
+            true => winning_post_public_params::<Tree>(&self.config),
+            false => window_post_public_params::<Tree>(&self.config),
+        }
+    }
+
+    fn chunk<'a, T>(&self, items: &'a [T], partition: usize) -> &'a [T] {
+        items.chunks(self.config.sector_count).nth(partition).unwrap_or_default()
+    }
+
+    fn inputs(
+        &self,
+        claim: &Claim,
+        sectors: &[(u64, Bytes32)],
+        k: usize,
+    ) -> Result<PublicInputs<DefaultTreeDomain>> {
+        // The circuit sees WinningPoSt's challenges as that many sectors with one each.
+        let copies = if self.winning() { self.config.challenge_count } else { 1 };
+        let sectors = sectors.repeat(copies).into_iter().map(|(id, comm_r)| {
+            Ok(PublicSector { id: id.into(), comm_r: as_safe_commitment(&comm_r, "comm_r")? })
+        });
+        Ok(PublicInputs {
+            randomness: as_safe_commitment(&claim.randomness, "randomness")?,
+            prover_id: as_safe_commitment(&claim.prover_id, "prover_id")?,
+            sectors: sectors.collect::<Result<_>>()?,
+            k: Some(k),
+        })
+    }
+
+    fn decode_all(
+        &self,
+        sectors: &[(u64, Bytes32)],
+        vanilla: &[&[u8]],
+    ) -> Result<Vec<FallbackPoStSectorProof<Tree>>> {
+        let decode_one = |((id, _), bytes): (&(u64, Bytes32), &&[u8])| {
+            let proof: FallbackPoStSectorProof<Tree> = decode(bytes, format!("sector {id}"))?;
+            let [sector] = &proof.vanilla_proof.sectors[..] else {
+                bail!("the vanilla proof of sector {id} does not hold exactly one sector");
+            };
+            let (found, wanted) = (sector.inclusion_proofs.len(), self.config.challenge_count);
+            ensure!(
+                found == wanted,
+                "the vanilla proof of sector {id} answers {found} challenges, but this kind of PoSt has {wanted}"
+            );
+            // The circuit reads this copy of the root, and the stock check does not.
+            ensure!(
+                sector.comm_r_last == sector.inclusion_proofs[0].root(),
+                "the vanilla proof of sector {id} is damaged: its two copies of comm_r_last differ"
+            );
+            Ok(proof)
+        };
+        sectors.iter().zip(vanilla).map(decode_one).collect()
+    }
+}
+
+impl<Tree: Shape> Scheme for PoSt<Tree> {
+    fn identifier(&self) -> Result<String> {
+        self.config.get_cache_identifier::<Tree>()
+    }
+
+    fn partitions(&self, claim: &Claim) -> usize {
+        claim.sectors.len().div_ceil(self.config.sector_count)
+    }
+
+    fn cut_depth(&self) -> usize {
+        3
+    }
+
+    fn blank(&self) -> Result<Synthesis> {
+        Ok(Synthesis::of(FallbackPoStCompound::<Tree>::blank_circuit(&self.params()?)))
+    }
+
+    fn check(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<()> {
+        let params = self.params()?;
+        for k in 0..self.partitions(claim) {
+            let sectors = self.chunk(&claim.sectors, k);
+            let proofs = self.decode_all(sectors, self.chunk(vanilla, k))?;
+            let check = |count| {
+                let inputs = self.inputs(claim, &sectors[..count], k)?;
+                single_partition_vanilla_proofs(&self.config, &params, &inputs, &proofs[..count])
+                    .map(|_| true)
+            };
+            if let Some(index) = first_failure(sectors.len(), check) {
+                bail!(
+                    "the vanilla proof of sector {} does not verify: it is damaged, \
+                     or was made for other randomness or another proof type",
+                    sectors[index].0
+                );
+            }
+        }
+        Ok(())
+    }
+
+    fn public_inputs(&self, claim: &Claim, partition: usize) -> Result<Vec<Scalar>> {
+        let inputs = self.inputs(claim, &claim.sectors, partition)?;
+        FallbackPoStCompound::<Tree>::generate_public_inputs(
+            &inputs,
+            &self.params()?,
+            Some(partition),
+        )
+    }
+
+    fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis> {
+        let sectors = self.chunk(&claim.sectors, partition);
+        let proofs = self.decode_all(sectors, self.chunk(vanilla, partition))?;
+        let (params, inputs) = (self.params()?, self.inputs(claim, sectors, partition)?);
+        let proof = single_partition_vanilla_proofs(&self.config, &params, &inputs, &proofs)?;
+        // The last argument indexes into `inputs.sectors`, which holds this partition alone.
+        FallbackPoStCompound::<Tree>::circuit(&inputs, Default::default(), &proof, &params, Some(0))
+            .map(Synthesis::of)
+    }
+
+    fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {
+        let seal_config = config::any_seal(self.config.sector_size.into());
+        let ids: Vec<SectorId> = claim.sectors.iter().map(|(id, _)| (*id).into()).collect();
+        let challenges = filecoin_proofs::generate_fallback_sector_challenges::<Tree>(
+            &self.config,
+            &claim.randomness,
+            &ids,
+            claim.prover_id,
+        )?;
+        let mut proofs = Vec::new();
+        for (index, id) in ids.into_iter().enumerate() {
+            let files = directory.join(index.to_string());
+            let sector = Sector::stage(&seal_config, &files)?;
+            let comm_r = sector.seal::<Tree>(&seal_config, claim, id.into())?.comm_r;
+            claim.sectors[index].1 = comm_r;
+            let replica = PrivateReplicaInfo::<Tree>::new(sector.replica, comm_r, sector.cache)?;
+            proofs.push(filecoin_proofs::generate_single_vanilla_proof(
+                &self.config,
+                id,
+                &replica,
+                &challenges[&id],
+            )?);
+            std::fs::remove_dir_all(files)?;
+        }
+        encode(&proofs)
+    }
+
+    fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
+        let replicas = claim
+            .sectors
+            .iter()
+            .map(|(id, comm_r)| Ok(((*id).into(), PublicReplicaInfo::new(*comm_r)?)));
+        let replicas: Vec<_> = replicas.collect::<Result<_>>()?;
+        let (config, Claim { randomness, prover_id, .. }) = (&self.config, claim);
+        if self.winning() {
+            return filecoin_proofs::verify_winning_post::<Tree>(
+                config, randomness, &replicas, *prover_id, proof,
+            );
+        }
+        let replicas = replicas.into_iter().collect();
+        filecoin_proofs::verify_window_post::<Tree>(
+            config, randomness, &replicas, *prover_id, proof,
+        )
+    }
+
+    fn stock_prove(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
+        let prove = match self.winning() {
+            true => filecoin_proofs::generate_winning_post_with_vanilla::<Tree>,
+            false => filecoin_proofs::generate_window_post_with_vanilla::<Tree>,
+        };
+        prove(
+            &self.config,
+            &claim.randomness,
+            claim.prover_id,
+            self.decode_all(&claim.sectors, vanilla)?,
+        )
+    }
+
+    fn stock_generate(&self) -> Result<()> {
+        FallbackPoStCompound::<Tree>::verifying_key(Some(&mut OsRng), &self.params()?).map(drop)
+    }
+}

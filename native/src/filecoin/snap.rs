@@ -1,0 +1,142 @@
+//! SnapDeals: the proof that an empty sector was updated with data.
+
+use std::marker::PhantomData;
+use std::path::Path;
+
+use anyhow::{ensure, Result};
+use blstrs::Scalar;
+use filecoin_proofs::{as_safe_commitment, PartitionProof, PoRepConfig, SectorUpdateConfig};
+use storage_proofs_core::compound_proof::CompoundProof;
+use storage_proofs_core::parameter_cache::CacheableParameters;
+use storage_proofs_update::{EmptySectorUpdateCompound as Compound, PublicInputs, PublicParams};
+
+use super::sealing::Sector;
+use super::{config, decode, encode, passes, Claim, Scheme, Shape};
+use crate::circuit::Synthesis;
+
+pub struct Snap<Tree> {
+    seal: PoRepConfig,
+    config: SectorUpdateConfig,
+    params: PublicParams,
+    tree: PhantomData<fn() -> Tree>,
+}
+
+impl<Tree: Shape> Snap<Tree> {
+    pub fn new(seal: PoRepConfig) -> Self {
+        let config = SectorUpdateConfig::from_porep_config(&seal);
+        let params = PublicParams::from_sector_size(seal.sector_size.into());
+        Self { seal, config, params, tree: PhantomData }
+    }
+
+    fn inputs(&self, claim: &Claim, k: usize) -> Result<PublicInputs> {
+        Ok(PublicInputs {
+            k,
+            comm_r_old: as_safe_commitment(&claim.comm_r_old, "comm_r_old")?,
+            comm_d_new: as_safe_commitment(&claim.comm_d_new, "comm_d_new")?,
+            comm_r_new: as_safe_commitment(&claim.comm_r_new, "comm_r_new")?,
+            h: self.config.h,
+        })
+    }
+
+    fn decode(vanilla: &[&[u8]], k: usize) -> Result<PartitionProof<Tree>> {
+        decode(vanilla[k], format!("partition {k}"))
+    }
+}
+
+impl<Tree: Shape> Scheme for Snap<Tree> {
+    fn identifier(&self) -> Result<String> {
+        Ok(Compound::<Tree>::cache_identifier(&self.params))
+    }
+
+    fn partitions(&self, _: &Claim) -> usize {
+        self.config.update_partitions.into()
+    }
+
+    fn cut_depth(&self) -> usize {
+        2
+    }
+
+    fn blank(&self) -> Result<Synthesis> {
+        Ok(Synthesis::of(Compound::<Tree>::blank_circuit(&self.params)))
+    }
+
+    fn check(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<()> {
+        let Claim { comm_r_old, comm_r_new, comm_d_new, .. } = *claim;
+        for k in 0..vanilla.len() {
+            let proof = Self::decode(vanilla, k)?;
+            let check = || {
+                filecoin_proofs::verify_single_partition_proof(
+                    self.config,
+                    k,
+                    proof,
+                    comm_r_old,
+                    comm_r_new,
+                    comm_d_new,
+                )
+            };
+            ensure!(
+                passes(check),
+                "the vanilla proof of partition {k} does not verify: it is damaged, \
+                 out of order, or belongs to other commitments"
+            );
+        }
+        Ok(())
+    }
+
+    fn public_inputs(&self, claim: &Claim, partition: usize) -> Result<Vec<Scalar>> {
+        Compound::<Tree>::generate_public_inputs(
+            &self.inputs(claim, partition)?,
+            &self.params,
+            Some(partition),
+        )
+    }
+
+    fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis> {
+        let (inputs, proof) = (self.inputs(claim, partition)?, Self::decode(vanilla, partition)?);
+        Compound::<Tree>::circuit(&inputs, (), &proof, &self.params, Some(partition))
+            .map(Synthesis::of)
+    }
+
+    fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {
+        let seal = config::any_seal(self.seal.sector_size.into());
+        let old = Sector::stage(&seal, &directory.join("old"))?;
+        let new = Sector::stage(&seal, &directory.join("new"))?;
+        claim.comm_r_old = old.seal::<Tree>(&seal, claim, claim.sector)?.comm_r;
+        let encoded = filecoin_proofs::encode_into::<Tree>(
+            &self.config,
+            &new.replica,
+            &new.cache,
+            &old.replica,
+            &old.cache,
+            &new.data,
+            &new.pieces,
+        )?;
+        (claim.comm_r_new, claim.comm_d_new) = (encoded.comm_r_new, encoded.comm_d_new);
+        encode(&filecoin_proofs::generate_partition_proofs::<Tree>(
+            self.config,
+            claim.comm_r_old,
+            claim.comm_r_new,
+            claim.comm_d_new,
+            &old.replica,
+            &old.cache,
+            &new.replica,
+            &new.cache,
+        )?)
+    }
+
+    fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
+        let Claim { comm_r_old, comm_r_new, comm_d_new, .. } = *claim;
+        filecoin_proofs::verify_empty_sector_update_proof::<Tree>(
+            &self.seal, proof, comm_r_old, comm_r_new, comm_d_new,
+        )
+    }
+
+    fn stock_prove(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
+        let Claim { comm_r_old, comm_r_new, comm_d_new, .. } = *claim;
+        let proofs = (0..vanilla.len()).map(|k| Self::decode(vanilla, k)).collect::<Result<_>>()?;
+        let proof = filecoin_proofs::generate_empty_sector_update_proof_with_vanilla::<Tree>(
+            &self.seal, proofs, comm_r_old, comm_r_new, comm_d_new,
+        )?;
+        Ok(proof.0)
+    }
+}

@@ -1,0 +1,168 @@
+//! G1 and G2 behind one trait, told apart by the field of their coordinates.
+
+use std::mem::MaybeUninit;
+
+use blst::*;
+use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective};
+use group::{Curve, Group};
+
+const INFINITY_FLAG: u8 = 0x40;
+
+pub trait Coordinate: Copy + Default + PartialEq + Send + Sync + 'static {
+    type Jacobian: Group;
+    const BYTES: usize;
+
+    fn add(&self, other: &Self) -> Self;
+    fn sub(&self, other: &Self) -> Self;
+    fn mul(&self, other: &Self) -> Self;
+    fn square(&self) -> Self;
+    fn invert(&self) -> Self;
+    fn is_zero(&self) -> bool;
+    fn read(bytes: &[u8]) -> Self;
+    fn write(&self, bytes: &mut [u8]);
+    fn add_affine(sum: &mut Self::Jacobian, point: &Affine<Self>);
+    fn to_affine(point: &Self::Jacobian) -> Affine<Self>;
+
+    fn one() -> Self {
+        let mut bytes = [0; 96];
+        bytes[95] = 1;
+        Self::read(&bytes[96 - Self::BYTES..])
+    }
+}
+
+/// (0, 0) is on neither curve and stands for infinity, as it does in blst.
+#[derive(Clone, Copy, Default)]
+pub struct Affine<F> {
+    pub x: F,
+    pub y: F,
+}
+
+impl<F: Coordinate> Affine<F> {
+    pub const BYTES: usize = 2 * F::BYTES;
+
+    #[inline]
+    pub fn is_infinity(&self) -> bool {
+        self.y.is_zero() && self.x.is_zero()
+    }
+
+    #[inline]
+    pub fn negated_if(mut self, negate: bool) -> Self {
+        if negate {
+            self.y = F::default().sub(&self.y);
+        }
+        self
+    }
+
+    /// Reads the uncompressed encoding with no curve check: a damaged point gives a proof
+    /// that fails its verification, and checking would cost more than using the point.
+    #[inline]
+    pub fn read(bytes: &[u8]) -> Self {
+        if bytes[0] & INFINITY_FLAG != 0 {
+            return Self::default();
+        }
+        let (x, y) = bytes.split_at(F::BYTES);
+        Self { x: F::read(x), y: F::read(y) }
+    }
+
+    pub fn write(&self, bytes: &mut [u8]) {
+        let (x, y) = bytes.split_at_mut(F::BYTES);
+        self.x.write(x);
+        self.y.write(y);
+        if self.is_infinity() {
+            bytes[0] = INFINITY_FLAG;
+        }
+    }
+}
+
+macro_rules! call {
+    ($function:ident, $($argument:expr),+) => {{
+        let mut out = MaybeUninit::uninit();
+        // SAFETY: blst reads whole field elements from the arguments and writes all of `out`.
+        unsafe {
+            $function(out.as_mut_ptr(), $($argument),+);
+            out.assume_init()
+        }
+    }};
+}
+
+macro_rules! arithmetic {
+    ($add:ident, $sub:ident, $mul:ident, $square:ident, $invert:ident, $affine:ty) => {
+        #[inline(always)]
+        fn add(&self, other: &Self) -> Self {
+            call!($add, self, other)
+        }
+        #[inline(always)]
+        fn sub(&self, other: &Self) -> Self {
+            call!($sub, self, other)
+        }
+        #[inline(always)]
+        fn mul(&self, other: &Self) -> Self {
+            call!($mul, self, other)
+        }
+        #[inline(always)]
+        fn square(&self) -> Self {
+            call!($square, self)
+        }
+        fn invert(&self) -> Self {
+            call!($invert, self)
+        }
+        fn add_affine(sum: &mut Self::Jacobian, point: &Affine<Self>) {
+            let mut other = <$affine>::default();
+            (other.as_mut().x, other.as_mut().y) = (point.x, point.y);
+            *sum += other;
+        }
+        fn to_affine(point: &Self::Jacobian) -> Affine<Self> {
+            let raw = *point.to_affine().as_ref();
+            Affine { x: raw.x, y: raw.y }
+        }
+    };
+}
+
+impl Coordinate for blst_fp {
+    type Jacobian = G1Projective;
+    const BYTES: usize = 48;
+
+    arithmetic!(blst_fp_add, blst_fp_sub, blst_fp_mul, blst_fp_sqr, blst_fp_inverse, G1Affine);
+
+    #[inline(always)]
+    fn is_zero(&self) -> bool {
+        self.l.iter().all(|limb| *limb == 0)
+    }
+
+    #[inline]
+    fn read(bytes: &[u8]) -> Self {
+        let words: [u64; 6] = bytemuck::pod_read_unaligned(bytes);
+        let plain = blst_fp { l: std::array::from_fn(|i| u64::from_be(words[5 - i])) };
+        call!(blst_fp_to, &plain)
+    }
+
+    fn write(&self, bytes: &mut [u8]) {
+        let plain: blst_fp = call!(blst_fp_from, self);
+        let words: [u64; 6] = std::array::from_fn(|i| plain.l[5 - i].to_be());
+        bytes.copy_from_slice(bytemuck::bytes_of(&words));
+    }
+}
+
+impl Coordinate for blst_fp2 {
+    type Jacobian = G2Projective;
+    const BYTES: usize = 96;
+
+    arithmetic!(blst_fp2_add, blst_fp2_sub, blst_fp2_mul, blst_fp2_sqr, blst_fp2_inverse, G2Affine);
+
+    #[inline(always)]
+    fn is_zero(&self) -> bool {
+        self.fp.iter().all(blst_fp::is_zero)
+    }
+
+    #[inline]
+    fn read(bytes: &[u8]) -> Self {
+        let (imaginary, real) = bytes.split_at(blst_fp::BYTES);
+        Self { fp: [blst_fp::read(real), blst_fp::read(imaginary)] }
+    }
+
+    fn write(&self, bytes: &mut [u8]) {
+        let (imaginary, real) = bytes.split_at_mut(blst_fp::BYTES);
+        self.fp[0].write(real);
+        self.fp[1].write(imaginary);
+    }
+}

@@ -1,0 +1,145 @@
+//! Multi-scalar multiplication over bases that are still in their file encoding.
+//!
+//! The buckets of all windows stay in memory while the bases stream past once, in order.
+
+use group::Group;
+use rayon::prelude::*;
+
+use super::buckets::{times, weighted_sum, Buckets, BATCH};
+use super::curve::{Affine, Coordinate};
+use super::digits::Windows;
+use super::residue::Residue;
+use super::Stop;
+
+/// Bases decoded at a time.
+const CHUNK: usize = 1 << 17;
+/// Bases decoded by one task.
+const BLOCK: usize = 1 << 10;
+/// Wider windows save little and take gigabytes of buckets. `estimates.py` relies on this.
+const MAX_WINDOW_BITS: usize = 20;
+
+#[inline]
+fn base<F: Coordinate>(bases: &[u8], index: usize) -> Affine<F> {
+    Affine::read(&bases[index * Affine::<F>::BYTES..][..Affine::<F>::BYTES])
+}
+
+fn in_chunks<T>(mut items: impl Iterator<Item = T>, stop: &Stop, mut work: impl FnMut(&[T])) {
+    let mut chunk = Vec::new();
+    while !stop.requested() {
+        chunk.clear();
+        chunk.extend(items.by_ref().take(CHUNK));
+        if chunk.is_empty() {
+            break;
+        }
+        work(&chunk);
+    }
+}
+
+/// Decoded bases, and their digits window by window.
+#[derive(Clone, Default)]
+struct Block<F> {
+    points: Vec<Affine<F>>,
+    digits: Vec<i32>,
+}
+
+/// A range of one window's buckets: the unit of parallel work.
+struct Share<F> {
+    window: usize,
+    first: usize,
+    buckets: Buckets<F>,
+}
+
+impl<F: Coordinate> Share<F> {
+    fn absorb(&mut self, block: &Block<F>, width: usize) {
+        let count = block.points.len();
+        let digits = &block.digits[self.window * count..][..count];
+        // Filtering without a branch: whether a digit is ours cannot be predicted.
+        let (mut ours, mut found) = ([0u16; BLOCK], 0);
+        let bucket = |digit: i32| (digit.unsigned_abs() as usize).wrapping_sub(self.first + 1);
+        for (index, digit) in digits.iter().enumerate() {
+            ours[found] = index as u16;
+            found += usize::from(bucket(*digit) < width);
+        }
+        for index in ours[..found].iter().map(|index| usize::from(*index)) {
+            let point = block.points[index].negated_if(digits[index] < 0);
+            self.buckets.add(bucket(digits[index]), point);
+        }
+    }
+}
+
+/// `Σ scalars[j] · bases[i]` over the `count` pairs (i, j).
+pub fn msm<F: Coordinate>(
+    bases: &[u8],
+    scalars: &[Residue],
+    pairs: impl Iterator<Item = (usize, usize)>,
+    count: usize,
+    stop: &Stop,
+) -> F::Jacobian {
+    let windows = Windows::cheapest(count, 2, MAX_WINDOW_BITS);
+    let shares_per_window = match rayon::current_num_threads() {
+        1 => 1,
+        threads => (12 * threads).div_ceil(windows.count).next_power_of_two(),
+    };
+    let width = (windows.largest_digit() / shares_per_window).max(1);
+    let per_window = windows.largest_digit() / width;
+    let mut shares: Vec<Share<F>> = (0..windows.count * per_window)
+        .into_par_iter()
+        .map(|index| Share {
+            window: index / per_window,
+            first: index % per_window * width,
+            buckets: Buckets::new(width),
+        })
+        .collect();
+
+    let mut blocks: Vec<Block<F>> = Vec::new();
+    in_chunks(pairs, stop, |chunk| {
+        blocks.resize(chunk.len().div_ceil(BLOCK), Block::default());
+        blocks.par_iter_mut().zip(chunk.par_chunks(BLOCK)).for_each(|(block, pairs)| {
+            block.points.clear();
+            block.points.extend(pairs.iter().map(|(point, _)| base(bases, *point)));
+            block.digits.resize(windows.count * pairs.len(), 0);
+            for (index, (_, scalar)) in pairs.iter().enumerate() {
+                windows.recode(&scalars[*scalar], &mut block.digits[index..], pairs.len());
+            }
+        });
+        shares.par_iter_mut().with_max_len(1).for_each(|share| {
+            blocks.iter().for_each(|block| share.absorb(block, width));
+        });
+    });
+
+    let sums: Vec<F::Jacobian> = shares
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|share| match stop.requested() {
+            true => F::Jacobian::identity(),
+            false => weighted_sum(&share.buckets.finish(), share.first),
+        })
+        .collect();
+    sums.chunks(per_window).rev().fold(F::Jacobian::identity(), |higher, window| {
+        times(higher, 1 << windows.bits) + window.iter().sum::<F::Jacobian>()
+    })
+}
+
+/// The plain sum of the bases at `indices`: an MSM whose scalars are all one.
+pub fn sum<F: Coordinate>(
+    bases: &[u8],
+    indices: impl Iterator<Item = usize>,
+    stop: &Stop,
+) -> F::Jacobian {
+    let mut lanes: Vec<Buckets<F>> =
+        (0..rayon::current_num_threads()).map(|_| Buckets::new(BATCH)).collect();
+    in_chunks(indices, stop, |chunk| {
+        let parts = chunk.par_chunks(chunk.len().div_ceil(lanes.len()));
+        lanes.par_iter_mut().zip(parts).for_each(|(lane, part)| {
+            for (turn, index) in part.iter().enumerate() {
+                lane.add(turn % BATCH, base(bases, *index));
+            }
+        });
+    });
+    let totals = lanes.into_par_iter().map(|lane| {
+        let mut total = F::Jacobian::identity();
+        lane.finish().iter().for_each(|point| F::add_affine(&mut total, point));
+        total
+    });
+    totals.sum()
+}

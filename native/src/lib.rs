@@ -1,0 +1,15 @@
+//! The private extension of airflow-provider-cuzk. `_native.pyi` documents what Python sees.
+
+mod circuit;
+mod filecoin;
+mod kernels;
+mod python;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    python::errors::register(module)?;
+    python::kernels::register(module)?;
+    python::filecoin::register(module)
+}

@@ -1,0 +1,161 @@
+//! The Filecoin bridge as a Python class.
+
+use std::path::PathBuf;
+
+use anyhow::ensure;
+use pyo3::prelude::*;
+use pyo3::pybacked::PyBackedBytes;
+use pyo3::types::{PyBytes, PyDict};
+use storage_proofs_core::parameter_cache::{PARAMETERS_DATA, VERSION};
+
+use super::buffers::to_bytes;
+use super::errors::detached;
+use crate::circuit::{ordinary, recorder, witness};
+use crate::filecoin::porep::Commit1Header;
+use crate::filecoin::{self, Claim};
+use crate::kernels::residue::Residue;
+
+type Bytes<'py> = Bound<'py, PyBytes>;
+
+fn slices(vanilla: &[PyBackedBytes]) -> Vec<&[u8]> {
+    vanilla.iter().map(AsRef::as_ref).collect()
+}
+
+fn output(write: &Py<PyAny>) -> impl FnMut(&[u8]) -> anyhow::Result<()> + Send + '_ {
+    |bytes| Ok(Python::attach(|py| write.call1(py, (PyBytes::new(py, bytes),)).map(drop))?)
+}
+
+#[pyclass(frozen)]
+struct Scheme(Box<dyn filecoin::Scheme>);
+
+impl Scheme {
+    fn require_partition(&self, claim: &Claim, partition: usize) -> anyhow::Result<()> {
+        ensure!(partition < self.0.partitions(claim), "the proof has no partition {partition}");
+        Ok(())
+    }
+}
+
+#[pymethods]
+impl Scheme {
+    #[new]
+    fn new(py: Python, kind: &str, registered: &str, sector_size: u64) -> PyResult<Self> {
+        detached(py, || filecoin::scheme(kind, registered, sector_size)).map(Self)
+    }
+
+    fn parameter_name(&self, py: Python) -> PyResult<String> {
+        detached(py, || Ok(format!("v{VERSION}-{}", self.0.identifier()?)))
+    }
+
+    fn partitions(&self, claim: Claim) -> usize {
+        self.0.partitions(&claim)
+    }
+
+    fn compile<'py>(&self, py: Python<'py>) -> PyResult<(usize, usize, Bound<'py, PyDict>)> {
+        let compiled = detached(py, || recorder::record(self.0.blank()?, self.0.cut_depth()))?;
+        let arrays = PyDict::new(py);
+        arrays.set_item("coefficients", to_bytes(py, &compiled.coefficients))?;
+        arrays.set_item("blocks", to_bytes(py, &compiled.blocks))?;
+        arrays.set_item("wires", to_bytes(py, &compiled.wires))?;
+        for (side, csr) in ["a", "b", "c"].into_iter().zip(compiled.matrices) {
+            arrays.set_item(format!("{side}_row_starts"), to_bytes(py, &csr.row_starts))?;
+            arrays.set_item(format!("{side}_columns"), to_bytes(py, &csr.columns))?;
+            arrays.set_item(format!("{side}_codes"), to_bytes(py, &csr.codes))?;
+        }
+        for (side, used) in ["a", "b"].into_iter().zip(compiled.used) {
+            arrays.set_item(format!("{side}_used"), to_bytes(py, &used.words))?;
+        }
+        Ok((compiled.inputs, compiled.aux, arrays))
+    }
+
+    fn check(&self, py: Python, claim: Claim, vanilla: Vec<PyBackedBytes>) -> PyResult<()> {
+        detached(py, || self.0.check(&claim, &slices(&vanilla)))
+    }
+
+    fn public_inputs<'py>(
+        &self,
+        py: Python<'py>,
+        claim: Claim,
+        partition: usize,
+    ) -> PyResult<Bytes<'py>> {
+        let inputs = detached(py, || {
+            self.require_partition(&claim, partition)?;
+            self.0.public_inputs(&claim, partition)
+        })?;
+        Ok(to_bytes(py, &inputs.iter().map(Residue::from).collect::<Vec<_>>()))
+    }
+
+    fn witness<'py>(
+        &self,
+        py: Python<'py>,
+        claim: Claim,
+        vanilla: Vec<PyBackedBytes>,
+        partition: usize,
+        write: Py<PyAny>,
+    ) -> PyResult<(usize, Bytes<'py>, Bytes<'py>)> {
+        let (ones, whole) = detached(py, || {
+            self.require_partition(&claim, partition)?;
+            let circuit = self.0.circuit(&claim, &slices(&vanilla), partition)?;
+            witness::pack(circuit, &self.0.public_inputs(&claim, partition)?, &mut output(&write))
+        })?;
+        Ok((ones.len, to_bytes(py, &ones.words), to_bytes(py, &whole.words)))
+    }
+
+    fn ordinary_rows(
+        &self,
+        py: Python,
+        claim: Claim,
+        vanilla: Vec<PyBackedBytes>,
+        partition: usize,
+        write: Py<PyAny>,
+    ) -> PyResult<()> {
+        detached(py, || {
+            self.require_partition(&claim, partition)?;
+            ordinary::rows(
+                self.0.circuit(&claim, &slices(&vanilla), partition)?,
+                &mut output(&write),
+            )
+        })
+    }
+
+    fn commit1_vanilla(&self, py: Python, json: &[u8]) -> PyResult<Vec<Vec<u8>>> {
+        detached(py, || self.0.commit1_vanilla(json))
+    }
+
+    fn sample(
+        &self,
+        py: Python,
+        mut claim: Claim,
+        directory: PathBuf,
+    ) -> PyResult<(Claim, Vec<Vec<u8>>)> {
+        let vanilla = detached(py, || self.0.sample(&mut claim, &directory))?;
+        Ok((claim, vanilla))
+    }
+
+    fn stock_verify(&self, py: Python, claim: Claim, proof: &[u8]) -> PyResult<bool> {
+        detached(py, || self.0.stock_verify(&claim, proof))
+    }
+
+    fn stock_prove(
+        &self,
+        py: Python,
+        claim: Claim,
+        vanilla: Vec<PyBackedBytes>,
+    ) -> PyResult<Vec<u8>> {
+        detached(py, || self.0.stock_prove(&claim, &slices(&vanilla)))
+    }
+
+    fn stock_generate(&self, py: Python) -> PyResult<()> {
+        detached(py, || self.0.stock_generate())
+    }
+}
+
+#[pyfunction]
+fn commit1_header(py: Python, json: &[u8]) -> PyResult<Commit1Header> {
+    detached(py, || Ok(serde_json::from_slice(json)?))
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Scheme>()?;
+    module.add_function(wrap_pyfunction!(commit1_header, module)?)?;
+    module.add("OFFICIAL_PARAMETERS_JSON", PARAMETERS_DATA)
+}

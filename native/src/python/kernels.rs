@@ -1,0 +1,290 @@
+//! The kernels as Python functions. A group is named by the size of its points: 96 or 192.
+
+use blst::{blst_fp, blst_fp2};
+use blstrs::{G1Affine, G2Affine, Gt, Scalar};
+use ff::Field;
+use group::Group;
+use pyo3::buffer::PyBuffer;
+use pyo3::prelude::*;
+use pyo3::types::PyBytes;
+
+use super::buffers::{read, require, require_apart, write};
+use super::errors::run;
+use crate::kernels::curve::{Affine, Coordinate};
+use crate::kernels::residue::Residue;
+use crate::kernels::selection::{population, Selection};
+use crate::kernels::{self, fixed_base, matrix, ntt, vector};
+
+type Words = PyBuffer<u64>;
+
+const G1_BYTES: usize = Affine::<blst_fp>::BYTES;
+const G2_BYTES: usize = Affine::<blst_fp2>::BYTES;
+
+#[pyclass(frozen)]
+#[derive(Default)]
+struct Stop(kernels::Stop);
+
+#[pymethods]
+impl Stop {
+    #[new]
+    fn new() -> Self {
+        Self::default()
+    }
+
+    fn request(&self) {
+        self.0.request();
+    }
+
+    #[getter]
+    fn requested(&self) -> bool {
+        self.0.requested()
+    }
+}
+
+#[derive(FromPyObject)]
+struct MatrixArrays {
+    coefficients: Words,
+    blocks: PyBuffer<u32>,
+    wires: PyBuffer<u32>,
+    row_starts: PyBuffer<u32>,
+    columns: PyBuffer<u32>,
+    codes: PyBuffer<u16>,
+}
+
+impl MatrixArrays {
+    fn view(&self) -> PyResult<matrix::Matrix<'_>> {
+        Ok(matrix::Matrix {
+            coefficients: read(&self.coefficients)?,
+            blocks: read(&self.blocks)?,
+            wires: read(&self.wires)?,
+            row_starts: read(&self.row_starts)?,
+            columns: read(&self.columns)?,
+            codes: read(&self.codes)?,
+        })
+    }
+}
+
+#[derive(FromPyObject)]
+struct WitnessArrays {
+    ones: Words,
+    whole: Words,
+    values: Words,
+}
+
+fn scalar(bytes: [u8; 32]) -> PyResult<Scalar> {
+    let value = Option::<Scalar>::from(Scalar::from_bytes_le(&bytes));
+    require(value.is_some(), "the scalar is not below the group order")?;
+    Ok(value.unwrap_or_default())
+}
+
+#[pyfunction]
+fn transform(
+    py: Python,
+    mut values: Words,
+    shift: [u8; 32],
+    inverse: bool,
+    stop: &Stop,
+) -> PyResult<()> {
+    let (values, shift) = (write::<_, Residue>(&mut values)?, scalar(shift)?);
+    require(values.len().is_power_of_two(), "the length is not a power of two")?;
+    require(shift != Scalar::ZERO, "the shift is zero")?;
+    let kernel = if inverse { ntt::interpolate } else { ntt::evaluate };
+    run(py, || kernel(values, shift, &stop.0))
+}
+
+fn operands<'a>(
+    target: &'a mut Words,
+    other: &'a Words,
+) -> PyResult<(&'a mut [Residue], &'a [Residue])> {
+    require_apart(target, other)?;
+    require(target.item_count() == other.item_count(), "the lengths differ")?;
+    Ok((write(target)?, read(other)?))
+}
+
+#[pyfunction]
+fn multiply(py: Python, mut target: Words, other: Words) -> PyResult<()> {
+    let (target, other) = operands(&mut target, &other)?;
+    run(py, || vector::multiply(target, other))
+}
+
+#[pyfunction]
+fn subtract_and_scale(
+    py: Python,
+    mut target: Words,
+    other: Words,
+    factor: [u8; 32],
+) -> PyResult<()> {
+    let ((target, other), factor) = (operands(&mut target, &other)?, scalar(factor)?);
+    run(py, || vector::subtract_and_scale(target, other, &factor))
+}
+
+#[pyfunction]
+fn powers(py: Python, mut out: Words, first: [u8; 32], ratio: [u8; 32]) -> PyResult<()> {
+    let (out, first, ratio) = (write(&mut out)?, scalar(first)?, scalar(ratio)?);
+    run(py, || vector::powers(out, &Residue::from(&first), &ratio))
+}
+
+#[pyfunction]
+fn lagrange(py: Python, mut out: Words, log_size: u32, tau: [u8; 32]) -> PyResult<()> {
+    let (out, tau) = (write(&mut out)?, scalar(tau)?);
+    run(py, || vector::lagrange(out, log_size, &tau))
+}
+
+#[pyfunction]
+fn rows(
+    py: Python,
+    matrix: MatrixArrays,
+    witness: WitnessArrays,
+    mut out: Words,
+    stop: &Stop,
+) -> PyResult<()> {
+    require_apart(&out, &witness.values)?;
+    let (matrix, out) = (matrix.view()?, write(&mut out)?);
+    let witness = matrix::Witness {
+        ones: read(&witness.ones)?,
+        whole: read(&witness.whole)?,
+        values: read(&witness.values)?,
+    };
+    run(py, || matrix::rows(&matrix, &witness, out, &stop.0))
+}
+
+#[pyfunction]
+fn add_columns(
+    py: Python,
+    matrix: MatrixArrays,
+    weights: Words,
+    scale: [u8; 32],
+    mut out: Words,
+) -> PyResult<()> {
+    require_apart(&out, &weights)?;
+    let (matrix, weights, scale, out) =
+        (matrix.view()?, read(&weights)?, scalar(scale)?, write(&mut out)?);
+    run(py, || matrix::add_columns(&matrix, weights, &scale, out))
+}
+
+/// Without scalars, every selected base counts once.
+fn combine<F: Coordinate>(
+    bases: &[u8],
+    scalars: Option<&[Residue]>,
+    selection: Option<Selection>,
+    stop: &Stop,
+) -> Vec<u8> {
+    let (pairs, count): (Box<dyn Iterator<Item = (usize, usize)>>, _) = match selection {
+        Some(selection) => (Box::new(selection.pairs()), selection.count()),
+        None => {
+            let count = bases.len() / Affine::<F>::BYTES;
+            (Box::new((0..count).map(|index| (index, index))), count)
+        }
+    };
+    let sum = match scalars {
+        Some(scalars) => kernels::msm::msm::<F>(bases, scalars, pairs, count, &stop.0),
+        None => kernels::msm::sum::<F>(bases, pairs.map(|(point, _)| point), &stop.0),
+    };
+    let mut out = vec![0; Affine::<F>::BYTES];
+    F::to_affine(&sum).write(&mut out);
+    out
+}
+
+fn require_group(point_bytes: usize) -> PyResult<()> {
+    require([G1_BYTES, G2_BYTES].contains(&point_bytes), "points take 96 or 192 bytes")
+}
+
+#[pyfunction]
+fn msm(
+    py: Python,
+    point_bytes: usize,
+    bases: PyBuffer<u8>,
+    scalars: Option<Words>,
+    selection: Option<(Words, Words)>,
+    stop: &Stop,
+) -> PyResult<Vec<u8>> {
+    require_group(point_bytes)?;
+    let (bases, scalars) = (read(&bases)?, scalars.as_ref().map(read::<_, Residue>).transpose()?);
+    let selection = match &selection {
+        Some((points, scalars)) => {
+            Some(Selection { with_point: read(points)?, with_scalar: read(scalars)? })
+        }
+        None => None,
+    };
+    let stored = bases.len() / point_bytes;
+    let (points, needed) = selection
+        .map_or((stored, stored), |s| (population(s.with_point), population(s.with_scalar)));
+    require(
+        selection.is_none_or(|s| s.with_point.len() == s.with_scalar.len()),
+        "the bitmaps' lengths differ",
+    )?;
+    require(points * point_bytes == bases.len(), "the number of bases is wrong")?;
+    require(scalars.is_none_or(|scalars| scalars.len() >= needed), "there are too few scalars")?;
+    let kernel = if point_bytes == G1_BYTES { combine::<blst_fp> } else { combine::<blst_fp2> };
+    run(py, || kernel(bases, scalars, selection, stop))
+}
+
+type Multiplier = dyn Fn(&[Residue], &mut [u8]) + Send + Sync;
+
+#[pyclass(frozen)]
+struct FixedBase {
+    point_bytes: usize,
+    multiply: Box<Multiplier>,
+}
+
+#[pymethods]
+impl FixedBase {
+    #[new]
+    fn new(py: Python, point_bytes: usize, expected: usize) -> PyResult<Self> {
+        fn build<F: Coordinate>(expected: usize) -> Box<Multiplier> {
+            let tables = fixed_base::FixedBase::<F>::new(expected);
+            Box::new(move |scalars, out| tables.multiply(scalars, out))
+        }
+        require_group(point_bytes)?;
+        let build = if point_bytes == G1_BYTES { build::<blst_fp> } else { build::<blst_fp2> };
+        Ok(Self { point_bytes, multiply: run(py, || build(expected))? })
+    }
+
+    fn multiply<'py>(&self, py: Python<'py>, scalars: Words) -> PyResult<Bound<'py, PyBytes>> {
+        let scalars: &[Residue] = read(&scalars)?;
+        PyBytes::new_with(py, scalars.len() * self.point_bytes, |out| {
+            run(py, || (self.multiply)(scalars, out))
+        })
+    }
+}
+
+/// Whether the product of the pairings is one. The points are compressed, and a point that
+/// is not in its group makes the answer no.
+#[pyfunction]
+fn pairings_cancel(py: Python, pairs: Vec<([u8; 48], [u8; 96])>) -> PyResult<bool> {
+    let pairing = |(p, q): &([u8; 48], [u8; 96])| {
+        let (p, q) = (
+            Option::from(G1Affine::from_compressed(p))?,
+            Option::from(G2Affine::from_compressed(q))?,
+        );
+        Some(blstrs::pairing(&p, &q))
+    };
+    run(py, || pairs.iter().map(pairing).sum::<Option<Gt>>() == Some(Gt::identity()))
+}
+
+/// Whether bellperson would read these bytes as the three points of a proof.
+#[pyfunction]
+fn is_proof(data: &[u8]) -> bool {
+    bellperson::groth16::Proof::<blstrs::Bls12>::read_many(data, 1).is_ok()
+}
+
+#[pyfunction]
+fn threads() -> usize {
+    rayon::current_num_threads()
+}
+
+pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    module.add_class::<Stop>()?;
+    module.add_class::<FixedBase>()?;
+    module.add_function(wrap_pyfunction!(transform, module)?)?;
+    module.add_function(wrap_pyfunction!(multiply, module)?)?;
+    module.add_function(wrap_pyfunction!(subtract_and_scale, module)?)?;
+    module.add_function(wrap_pyfunction!(powers, module)?)?;
+    module.add_function(wrap_pyfunction!(lagrange, module)?)?;
+    module.add_function(wrap_pyfunction!(rows, module)?)?;
+    module.add_function(wrap_pyfunction!(add_columns, module)?)?;
+    module.add_function(wrap_pyfunction!(msm, module)?)?;
+    module.add_function(wrap_pyfunction!(pairings_cancel, module)?)?;
+    module.add_function(wrap_pyfunction!(is_proof, module)?)?;
+    module.add_function(wrap_pyfunction!(threads, module)?)
+}

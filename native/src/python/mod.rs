@@ -1,0 +1,6 @@
+//! The boundary with Python: buffers in, checks, the GIL released, errors out.
+
+mod buffers;
+pub mod errors;
+pub mod filecoin;
+pub mod kernels;
