@@ -1,0 +1,36 @@
+"""Filecoin Groth16 proofs as Apache Airflow DAG runs."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+__version__ = "0.1.0"
+
+# Lazy, because the worker image has no Airflow, and provider discovery imports this early.
+_MODULES = {
+    "AssembleProofOperator": "operators",
+    "CuzkHook": "hooks.cuzk",
+    "PlanProofOperator": "operators",
+    "ProofTaskGroup": "task_groups",
+    "ProveJobOperator": "operators",
+    "ProveOperator": "operators",
+    "SynthesizeOperator": "operators",
+    "arguments_from_params": "params",
+    "proof_params": "params",
+}
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.hooks.cuzk import CuzkHook as CuzkHook
+    from airflow_provider_cuzk.operators import AssembleProofOperator as AssembleProofOperator
+    from airflow_provider_cuzk.operators import PlanProofOperator as PlanProofOperator
+    from airflow_provider_cuzk.operators import ProveJobOperator as ProveJobOperator
+    from airflow_provider_cuzk.operators import ProveOperator as ProveOperator
+    from airflow_provider_cuzk.operators import SynthesizeOperator as SynthesizeOperator
+    from airflow_provider_cuzk.params import arguments_from_params as arguments_from_params
+    from airflow_provider_cuzk.params import proof_params as proof_params
+    from airflow_provider_cuzk.task_groups import ProofTaskGroup as ProofTaskGroup
+
+
+def __getattr__(name: str) -> object:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)

@@ -1,0 +1,1 @@
+"""The kernels under the prover. They know nothing of Filecoin."""

@@ -1,0 +1,156 @@
+"""The interface between the prover and its kernels, and the arrays that cross it."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+R = 0x73EDA753299D7D483339D80809A1D80553BDA402FFFE5BFEFFFFFFFF00000001
+"""The order of both groups, and the modulus of scalars."""
+
+P = int(
+    "1a0111ea397fe69a4b1ba7b6434bacd764774b84f38512bf"
+    "6730d2a0f6b0f6241eabfffeb153ffffb9feffffffffaaab",
+    16,
+)
+"""The modulus of coordinates."""
+
+GENERATOR = 7
+"""Generates the non-zero scalars. bellperson derives its roots of unity from it."""
+
+WIRE = 1 << 31
+INFINITY_FLAG = 0x40
+
+Scalars = NDArray[np.uint64]
+"""Shape (n, 4): integers below `R` in little-endian limbs."""
+
+Bitmap = NDArray[np.uint64]
+"""Bit i is bit `i % 64` of word `i // 64`."""
+
+Bytes = NDArray[np.uint8]
+
+
+class Group(IntEnum):
+    """The value is the size of an uncompressed point."""
+
+    G1 = 96
+    G2 = 192
+
+
+@dataclass(frozen=True)
+class Points:
+    """Points in the uncompressed big-endian encoding of a `.params` file."""
+
+    group: Group
+    data: Bytes
+
+    @classmethod
+    def of(cls, *points: bytes) -> "Points":
+        return cls(Group(len(points[0])), np.frombuffer(b"".join(points), np.uint8))
+
+    def __len__(self) -> int:
+        return len(self.data) // self.group
+
+
+@dataclass(frozen=True)
+class Matrix:
+    """One of A, B and C, with each repeated block of rows stored once, as a template.
+
+    A row of `blocks` is one use of a template: its first row in `row_starts`, its number of
+    rows, its first own variable, and its first entry in `wires`. Blocks follow each other in
+    row order. `row_starts`, `columns` and `codes` are the templates in CSR form. A code indexes
+    `coefficients`. A column counts from the block's first variable or, with `WIRE` set, from
+    its first wire, which names any other variable.
+    """
+
+    coefficients: Scalars
+    blocks: NDArray[np.uint32]
+    wires: NDArray[np.uint32]
+    row_starts: NDArray[np.uint32]
+    columns: NDArray[np.uint32]
+    codes: NDArray[np.uint16]
+
+
+@dataclass(frozen=True)
+class Witness:
+    """The value of every variable: ONE, the other inputs, then the private ones.
+
+    A variable is one if it is in `ones`, the next of `values` if it is in `whole`, else zero.
+    """
+
+    variables: int
+    ones: Bitmap
+    whole: Bitmap
+    values: Scalars
+
+
+Vector = TypeVar("Vector")
+
+
+class Backend(Protocol[Vector]):
+    """Kernels over vectors that live wherever the back end computes.
+
+    A vector's length is a power of two. It holds a polynomial's coefficients in natural order,
+    or its values in bit-reversed order: the value at `shift * root**i` lies at the reversal of
+    i. Points come back uncompressed.
+    """
+
+    def upload(self, scalars: Scalars) -> Vector:
+        """A vector that holds a copy of `scalars`."""
+
+    def download(self, vector: Vector) -> Scalars: ...
+
+    def rows(self, matrix: Matrix, witness: Witness, size: int) -> Vector:
+        """The matrix times the witness, padded with zeros, as values on the domain."""
+
+    def evaluate(self, vector: Vector, shift: int = 1) -> None:
+        """Turns coefficients into values on the domain times `shift`."""
+
+    def interpolate(self, vector: Vector, shift: int = 1) -> None:
+        """The inverse of `evaluate`."""
+
+    def multiply(self, target: Vector, other: Vector) -> None: ...
+
+    def subtract_and_scale(self, target: Vector, other: Vector, factor: int) -> None:
+        """`target` becomes `(target - other) * factor`."""
+
+    def msm(self, points: Points, scalars: Vector) -> bytes:
+        """The sum of each point times its scalar. Scalars beyond the last point are ignored."""
+
+    def sum_ones(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        """The sum of the points whose variable is one. `used` has the variables with a point."""
+
+    def msm_whole(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        """The sum of each point times its variable, over the variables that are not bits."""
+
+    def cancel(self) -> None:
+        """From any thread: makes the running call, and all later ones, raise `CancelledError`."""
+
+
+def to_scalars(values: Iterable[int]) -> Scalars:
+    data = bytearray().join(scalar_bytes(value) for value in values)
+    return np.frombuffer(data, np.uint64).reshape(-1, 4)
+
+
+def to_integers(scalars: Scalars) -> list[int]:
+    return [int.from_bytes(row.tobytes(), "little") for row in scalars]
+
+
+def scalar_bytes(value: int) -> bytes:
+    return (value % R).to_bytes(32, "little")
+
+
+def to_bitmap(bits: NDArray[np.bool_]) -> Bitmap:
+    packed = np.packbits(bits, bitorder="little")
+    return np.pad(packed, (0, -len(packed) % 8)).view(np.uint64)
+
+
+def to_bits(bitmap: Bitmap) -> NDArray[np.bool_]:
+    return np.unpackbits(bitmap.view(np.uint8), bitorder="little").view(np.bool_)
+
+
+def population(bitmap: Bitmap) -> int:
+    return int(np.bitwise_count(bitmap).sum(dtype=np.uint64))

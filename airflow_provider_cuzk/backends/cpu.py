@@ -1,0 +1,72 @@
+"""The multi-threaded CPU back end: thin calls into the extension."""
+
+import numpy as np
+
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.backends.base import (
+    Bitmap,
+    Matrix,
+    Points,
+    Scalars,
+    Witness,
+    scalar_bytes,
+)
+from airflow_provider_cuzk.errors import CancelledError
+
+
+class CpuBackend:
+    """Vectors are numpy arrays. All instances share one pool of threads."""
+
+    def __init__(self) -> None:
+        self._stop = _native.Stop()
+
+    def upload(self, scalars: Scalars) -> Scalars:
+        return scalars.copy()
+
+    def download(self, vector: Scalars) -> Scalars:
+        return vector
+
+    def rows(self, matrix: Matrix, witness: Witness, size: int) -> Scalars:
+        out = np.empty((size, 4), np.uint64)
+        _native.rows(matrix, witness, out, self._stop)
+        self._raise_if_cancelled()
+        return out
+
+    def evaluate(self, vector: Scalars, shift: int = 1) -> None:
+        _native.transform(vector, scalar_bytes(shift), False, self._stop)
+        self._raise_if_cancelled()
+
+    def interpolate(self, vector: Scalars, shift: int = 1) -> None:
+        _native.transform(vector, scalar_bytes(shift), True, self._stop)
+        self._raise_if_cancelled()
+
+    def multiply(self, target: Scalars, other: Scalars) -> None:
+        _native.multiply(target, other)
+        self._raise_if_cancelled()
+
+    def subtract_and_scale(self, target: Scalars, other: Scalars, factor: int) -> None:
+        _native.subtract_and_scale(target, other, scalar_bytes(factor))
+        self._raise_if_cancelled()
+
+    def msm(self, points: Points, scalars: Scalars) -> bytes:
+        return self._msm(points, scalars, None)
+
+    def sum_ones(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        return self._msm(points, None, (used, witness.ones))
+
+    def msm_whole(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        return self._msm(points, witness.values, (used, witness.whole))
+
+    def cancel(self) -> None:
+        self._stop.request()
+
+    def _msm(
+        self, points: Points, scalars: Scalars | None, selection: tuple[Bitmap, Bitmap] | None
+    ) -> bytes:
+        total = _native.msm(points.group, points.data, scalars, selection, self._stop)
+        self._raise_if_cancelled()
+        return total
+
+    def _raise_if_cancelled(self) -> None:
+        if self._stop.requested:
+            raise CancelledError("the proof was cancelled")

@@ -1,0 +1,90 @@
+"""Points of G1 and G2 in plain integers: their encodings, and textbook arithmetic."""
+
+from dataclasses import dataclass
+
+from airflow_provider_cuzk.backends.base import INFINITY_FLAG, Group, P
+
+_COMPRESSED_FLAG = 0x80
+_LARGER_Y_FLAG = 0x20
+_FP_BYTES = 48
+
+
+@dataclass(frozen=True, order=True)
+class Fp2:
+    """`real + imaginary * i`, ordered as the encoding orders it. G1 uses only the real part."""
+
+    imaginary: int
+    real: int
+
+    def __add__(self, other: "Fp2") -> "Fp2":
+        return Fp2((self.imaginary + other.imaginary) % P, (self.real + other.real) % P)
+
+    def __neg__(self) -> "Fp2":
+        return Fp2(-self.imaginary % P, -self.real % P)
+
+    def __sub__(self, other: "Fp2") -> "Fp2":
+        return self + -other
+
+    def __mul__(self, other: "Fp2") -> "Fp2":
+        return Fp2(
+            (self.real * other.imaginary + self.imaginary * other.real) % P,
+            (self.real * other.real - self.imaginary * other.imaginary) % P,
+        )
+
+    def __truediv__(self, other: "Fp2") -> "Fp2":
+        scale = pow(other.real**2 + other.imaginary**2, -1, P)
+        return self * Fp2(-other.imaginary * scale, other.real * scale)
+
+
+Point = tuple[Fp2, Fp2] | None
+"""Affine coordinates, or None for infinity."""
+
+
+def decode(data: bytes) -> Point:
+    if data[0] & INFINITY_FLAG:
+        return None
+    parts = [int.from_bytes(data[at : at + _FP_BYTES]) for at in range(0, len(data), _FP_BYTES)]
+    if len(data) == Group.G1:
+        return Fp2(0, parts[0]), Fp2(0, parts[1])
+    return Fp2(*parts[:2]), Fp2(*parts[2:])
+
+
+def encode(point: Point, group: Group) -> bytes:
+    if point is None:
+        return bytes([INFINITY_FLAG]).ljust(group, b"\0")
+    x, y = point
+    parts = (x.real, y.real) if group is Group.G1 else (x.imaginary, x.real, y.imaginary, y.real)
+    return b"".join(part.to_bytes(_FP_BYTES) for part in parts)
+
+
+def compress(data: bytes) -> bytes:
+    """An uncompressed point as x alone, with a flag that picks y."""
+    point = decode(data)
+    larger = point is not None and point[1] > -point[1]
+    flags = _COMPRESSED_FLAG | (_LARGER_Y_FLAG if larger else 0)
+    return bytes([data[0] | flags]) + data[1 : len(data) // 2]
+
+
+def negate(data: bytes) -> bytes:
+    point = decode(data)
+    return encode(point and (point[0], -point[1]), Group(len(data)))
+
+
+def add(p: Point, q: Point) -> Point:
+    if p is None or q is None:
+        return p or q
+    (x1, y1), (x2, y2) = p, q
+    if x1 == x2 and y1 == -y2:
+        return None
+    slope = Fp2(0, 3) * x1 * x1 / (y1 + y1) if x1 == x2 else (y2 - y1) / (x2 - x1)
+    x3 = slope * slope - x1 - x2
+    return x3, slope * (x1 - x3) - y1
+
+
+def times(point: Point, scalar: int) -> Point:
+    total: Point = None
+    for bit in bin(scalar)[2:]:
+        total = add(total, total)
+        if bit == "1":
+            total = add(total, point)
+    return total

@@ -1,0 +1,124 @@
+"""A slow, obvious back end in plain integers, against which the others are tested."""
+
+from collections.abc import Iterable, Iterator
+from functools import reduce
+
+import numpy as np
+
+from airflow_provider_cuzk.backends import curve
+from airflow_provider_cuzk.backends.base import (
+    GENERATOR,
+    WIRE,
+    Bitmap,
+    Matrix,
+    Points,
+    R,
+    Scalars,
+    Witness,
+    to_bits,
+    to_integers,
+    to_scalars,
+)
+from airflow_provider_cuzk.errors import CancelledError
+
+
+class ReferenceBackend:
+    """Vectors are lists of integers."""
+
+    def __init__(self) -> None:
+        self._cancelled = False
+
+    def upload(self, scalars: Scalars) -> list[int]:
+        return to_integers(scalars)
+
+    def download(self, vector: list[int]) -> Scalars:
+        return to_scalars(vector)
+
+    def rows(self, matrix: Matrix, witness: Witness, size: int) -> list[int]:
+        values = unpack(witness)
+        sums = [
+            sum(coefficient * values[variable] for variable, coefficient in row) % R
+            for row in _expand(matrix)
+        ]
+        return _bit_reversed(sums + [0] * (size - len(sums)))
+
+    def evaluate(self, vector: list[int], shift: int = 1) -> None:
+        self._raise_if_cancelled()
+        shifted = [value * pow(shift, i, R) % R for i, value in enumerate(vector)]
+        vector[:] = _bit_reversed(_fourier(shifted, _root(len(vector))))
+
+    def interpolate(self, vector: list[int], shift: int = 1) -> None:
+        self._raise_if_cancelled()
+        scaled = _fourier(_bit_reversed(vector), pow(_root(len(vector)), -1, R))
+        scale, unshift = pow(len(vector), -1, R), pow(shift, -1, R)
+        vector[:] = [value * scale * pow(unshift, i, R) % R for i, value in enumerate(scaled)]
+
+    def multiply(self, target: list[int], other: list[int]) -> None:
+        target[:] = [x * y % R for x, y in zip(target, other, strict=True)]
+
+    def subtract_and_scale(self, target: list[int], other: list[int], factor: int) -> None:
+        target[:] = [(x - y) * factor % R for x, y in zip(target, other, strict=True)]
+
+    def msm(self, points: Points, scalars: list[int]) -> bytes:
+        self._raise_if_cancelled()
+        encoded = points.data.reshape(-1, points.group)
+        products = (
+            curve.times(curve.decode(point.tobytes()), scalar)
+            for point, scalar in zip(encoded, scalars[: len(points)], strict=True)
+        )
+        return curve.encode(reduce(curve.add, products, None), points.group)
+
+    def sum_ones(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        return self.msm(points, [int(value == 1) for value in _used_values(used, witness)])
+
+    def msm_whole(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        return self.msm(points, [value * (value > 1) for value in _used_values(used, witness)])
+
+    def cancel(self) -> None:
+        self._cancelled = True
+
+    def _raise_if_cancelled(self) -> None:
+        if self._cancelled:
+            raise CancelledError("the proof was cancelled")
+
+
+def unpack(witness: Witness) -> list[int]:
+    values = iter(to_integers(witness.values))
+    flags = zip(to_bits(witness.ones), to_bits(witness.whole), strict=True)
+    return [next(values) if whole else int(one) for one, whole in flags][: witness.variables]
+
+
+def _used_values(used: Bitmap, witness: Witness) -> list[int]:
+    values = unpack(witness)
+    return [values[variable] for variable in np.flatnonzero(to_bits(used))]
+
+
+def _expand(matrix: Matrix) -> Iterator[Iterable[tuple[int, int]]]:
+    """Each row as pairs of variable and coefficient."""
+    coefficients = to_integers(matrix.coefficients)
+    wires, starts = matrix.wires.tolist(), matrix.row_starts.tolist()
+    columns, codes = matrix.columns.tolist(), matrix.codes.tolist()
+    for template_row, count, first_variable, first_wire in matrix.blocks.tolist():
+        for row in range(template_row, template_row + count):
+            terms = slice(starts[row], starts[row + 1])
+            variables = [
+                wires[first_wire + column - WIRE] if column & WIRE else first_variable + column
+                for column in columns[terms]
+            ]
+            yield zip(variables, [coefficients[code] for code in codes[terms]], strict=True)
+
+
+def _root(size: int) -> int:
+    return pow(GENERATOR, (R - 1) // size, R)
+
+
+def _bit_reversed(values: list[int]) -> list[int]:
+    return values if len(values) == 1 else _bit_reversed(values[::2]) + _bit_reversed(values[1::2])
+
+
+def _fourier(coefficients: list[int], root: int) -> list[int]:
+    if len(coefficients) == 1:
+        return coefficients
+    even, odd = (_fourier(coefficients[start::2], root * root % R) for start in (0, 1))
+    odd = [value * pow(root, i, R) for i, value in enumerate(odd)]
+    return [(x + sign * y) % R for sign in (1, -1) for x, y in zip(even, odd, strict=True)]

@@ -1,0 +1,82 @@
+"""Every failure we expect. Each says what went wrong, what to do, and whether a retry can help."""
+
+from collections.abc import Mapping
+from typing import ClassVar
+
+
+class CuzkError(Exception):
+    """A failure that another try may get past."""
+
+    permanent: ClassVar[bool] = False
+    exit_status: ClassVar[int] = 1
+
+    def __init__(self, message: str, remedy: str = "") -> None:
+        super().__init__(message, remedy)
+        self.message = message
+        self.remedy = remedy
+
+    def __str__(self) -> str:
+        return f"{self.message}. {self.remedy}" if self.remedy else self.message
+
+    def to_data(self) -> dict[str, str]:
+        """The form in which a failure crosses the container boundary."""
+        return {"class": type(self).__name__, "message": self.message, "remedy": self.remedy}
+
+    @staticmethod
+    def from_data(data: Mapping[str, str]) -> "CuzkError":
+        known = globals().get(data["class"])
+        kind = known if isinstance(known, type) and issubclass(known, CuzkError) else CuzkError
+        return kind(data["message"], data["remedy"])
+
+
+class PermanentError(CuzkError):
+    """Trying again changes nothing until someone acts."""
+
+    permanent = True
+    exit_status = 2
+
+
+class BadInputError(PermanentError):
+    """The input or a flag is wrong."""
+
+
+class ConfigurationError(PermanentError):
+    """A setting is wrong, or something it names does not exist."""
+
+
+class ParametersError(PermanentError):
+    """A parameter file is missing, damaged or not allowed."""
+
+
+class DamagedFileError(CuzkError):
+    """A file that can be rebuilt is missing or fails its checksum."""
+
+
+class MissingWitnessError(DamagedFileError):
+    """The prover found no usable witness; synthesis must run again."""
+
+
+class InvalidProofError(CuzkError):
+    """A proof that we made does not verify."""
+
+
+class LaunchError(CuzkError):
+    """A container or process did not start, or ended without an outcome."""
+
+
+class OutOfMemoryError(LaunchError):
+    """Work was killed at its memory limit."""
+
+
+class CancelledError(CuzkError):
+    """We stopped the work ourselves."""
+
+
+def explain(error: Exception) -> CuzkError:
+    """Any exception as one of ours."""
+    if isinstance(error, CuzkError):
+        return error
+    if isinstance(error, OSError) and error.strerror:
+        path = error.filename2 or error.filename
+        return CuzkError(f"{path}: {error.strerror}" if path else error.strerror)
+    return CuzkError(f"unexpected {type(error).__name__}: {error}")

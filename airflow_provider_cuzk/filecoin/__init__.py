@@ -1,0 +1,1 @@
+"""Filecoin's proof types, circuits, parameters, samples and stock verifier."""

@@ -1,0 +1,52 @@
+"""Filecoin's circuits: compiled once into a cache, then synthesized for the witness only."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.errors import BadInputError, DamagedFileError
+from airflow_provider_cuzk.filecoin.proof_types import ProofType
+from airflow_provider_cuzk.filecoin.statement import Statement
+from airflow_provider_cuzk.files import discard_unpublished
+from airflow_provider_cuzk.groth16.circuit import Circuit, read_circuit, write_circuit
+from airflow_provider_cuzk.groth16.witness import write_witness
+
+
+def circuit_path(proof_type: ProofType, directory: Path) -> Path:
+    return directory / f"{proof_type.parameter_name}.pce"
+
+
+def load_circuit(
+    proof_type: ProofType, directory: Path, log: Callable[[str], None] = lambda _: None
+) -> Circuit:
+    """Compiles the circuit if no whole copy is cached; once, however many ask together."""
+    path = circuit_path(proof_type, directory)
+    with suppress(DamagedFileError):
+        return read_circuit(path)
+    directory.mkdir(parents=True, exist_ok=True)
+    with FileLock(path.with_suffix(".lock")):
+        try:
+            return read_circuit(path)
+        except DamagedFileError as cause:
+            log(f"Compiling {proof_type}" + (f": {cause}" if path.exists() else ""))
+        discard_unpublished(path)
+        write_circuit(path, *proof_type.scheme.compile())
+        return read_circuit(path)
+
+
+def synthesize(
+    statement: Statement, vanilla: Sequence[bytes], partition: int, path: Path, subject: str
+) -> None:
+    scheme = statement.proof_type.scheme
+    try:
+        write_witness(
+            path, subject, lambda write: scheme.witness(statement.claim, vanilla, partition, write)
+        )
+    except _native.NativeError as error:
+        raise BadInputError(
+            f"the vanilla proof of partition {partition} does not fit the circuit: {error}",
+            "Generate the vanilla proof again.",
+        ) from None

@@ -1,0 +1,67 @@
+"""Development parameters: official in format and name, and worthless on chain."""
+
+import shutil
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from airflow_provider_cuzk.errors import ConfigurationError, ParametersError
+from airflow_provider_cuzk.filecoin.parameters import ParameterSet, bytes_digest, official_digests
+from airflow_provider_cuzk.files import discard_unpublished, publish, publishing
+from airflow_provider_cuzk.groth16 import setup
+from airflow_provider_cuzk.groth16.circuit import Circuit
+from airflow_provider_cuzk.groth16.keys import read_verifying_key
+from airflow_provider_cuzk.settings import FILECOIN_PARAMETER_CACHE
+from airflow_provider_cuzk.units import format_size
+
+_ELSEWHERE = "Set parameter_cache to a directory of its own for development parameters."
+
+
+def require_safe_directory(directory: Path) -> None:
+    """Lotus and Curio would take our files for the official ones, which have the same names."""
+    if directory.resolve().is_relative_to(FILECOIN_PARAMETER_CACHE.resolve()):
+        raise ConfigurationError(f"{directory} is Filecoin's own parameter directory", _ELSEWHERE)
+    for path in sorted(directory.glob("v28-*")):
+        if _is_official(path):
+            raise ConfigurationError(f"{directory} holds the official {path.name}", _ELSEWHERE)
+
+
+def _is_official(path: Path) -> bool:
+    """A `.params` is judged by the `.vk` at its start, so a partial download counts too."""
+    digest = official_digests().get(path.with_suffix(".vk").name)
+    if digest is None or path.suffix not in (".vk", ".params"):
+        return False
+    with suppress(ParametersError, FileNotFoundError):
+        return bytes_digest(read_verifying_key(path).encode()) == digest
+    return False
+
+
+def is_present(parameters: ParameterSet) -> bool:
+    with suppress(ParametersError):
+        parameters.proving_key()
+        return True
+    return False
+
+
+def generate(
+    parameters: ParameterSet, circuit: Circuit, advance: Callable[[int], None] = lambda _: None
+) -> None:
+    """Keeps a whole set that is already there: stored proofs verify only under their own key."""
+    directory = parameters.directory
+    require_safe_directory(directory)
+    directory.mkdir(parents=True, exist_ok=True)
+    with FileLock(directory / ".generate.lock"):
+        if is_present(parameters):
+            return
+        discard_unpublished(parameters.params_path)
+        needed, free = setup.proving_key_bytes(circuit), shutil.disk_usage(directory).free
+        if needed > free:
+            raise ConfigurationError(
+                f"the parameters take {format_size(needed)}, "
+                f"and {directory} has {format_size(free)} free"
+            )
+        with publishing(parameters.params_path) as file:
+            vk = setup.generate(circuit, file, advance)
+        publish(parameters.vk_path, vk.encode())

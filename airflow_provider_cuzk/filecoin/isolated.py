@@ -1,0 +1,60 @@
+"""Calls a `Scheme` method in a child process.
+
+The crates read their directories from the environment once per process, and cache keys by
+name. A child gets the directories that we mean, whatever this process did before.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.errors import LaunchError
+
+_PARAMETER_CACHE = "FIL_PROOFS_PARAMETER_CACHE"
+
+
+def call(
+    scheme_arguments: tuple[str, str, int],
+    method: str,
+    *arguments: object,
+    parameter_cache: os.PathLike[str],
+    environment: Mapping[str, str] | None = None,
+) -> Any:
+    """Returns what the method returns, or raises its `NativeError`."""
+    child = subprocess.run(
+        [sys.executable, "-P", "-m", __name__],
+        input=pickle.dumps((scheme_arguments, method, arguments)),
+        capture_output=True,
+        check=False,
+        env={
+            **os.environ,
+            _PARAMETER_CACHE: os.fspath(parameter_cache),
+            # We check digests ourselves, once per file and not once per process.
+            "FIL_PROOFS_VERIFY_PRODUCTION_PARAMS": "false",
+            **(environment or {}),
+        },
+    )
+    if child.returncode != 0:
+        detail = child.stderr.decode(errors="replace").strip()[-500:]
+        raise LaunchError(f"Filecoin's {method} ended with status {child.returncode}: {detail}")
+    succeeded, value = pickle.loads(child.stdout)
+    if not succeeded:
+        raise _native.NativeError(value)
+    return value
+
+
+def _serve() -> None:
+    scheme_arguments, method, arguments = pickle.load(sys.stdin.buffer)
+    try:
+        reply = True, getattr(_native.Scheme(*scheme_arguments), method)(*arguments)
+    except _native.NativeError as error:
+        reply = False, str(error)
+    pickle.dump(reply, sys.stdout.buffer)
+
+
+if __name__ == "__main__":
+    _serve()

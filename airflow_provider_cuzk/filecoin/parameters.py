@@ -1,0 +1,143 @@
+"""Parameter files: where they are, whether they are whole, and whether they are official."""
+
+import hashlib
+import json
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.errors import ParametersError
+from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, ProofType
+from airflow_provider_cuzk.files import publish, stamp
+from airflow_provider_cuzk.groth16.keys import (
+    REPLACE_FILE,
+    ProvingKey,
+    VerifyingKey,
+    read_proving_key,
+    read_verifying_key,
+)
+
+Origin = Literal["official", "development"]
+
+
+@cache
+def official_digests() -> dict[str, str]:
+    """By file name, from the list that the crates carry."""
+    published = json.loads(_native.OFFICIAL_PARAMETERS_JSON)
+    return {name: entry["digest"] for name, entry in published.items()}
+
+
+def bytes_digest(data: bytes) -> str:
+    """Filecoin's digest: BLAKE2b-512 cut to 16 bytes, which differs from BLAKE2b-128."""
+    return hashlib.blake2b(data).hexdigest()[:32]
+
+
+def file_digest(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "blake2b").hexdigest()[:32]
+
+
+def remembered_digest(path: Path, memory: Path) -> str:
+    """`file_digest`, computed once for an unchanged file: a mainnet file takes a minute."""
+    note = memory / hashlib.sha256(bytes(path.resolve())).hexdigest()
+    current = stamp(path)
+    with suppress(OSError, ValueError):
+        noted, digest = note.read_text().split()
+        if noted == current:
+            return digest
+    digest = file_digest(path)
+    memory.mkdir(parents=True, exist_ok=True)
+    publish(note, f"{current} {digest}")
+    return digest
+
+
+@dataclass(frozen=True)
+class ParameterSet:
+    """The `.params` and `.vk` of one circuit."""
+
+    directory: Path
+    proof_type: ProofType
+
+    @property
+    def params_path(self) -> Path:
+        return self.directory / f"{self.proof_type.parameter_name}.params"
+
+    @property
+    def vk_path(self) -> Path:
+        return self.directory / f"{self.proof_type.parameter_name}.vk"
+
+    def verifying_key(self) -> VerifyingKey:
+        with self._reading(self.vk_path):
+            return read_verifying_key(self.vk_path)
+
+    def proving_key(self) -> ProvingKey:
+        with self._reading(self.params_path):
+            key = read_proving_key(self.params_path)
+        if key.vk.encode() != self.verifying_key().encode():
+            raise ParametersError(
+                f"{self.params_path} and the .vk beside it come from different set-ups, "
+                "or one is damaged",
+                "Replace both.",
+            )
+        return key
+
+    def vk_digest(self) -> str:
+        with self._reading(self.vk_path):
+            return file_digest(self.vk_path)
+
+    def vk_origin(self) -> Origin:
+        official = official_digests().get(self.vk_path.name) == self.vk_digest()
+        return "official" if official else "development"
+
+    def require_allowed(self, allow_development: bool) -> Origin:
+        """Judges the `.vk`, which is all that verifying needs."""
+        origin = self.vk_origin()
+        if origin == "development" and not allow_development:
+            raise ParametersError(
+                f"{self.vk_path} is not the official file, so its proofs are worthless on chain",
+                "Fetch the official parameters or, for tests, set allow_dev_parameters.",
+            )
+        return origin
+
+    def require_provable(self, allow_development: bool, digest_memory: Path) -> Origin:
+        self.proving_key()
+        origin = self.require_allowed(allow_development)
+        path = self.params_path
+        if origin == "official" and (
+            remembered_digest(path, digest_memory) != official_digests().get(path.name)
+        ):
+            raise ParametersError(f"{path} does not have the published digest", REPLACE_FILE)
+        return origin
+
+    @contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            kind, size = self.proof_type.kind, self.proof_type.size
+            remedy = (
+                "Set parameter_cache to the directory with Filecoin's parameters. For tests, "
+                f"`airflow-cuzk params generate {kind} --size {size}` makes some."
+            )
+            if path.is_symlink():
+                remedy = "It is a link, and containers see only parameter_cache itself."
+            raise ParametersError(
+                f"the parameters for {self.proof_type} are missing: there is no {path}", remedy
+            ) from None
+        except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
+            raise ParametersError(
+                f"{path} cannot be read: {error.strerror}",
+                "Containers do not run as root, so make the file readable by all.",
+            ) from None
+
+
+def parameter_sets(directory: Path) -> list[ParameterSet]:
+    """One for each circuit, present or not."""
+    by_circuit: dict[tuple[str, str], ProofType] = {}
+    for proof_type in PROOF_TYPES:
+        by_circuit.setdefault((proof_type.kind, proof_type.size), proof_type)
+    return [ParameterSet(directory, proof_type) for proof_type in by_circuit.values()]

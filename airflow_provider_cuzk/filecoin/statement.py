@@ -1,0 +1,86 @@
+"""The public side of a proof: all that a verifier needs besides the proof and the key."""
+
+import hashlib
+from functools import cached_property
+from typing import Annotated
+
+import numpy as np
+from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
+
+from airflow_provider_cuzk.backends.base import Scalars
+from airflow_provider_cuzk.filecoin.proof_types import ProofType, find_type
+from airflow_provider_cuzk.kinds import Kind
+
+Bytes32 = Annotated[
+    bytes,
+    Field(min_length=32, max_length=32),
+    BeforeValidator(lambda value: bytes.fromhex(value) if isinstance(value, str) else value),
+    PlainSerializer(bytes.hex, when_used="json"),
+]
+
+
+class Statement(BaseModel):
+    """Fields that a kind does not have are None. `jobs.job` builds only valid ones."""
+
+    model_config = ConfigDict(frozen=True)
+
+    kind: Kind
+    registered_proof: str
+    miner: int | None = None
+    sector: int | None = None
+    ticket: Bytes32 | None = None
+    seed: Bytes32 | None = None
+    comm_r: Bytes32 | None = None
+    comm_d: Bytes32 | None = None
+    replica_id: Bytes32 | None = None
+    circuit_proofs: bool = False
+    comm_r_old: Bytes32 | None = None
+    comm_r_new: Bytes32 | None = None
+    comm_d_new: Bytes32 | None = None
+    randomness: Bytes32 | None = None
+    sectors: tuple[tuple[int, Bytes32], ...] = ()
+    """Number and comm_r of each sector of a PoSt, ascending."""
+
+    @cached_property
+    def proof_type(self) -> ProofType:
+        return find_type(self.registered_proof, (self.kind,))
+
+    @cached_property
+    def claim(self) -> dict[str, object]:
+        """The form that the extension takes."""
+        return self.model_dump(exclude_none=True) | {"prover_id": prover_id(self.miner or 0)}
+
+    @property
+    def partitions(self) -> int:
+        return self.proof_type.scheme.partitions(self.claim)
+
+    @property
+    def sector_numbers(self) -> list[int]:
+        return [number for number, _ in self.sectors] if self.sector is None else [self.sector]
+
+    def public_inputs(self, partition: int) -> Scalars:
+        """Without ONE."""
+        data = self.proof_type.scheme.public_inputs(self.claim, partition)
+        return np.frombuffer(data, np.uint8).copy().view(np.uint64).reshape(-1, 4)
+
+    def expected_replica_id(self) -> bytes:
+        """Binds a PoRep to its miner and sector. The test sizes borrow the 2KiB type's number."""
+        assert self.miner is not None and self.sector is not None and self.ticket and self.comm_d  # noqa: PT018
+        _, registered, _ = self.proof_type.scheme_arguments
+        porep_id = (find_type(registered, (self.kind,)).number or 0).to_bytes(32, "little")
+        parts = prover_id(self.miner), self.sector.to_bytes(8), self.ticket, self.comm_d, porep_id
+        return to_field(hashlib.sha256(b"".join(parts)).digest())
+
+
+def prover_id(miner: int) -> bytes:
+    """The actor's number in LEB128, padded to 32 bytes."""
+    encoded = bytearray()
+    while miner >= 0x80:
+        encoded.append(miner & 0x7F | 0x80)
+        miner >>= 7
+    return bytes([*encoded, miner]).ljust(32, b"\0")
+
+
+def to_field(value: bytes) -> bytes:
+    """Clears the top two bits, as Filecoin does to make 32 bytes a scalar."""
+    return value[:31] + bytes([value[31] & 0x3F])

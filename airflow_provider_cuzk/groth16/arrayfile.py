@@ -1,0 +1,92 @@
+"""The container for compiled circuits and witnesses: named arrays, written once and mapped.
+
+Layout: the arrays, each aligned to 64 bytes; a JSON index; its length and CRC-32, both as
+little-endian u32; the magic. The index comes last so that an array can stream to the file.
+"""
+
+import json
+import mmap
+import struct
+import zlib
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airflow_provider_cuzk.errors import DamagedFileError
+from airflow_provider_cuzk.files import publishing
+
+_MAGIC = b"CUZKARR1"
+_TRAILER = struct.Struct(f"<II{len(_MAGIC)}s")
+_ALIGNMENT = 64
+
+Element = TypeVar("Element", bound=np.generic)
+
+
+class ArrayWriter:
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file
+        self.arrays: dict[str, list[int]] = {}
+        self.facts: dict[str, int | str] = {}
+
+    def stream(self, name: str) -> Callable[[bytes], None]:
+        """Begins an array. The function returned appends to it until the next one begins."""
+        self._file.write(bytes(-self._file.tell() % _ALIGNMENT))
+        start_size_checksum = self.arrays[name] = [self._file.tell(), 0, 0]
+
+        def append(data: bytes) -> None:
+            self._file.write(data)
+            start_size_checksum[1] += len(data)
+            start_size_checksum[2] = zlib.crc32(data, start_size_checksum[2])
+
+        return append
+
+    def add(self, name: str, data: bytes) -> None:
+        self.stream(name)(data)
+
+
+@contextmanager
+def writing(path: Path, content: str, version: int) -> Iterator[ArrayWriter]:
+    with publishing(path) as file:
+        writer = ArrayWriter(file)
+        yield writer
+        fields = {"content": content, "version": version, "arrays": writer.arrays}
+        index = json.dumps(fields | {"facts": writer.facts}).encode()
+        file.write(index + _TRAILER.pack(len(index), zlib.crc32(index), _MAGIC))
+
+
+class ArrayFile:
+    """A mapped file whose checksums all hold. It is unmapped when its last array is dropped."""
+
+    def __init__(self, path: Path, content: str, version: int) -> None:
+        def damaged(cause: str) -> DamagedFileError:
+            return DamagedFileError(f"the {content} {path} {cause}")
+
+        try:
+            with path.open("rb") as file:
+                data = memoryview(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ))
+            length, checksum, magic = _TRAILER.unpack(data[-_TRAILER.size :])
+        except FileNotFoundError:
+            raise damaged("is missing") from None
+        except (ValueError, struct.error):
+            raise damaged("is truncated") from None
+        encoded = data[-_TRAILER.size - length : -_TRAILER.size]
+        if magic != _MAGIC or not length or zlib.crc32(encoded) != checksum:
+            raise damaged("is truncated or damaged")
+        index = json.loads(bytes(encoded))
+        if (index["content"], index["version"]) != (content, version):
+            raise damaged("has another format version")
+
+        self.size = len(data)
+        self.facts: Mapping[str, int | str] = index["facts"]
+        self._arrays: dict[str, memoryview] = {}
+        for name, (start, size, checksum) in index["arrays"].items():
+            self._arrays[name] = data[start : start + size]
+            if zlib.crc32(self._arrays[name]) != checksum:
+                raise damaged("is damaged")
+
+    def array(self, name: str, dtype: type[Element]) -> NDArray[Element]:
+        return np.frombuffer(self._arrays[name], dtype)

@@ -1,0 +1,103 @@
+"""The prover of Groth, "On the Size of Pairing-based Non-interactive Arguments", section 3.2.
+
+It computes the proof with r = s = 0, which never reads the key's `b_g1`, and then
+re-randomises it. The result is distributed like a proof with random r and s.
+"""
+
+import secrets
+from typing import Any
+
+from airflow_provider_cuzk.backends.base import (
+    GENERATOR,
+    Backend,
+    Bitmap,
+    Points,
+    R,
+    Vector,
+    Witness,
+    to_scalars,
+)
+from airflow_provider_cuzk.backends.curve import compress
+from airflow_provider_cuzk.groth16.circuit import Circuit
+from airflow_provider_cuzk.groth16.keys import ProvingKey
+from airflow_provider_cuzk.groth16.timing import Timings
+
+PROOF_BYTES = 192
+
+
+def prove(
+    backend: Backend[Any], circuit: Circuit, key: ProvingKey, witness: Witness, timings: Timings
+) -> bytes:
+    """A, B and C, compressed. A witness that breaks a constraint gives a proof that fails."""
+    u, v = (1 + secrets.randbelow(R - 1) for _ in range(2))
+    return _prove(backend, circuit, key, witness, timings, u, v)
+
+
+def _prove(
+    backend: Backend[Vector],
+    circuit: Circuit,
+    key: ProvingKey,
+    witness: Witness,
+    timings: Timings,
+    u: int,
+    v: int,
+) -> bytes:
+    def combine(*terms: tuple[bytes, int]) -> bytes:
+        points, scalars = zip(*terms, strict=True)
+        return backend.msm(Points.of(*points), backend.upload(to_scalars(scalars)))
+
+    def weighted_sum(points: Points, used: Bitmap) -> list[tuple[bytes, int]]:
+        # Most of a SHA-256 witness is bits, and a bit's point needs one addition at most.
+        parts = backend.sum_ones(points, used, witness), backend.msm_whole(points, used, witness)
+        return [(part, 1) for part in parts]
+
+    key.require_fit(circuit)
+    with timings.stage("quotient"):
+        h = quotient(backend, circuit, witness)
+    with timings.stage("msm_h"):
+        h_term = backend.msm(key.h, h)
+    del h
+    with timings.stage("msm_l"):
+        c = combine((h_term, 1), *weighted_sum(key.l, circuit.private))
+    with timings.stage("msm_a"):
+        a = combine((key.vk.alpha_g1, 1), *weighted_sum(key.a, circuit.a_used))
+    with timings.stage("msm_b"):
+        b = combine((key.vk.beta_g2, 1), *weighted_sum(key.b_g2, circuit.b_used))
+    with timings.stage("blinding"):
+        blinded = (
+            combine((a, pow(u, -1, R))),
+            combine((b, u), (key.vk.delta_g2, u * v)),
+            combine((c, 1), (a, v)),
+        )
+    return b"".join(map(compress, blinded))
+
+
+def quotient(backend: Backend[Vector], circuit: Circuit, witness: Witness) -> Vector:
+    """The coefficients of h = (a*b - c) / (x^n - 1), in six transforms and two vectors.
+
+    1. Multiplying a and b on the coset g * domain gives p = a*b mod (x^n - g^n).
+    2. a*b = c + (x^n - 1) * h, so p = c + (g^n - 1) * h.
+    3. Hence h = (p - c) / (g^n - 1), and c is never needed on the coset.
+    """
+    n = circuit.domain_size
+    p, b = (backend.rows(matrix, witness, n) for matrix in (circuit.a, circuit.b))
+    backend.interpolate(p)
+    backend.interpolate(b)
+    backend.evaluate(p, GENERATOR)
+    backend.evaluate(b, GENERATOR)
+    backend.multiply(p, b)
+    del b
+    backend.interpolate(p, GENERATOR)
+    c = backend.rows(circuit.c, witness, n)
+    backend.interpolate(c)
+    backend.subtract_and_scale(p, c, pow(pow(GENERATOR, n, R) - 1, -1, R))
+    return p
+
+
+def satisfies(backend: Backend[Vector], circuit: Circuit, witness: Witness) -> bool:
+    """Whether every constraint holds."""
+    n = circuit.domain_size
+    gaps = backend.rows(circuit.a, witness, n)
+    backend.multiply(gaps, backend.rows(circuit.b, witness, n))
+    backend.subtract_and_scale(gaps, backend.rows(circuit.c, witness, n), 1)
+    return not backend.download(gaps).any()
