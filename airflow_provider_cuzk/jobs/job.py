@@ -1,0 +1,128 @@
+"""A job: a statement and its vanilla proofs, normalised so that equal work is equal bytes."""
+
+import base64
+import hashlib
+import json
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.filecoin.proof_types import ProofType
+from airflow_provider_cuzk.filecoin.statement import Statement, to_field
+from airflow_provider_cuzk.jobs import values
+from airflow_provider_cuzk.kinds import Kind
+
+FORMAT, VERSION = "airflow-cuzk-job", 1
+
+PARSERS: dict[str, Callable[[str, object], object]] = {
+    "miner": lambda _, value: values.parse_miner(value),
+    "sector": values.parse_number,
+    "randomness": lambda name, value: to_field(values.parse_bytes32(name, value)),
+    **dict.fromkeys(("ticket", "seed", "replica_id"), values.parse_bytes32),
+    **dict.fromkeys(
+        ("comm_r", "comm_d", "comm_r_old", "comm_r_new", "comm_d_new"), values.parse_commitment
+    ),
+}
+
+_REQUIRED = {
+    Kind.POREP: ("miner", "sector", "ticket", "seed", "comm_r", "comm_d", "replica_id"),
+    Kind.WINDOW_POST: ("miner", "randomness"),
+    Kind.WINNING_POST: ("miner", "randomness"),
+    Kind.SNAP_DEALS: ("comm_r_old", "comm_r_new", "comm_d_new"),
+}
+_OPTIONAL = {Kind.SNAP_DEALS: ("miner", "sector")}
+"""Not part of the proof; kept so that people can tell whose job it is."""
+
+
+def option_name(field: str) -> str:
+    return "--" + field.replace("_", "-")
+
+
+@dataclass(frozen=True)
+class Job:
+    statement: Statement
+    vanilla: tuple[bytes, ...]
+    """In bincode: one for each partition or, in PoSt, for each sector."""
+
+    @classmethod
+    def build(
+        cls, proof_type: ProofType, fields: Mapping[str, object], vanilla: Sequence[bytes]
+    ) -> "Job":
+        """Takes the fields that the kind has, in any spelling, and ignores the others."""
+        kind = proof_type.kind
+        if missing := [name for name in _REQUIRED[kind] if fields.get(name) is None]:
+            flags = [option_name(name) for name in missing if name in kind.flags]
+            raise BadInputError(
+                f"a {kind} job needs {', '.join(missing)}, which the input does not have",
+                f"Give {', '.join(flags)}." if flags else "",
+            )
+        names = _REQUIRED[kind] + _OPTIONAL.get(kind, ())
+        parsed = {n: PARSERS[n](n, fields[n]) for n in names if fields.get(n) is not None}
+        if fields.get("circuit_proofs") is True and proof_type.non_interactive:
+            parsed["circuit_proofs"] = True
+        if not vanilla:
+            raise BadInputError("the input has no vanilla proofs")
+        if kind.is_post:
+            by_sector = _by_sector(vanilla)
+            vanilla = list(by_sector.values())
+            parsed["sectors"] = [(number, proof[8:40]) for number, proof in by_sector.items()]
+        statement = Statement.model_validate(
+            parsed | {"kind": kind, "registered_proof": proof_type.name}
+        )
+        _require_consistent(statement, len(vanilla))
+        return cls(statement, tuple(vanilla))
+
+    def check(self) -> None:
+        """Runs Filecoin's own checks on the vanilla proofs."""
+        try:
+            self.statement.proof_type.scheme.check(self.statement.claim, self.vanilla)
+        except _native.NativeError as error:
+            raise BadInputError(str(error)) from None
+
+    @cached_property
+    def digest(self) -> str:
+        hasher = hashlib.sha256(json.dumps(self._fields(), sort_keys=True).encode())
+        for proof in self.vanilla:
+            hasher.update(len(proof).to_bytes(8, "little"))
+            hasher.update(proof)
+        return hasher.hexdigest()
+
+    def encode(self) -> str:
+        vanilla = [base64.b64encode(proof).decode() for proof in self.vanilla]
+        document = {"format": FORMAT, "version": VERSION, **self._fields(), "vanilla": vanilla}
+        return json.dumps(document, indent=1) + "\n"
+
+    def _fields(self) -> dict[str, object]:
+        # Without defaults, so that a field added later leaves the identity of old jobs alone.
+        return self.statement.model_dump(mode="json", exclude_defaults=True, exclude={"sectors"})
+
+
+def _by_sector(vanilla: Sequence[bytes]) -> dict[int, bytes]:
+    """Sorted and without duplicates, as the chain's verifier takes them."""
+    found: dict[int, bytes] = {}
+    for position, proof in enumerate(vanilla):
+        if len(proof) < 40:
+            raise BadInputError(f"vanilla proof {position} has only {len(proof)} bytes")
+        number = int.from_bytes(proof[:8], "little")
+        if found.setdefault(number, proof) != proof:
+            raise BadInputError(f"sector {number} has two different vanilla proofs")
+    return dict(sorted(found.items()))
+
+
+def _require_consistent(statement: Statement, count: int) -> None:
+    if statement.kind is Kind.WINNING_POST and count != 1:
+        raise BadInputError(f"WinningPoSt proves one sector, and the input has {count}")
+    if not statement.kind.is_post and count != statement.partitions:
+        raise BadInputError(
+            f"{statement.registered_proof} has {statement.partitions} partitions, "
+            f"and the input has vanilla proofs for {count}"
+        )
+    if statement.kind is Kind.POREP and statement.replica_id != statement.expected_replica_id():
+        raise BadInputError(
+            f"this replica was not sealed by miner f0{statement.miner} as sector "
+            f"{statement.sector}: its replica id does not match them",
+            "Give the right --miner and --sector. If they are right, "
+            "the ticket, comm_d or the proof type is wrong.",
+        )

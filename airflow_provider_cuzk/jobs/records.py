@@ -1,0 +1,67 @@
+"""What the steps store about a job. `docs/formats.md` promises that these stay readable."""
+
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+from pydantic import BaseModel, Field
+
+from airflow_provider_cuzk.filecoin.parameters import Origin
+from airflow_provider_cuzk.filecoin.statement import Statement
+from airflow_provider_cuzk.kinds import Kind
+
+
+def now() -> datetime:
+    return datetime.now(UTC)
+
+
+class Plan(BaseModel):
+    version: Literal[1] = 1
+    job_id: str
+    input_digest: str
+    statement: Statement
+    partitions: int
+    parameters: Origin
+    vk_digest: str
+    planned_at: datetime = Field(default_factory=now)
+
+
+class StepReport(BaseModel):
+    """One run of synthesize or prove, for one partition."""
+
+    version: Literal[1] = 1
+    step: Literal["synthesize", "prove"]
+    partition: int
+    host: str
+    device: str
+    started_at: datetime
+    seconds: float
+    stages: dict[str, float]
+    peak_bytes: int
+    reused: bool = False
+    """The output was there already, and the figures are those of the run that made it."""
+
+    def summary(self) -> dict[str, Any]:
+        """Small enough for XCom."""
+        return self.model_dump(mode="json")
+
+
+class Result(BaseModel):
+    format: Literal["airflow-cuzk-result"] = "airflow-cuzk-result"
+    version: Literal[1] = 1
+    job_id: str
+    kind: Kind
+    registered_proof: str
+    miner: int | None
+    sectors: list[int]
+    partitions: int
+    verified: bool
+    parameters: Origin
+    device: str
+    proof_uri: str
+    proof_sha256: str
+    finished_at: datetime = Field(default_factory=now)
+    reports: list[StepReport]
+
+    def summary(self) -> dict[str, Any]:
+        """Small enough for XCom."""
+        return self.model_dump(mode="json", exclude={"format", "reports", "sectors"})

@@ -1,0 +1,104 @@
+"""The store: a directory for each job, named by the job's identity."""
+
+import hashlib
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError
+from airflow_provider_cuzk.jobs.inputs import read_job
+from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.jobs.records import Plan, StepReport
+
+_PLAN_AGAIN = "Clear the plan task with its downstream tasks, or submit the job again."
+
+
+def job_id(job: Job, vk_digest: str) -> str:
+    return hashlib.sha256(f"{job.digest} {vk_digest}".encode()).hexdigest()[:32]
+
+
+@dataclass(frozen=True)
+class JobFiles:
+    directory: Path
+
+    @classmethod
+    def in_store(cls, store: Path, reference: str) -> "JobFiles":
+        """`reference` is a job's id, or a URI that ends in it."""
+        name = str(reference).rstrip("/").rpartition("/")[2]
+        if not re.fullmatch(r"[0-9a-f]{32}", name):
+            raise BadInputError(f"{reference!r} is not a job's id or URI")
+        return cls(store / "jobs" / name)
+
+    @property
+    def id(self) -> str:
+        return self.directory.name
+
+    @property
+    def job(self) -> Path:
+        return self.directory / "job.json"
+
+    @property
+    def plan(self) -> Path:
+        return self.directory / "plan.json"
+
+    @property
+    def proof(self) -> Path:
+        return self.directory / "proof.bin"
+
+    @property
+    def result(self) -> Path:
+        return self.directory / "result.json"
+
+    def partition(self, index: int) -> "PartitionFiles":
+        return PartitionFiles(self, index)
+
+    def read_plan(self) -> Plan:
+        try:
+            return Plan.model_validate_json(self.plan.read_bytes())
+        except FileNotFoundError:
+            raise PermanentError(f"there is no {self.plan}", _PLAN_AGAIN) from None
+        except ValidationError:
+            raise PermanentError(f"{self.plan} is damaged", _PLAN_AGAIN) from None
+
+    def read_job(self) -> Job:
+        with suppress(CuzkError):
+            job = read_job(self.job)
+            if job.digest == self.read_plan().input_digest:
+                return job
+        raise PermanentError(f"{self.job} is missing or damaged", _PLAN_AGAIN)
+
+
+@dataclass(frozen=True)
+class PartitionFiles:
+    job: JobFiles
+    index: int
+
+    @property
+    def name(self) -> str:
+        return f"{self.job.id}-{self.index}"
+
+    @property
+    def directory(self) -> Path:
+        return self.job.directory / f"partition-{self.index}"
+
+    @property
+    def witness(self) -> Path:
+        return self.directory / "witness"
+
+    @property
+    def proof(self) -> Path:
+        return self.directory / "proof.bin"
+
+    def lock(self, step: str) -> Path:
+        return self.directory / f".{step}.lock"
+
+    def report(self, step: str) -> Path:
+        return self.directory / f"{step}.json"
+
+    def read_report(self, step: str) -> StepReport | None:
+        with suppress(OSError, ValidationError):
+            return StepReport.model_validate_json(self.report(step).read_bytes())
+        return None

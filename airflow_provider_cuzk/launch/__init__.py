@@ -1,0 +1,1 @@
+"""Starts, follows and stops the runner, in containers or as plain processes."""

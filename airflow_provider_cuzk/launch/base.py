@@ -1,0 +1,97 @@
+"""What both launchers offer: named workers that outlive whoever started them."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Protocol
+
+from airflow_provider_cuzk.errors import CuzkError, LaunchError, OutOfMemoryError
+from airflow_provider_cuzk.units import format_size
+
+RUNNER_MODULE = "airflow_provider_cuzk.runner"
+RUNNER_ENVIRONMENT = {
+    # numpy would start a thread for each of the host's cores, for algebra that we never use.
+    "OPENBLAS_NUM_THREADS": "1",
+    "PYTHONUNBUFFERED": "1",
+}
+
+_MAX_LINE_BYTES = 16384
+
+
+@dataclass(frozen=True)
+class WorkerSpec:
+    name: str
+    role: str
+    order: str
+    memory_bytes: int
+    writable: tuple[Path, ...]
+    read_only: tuple[Path, ...] = ()
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int
+    out_of_memory: bool = False
+
+
+class Worker(Protocol):
+    description: str
+
+    def is_running(self) -> bool: ...
+
+    def log(self) -> Iterator[str]:
+        """Every line from the start, until the worker ends."""
+
+    def wait(self) -> Exit: ...
+
+    def memory_limit(self) -> int | None: ...
+
+    def set_memory_limit(self, memory_bytes: int) -> None: ...
+
+    def kill(self) -> None: ...
+
+    def remove(self) -> None:
+        """Kills it if need be, and forgets it."""
+
+
+class Launcher(Protocol):
+    identity: str
+    """Differs between launchers whose workers are not interchangeable."""
+
+    def start(self, spec: WorkerSpec) -> Worker: ...
+
+    def find(self, name: str) -> Worker | None: ...
+
+    def remove_all(self) -> None:
+        """Removes every worker of this `home`, whatever it is doing."""
+
+    def share(self, directory: Path) -> None:
+        """Lets workers write to a tree that this process made."""
+
+
+def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
+    """Lines of bounded length, whatever the bytes."""
+    pending = b""
+    for chunk in chunks:
+        *complete, pending = (pending + chunk).split(b"\n")
+        if len(pending) > _MAX_LINE_BYTES:
+            complete.append(pending)
+            pending = b""
+        for line in complete:
+            yield line[:_MAX_LINE_BYTES].decode(errors="replace")
+    if pending:
+        yield pending.decode(errors="replace")
+
+
+def death_of(worker: Worker) -> CuzkError:
+    """Why a worker ended without an outcome, when we did not stop it."""
+    ended = worker.wait()
+    limit = worker.memory_limit()
+    if ended.out_of_memory and ended.status != 0 and limit:
+        return OutOfMemoryError(
+            f"{worker.description} was killed at its memory limit of {format_size(limit)}"
+        )
+    return LaunchError(
+        f"{worker.description} ended with status {ended.status} and no result",
+        "Its log is above.",
+    )

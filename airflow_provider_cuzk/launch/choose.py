@@ -1,0 +1,20 @@
+"""Picks the launcher that the settings ask for."""
+
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.launch.base import Launcher
+from airflow_provider_cuzk.launch.processes import ProcessLauncher
+from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.settings import Settings
+
+
+def choose_launcher(settings: Settings, warn: Log) -> Launcher:
+    if settings.launcher != "process":
+        from airflow_provider_cuzk.launch.containers import DockerLauncher  # Slow to import.
+
+        try:
+            return DockerLauncher(settings.image, settings.home)
+        except CuzkError as error:
+            if settings.launcher == "docker":
+                raise
+            warn(f"Using plain processes, not containers: {error}")
+    return ProcessLauncher(settings.home / "processes")

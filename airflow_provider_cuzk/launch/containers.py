@@ -1,0 +1,148 @@
+"""The Docker launcher."""
+
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import docker
+from docker.errors import DockerException, ImageNotFound, NotFound
+from docker.models.containers import Container
+from docker.types import LogConfig, Mount
+
+from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
+from airflow_provider_cuzk.launch.base import RUNNER_ENVIRONMENT, Exit, WorkerSpec, lines_of
+from airflow_provider_cuzk.units import format_size
+
+HOME_LABEL = "airflow-cuzk.home"
+ROLE_LABEL = "airflow-cuzk.role"
+UNPRIVILEGED_ID = 65532
+"""The uid and gid of containers that root starts. Other users' containers run as they do."""
+
+_ENGINE_REMEDY = "Start Docker and give this user access to its socket, or set launcher to process."
+
+
+@contextmanager
+def engine_errors(action: str, remedy: str = "") -> Iterator[None]:
+    try:
+        yield
+    except (DockerException, OSError) as error:
+        detail = getattr(error, "explanation", None) or error
+        raise LaunchError(f"Docker could not {action}: {detail}", remedy) from None
+
+
+def connect_engine() -> docker.DockerClient:
+    with engine_errors("be reached", _ENGINE_REMEDY):
+        client = docker.from_env()
+        client.ping()
+    return client
+
+
+class ContainerWorker:
+    def __init__(self, container: Container) -> None:
+        self._container = container
+        self.description = f"container {container.name}"
+
+    def is_running(self) -> bool:
+        with engine_errors(f"inspect {self.description}"):
+            try:
+                self._container.reload()
+            except NotFound:
+                return False
+        return self._container.status in ("running", "paused")
+
+    def log(self) -> Iterator[str]:
+        with suppress(DockerException, OSError):  # The outcome does not depend on the log.
+            yield from lines_of(self._container.logs(stream=True, follow=True))
+
+    def wait(self) -> Exit:
+        with engine_errors(f"wait for {self.description}"):
+            status = self._container.wait()["StatusCode"]
+            self._container.reload()
+        return Exit(status, bool(self._container.attrs["State"]["OOMKilled"]))
+
+    def memory_limit(self) -> int | None:
+        return int(self._container.attrs["HostConfig"]["Memory"])
+
+    def set_memory_limit(self, memory_bytes: int) -> None:
+        with engine_errors(f"limit {self.description} to {format_size(memory_bytes)}"):
+            self._container.update(mem_limit=memory_bytes, memswap_limit=memory_bytes)
+            self._container.reload()
+
+    def kill(self) -> None:
+        with suppress(DockerException, OSError):  # It has ended already.
+            self._container.kill()
+
+    def remove(self) -> None:
+        with suppress(DockerException, OSError):  # Someone else is removing it.
+            self._container.remove(force=True)
+
+
+class DockerLauncher:
+    def __init__(self, image: str, home: Path) -> None:
+        self._client = connect_engine()
+        self._home = home
+        with engine_errors(f"look for the image {image}"):
+            try:
+                self.identity = str(self._client.images.get(image).id)
+            except ImageNotFound:
+                raise ConfigurationError(
+                    f"Docker has no image {image}", "Run `airflow-cuzk image build`."
+                ) from None
+
+    def start(self, spec: WorkerSpec) -> ContainerWorker:
+        user = (os.getuid(), os.getgid()) if os.getuid() else (UNPRIVILEGED_ID, UNPRIVILEGED_ID)
+        for directory in spec.writable:
+            self.share(directory, with_contents=False)
+        # The same paths inside and out, so that a path in a message is one that users know.
+        mounts = [Mount(str(path), str(path), "bind") for path in spec.writable]
+        mounts += [Mount(str(path), str(path), "bind", read_only=True) for path in spec.read_only]
+        with engine_errors(f"create container {spec.name}"):
+            container = self._client.containers.create(
+                self.identity,
+                [spec.order],
+                name=spec.name,
+                labels={HOME_LABEL: str(self._home), ROLE_LABEL: spec.role},
+                environment=RUNNER_ENVIRONMENT,
+                mounts=mounts,
+                mem_limit=spec.memory_bytes,
+                memswap_limit=spec.memory_bytes,
+                network_mode="none",
+                user=f"{user[0]}:{user[1]}",
+                read_only=True,
+                tmpfs={"/tmp": "size=16m,mode=1777"},
+                cap_drop=["ALL"],
+                security_opt=["no-new-privileges"],
+                init=True,
+                # Whatever the engine's default is, we must be able to read the log back.
+                log_config=LogConfig(type="json-file", config={"max-size": "8m"}),
+            )
+        worker = ContainerWorker(container)
+        try:
+            with engine_errors(f"start container {spec.name}"):
+                container.start()
+        except BaseException:
+            worker.remove()
+            raise
+        return worker
+
+    def find(self, name: str) -> ContainerWorker | None:
+        with engine_errors(f"look for container {name}"):
+            try:
+                return ContainerWorker(self._client.containers.get(name))
+            except NotFound:
+                return None
+
+    def remove_all(self) -> None:
+        ours = {"label": f"{HOME_LABEL}={self._home}"}
+        with engine_errors("list containers"):
+            found = self._client.containers.list(all=True, filters=dict(ours), ignore_removed=True)
+        for container in found:
+            ContainerWorker(container).remove()
+
+    def share(self, directory: Path, *, with_contents: bool = True) -> None:
+        if os.getuid() != 0:
+            return
+        for path in (directory, *(directory.rglob("*") if with_contents else ())):
+            with suppress(FileNotFoundError):  # Temporary files come and go.
+                os.chown(path, UNPRIVILEGED_ID, UNPRIVILEGED_ID, follow_symlinks=False)

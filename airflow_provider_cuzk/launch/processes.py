@@ -1,0 +1,122 @@
+"""The process launcher, for hosts without a Docker engine."""
+
+import os
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from airflow_provider_cuzk import __version__
+from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.launch.base import (
+    RUNNER_ENVIRONMENT,
+    RUNNER_MODULE,
+    Exit,
+    WorkerSpec,
+    lines_of,
+)
+
+_POLL_SECONDS = 0.02
+_UNKNOWN_STATUS = -1
+
+
+def _start_ticks(pid: int) -> str | None:
+    """With the pid, this names one process for ever. None once the process has ended."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    return None if state == "Z" else fields[18]
+
+
+class ProcessWorker:
+    """Known by two files: `.pid`, and `.log` for its output."""
+
+    def __init__(
+        self, stem: Path, pid: int, started: str, child: subprocess.Popen[bytes] | None = None
+    ) -> None:
+        self._stem, self._pid, self._started, self._child = stem, pid, started, child
+        self.description = f"process {pid} ({stem.name})"
+
+    def is_running(self) -> bool:
+        return _start_ticks(self._pid) == self._started
+
+    def log(self) -> Iterator[str]:
+        def chunks() -> Iterator[bytes]:
+            with suppress(FileNotFoundError), self._stem.with_suffix(".log").open("rb") as file:
+                running = True
+                while running:
+                    running = self.is_running()
+                    yield from iter(lambda: file.read(1 << 16), b"")
+                    time.sleep(_POLL_SECONDS * running)
+
+        return lines_of(chunks())
+
+    def wait(self) -> Exit:
+        if self._child:
+            return Exit(self._child.wait())
+        while self.is_running():
+            time.sleep(_POLL_SECONDS)
+        return Exit(_UNKNOWN_STATUS)
+
+    def memory_limit(self) -> int | None:
+        return None
+
+    def set_memory_limit(self, memory_bytes: int) -> None:
+        """A plain process has no cgroup of its own to limit."""
+
+    def kill(self) -> None:
+        if self.is_running():
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(self._pid).kill()
+
+    def remove(self) -> None:
+        self.kill()
+        self.wait()
+        for suffix in (".pid", ".log"):
+            self._stem.with_suffix(suffix).unlink(missing_ok=True)
+
+
+class ProcessLauncher:
+    identity = f"process {sys.executable} {__version__}"
+
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+
+    def start(self, spec: WorkerSpec) -> ProcessWorker:
+        self._directory.mkdir(parents=True, exist_ok=True)
+        stem = self._directory / spec.name
+        with stem.with_suffix(".log").open("wb") as log:
+            child = subprocess.Popen(
+                [sys.executable, "-P", "-m", RUNNER_MODULE, spec.order],
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                cwd="/",
+                env=os.environ | RUNNER_ENVIRONMENT,
+                # Airflow kills a task's whole process group, and a prover serves many tasks.
+                start_new_session=True,
+            )
+        started = _start_ticks(child.pid) or "ended"
+        publish(stem.with_suffix(".pid"), f"{child.pid} {started}")
+        return ProcessWorker(stem, child.pid, started, child)
+
+    def find(self, name: str) -> ProcessWorker | None:
+        stem = self._directory / name
+        try:
+            pid, started = stem.with_suffix(".pid").read_text().split()
+            return ProcessWorker(stem, int(pid), started)
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def remove_all(self) -> None:
+        for path in self._directory.glob("*.pid"):
+            if worker := self.find(path.stem):
+                worker.remove()
+
+    def share(self, directory: Path) -> None:
+        """Workers run as this user, so there is nothing to do."""

@@ -1,0 +1,1 @@
+"""The four steps, each from files to files, and what runs them inside a container."""

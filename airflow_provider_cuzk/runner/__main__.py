@@ -1,0 +1,41 @@
+"""The entry point of worker containers and processes: `python -m` this package with an order."""
+
+import sys
+import traceback
+from functools import partial
+
+from pydantic import TypeAdapter
+
+from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.runner import protocol
+from airflow_provider_cuzk.runner.protocol import Message, ProverOrder, SynthesisOrder
+from airflow_provider_cuzk.runner.server import Server
+from airflow_provider_cuzk.runner.synthesis import synthesize
+
+
+def run_synthesis(order: SynthesisOrder) -> int:
+    files = JobFiles(order.job).partition(order.partition)
+    log = partial(print, flush=True)
+    try:
+        outcome = Message(report=synthesize(files, force=order.force, host=order.host, log=log))
+    except Exception as error:
+        if not isinstance(error, CuzkError | OSError):
+            traceback.print_exc()
+        outcome = Message(failure=explain(error).to_data())
+    publish(order.outcome, protocol.encode(outcome))
+    return 1 if outcome.failure else 0
+
+
+def main(argument: str) -> int:
+    orders: TypeAdapter[SynthesisOrder | ProverOrder] = TypeAdapter(SynthesisOrder | ProverOrder)
+    order = orders.validate_json(argument)
+    if isinstance(order, SynthesisOrder):
+        return run_synthesis(order)
+    Server(order).serve()
+    return 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(sys.argv[1]))

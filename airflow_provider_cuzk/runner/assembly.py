@@ -1,0 +1,49 @@
+"""The assemble step."""
+
+import hashlib
+
+from airflow_provider_cuzk.errors import InvalidProofError, PermanentError
+from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.jobs.records import Result
+from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.runner.partition import planned_parameters, verified_proof
+from airflow_provider_cuzk.settings import Settings
+
+
+def assemble(settings: Settings, files: JobFiles) -> Result:
+    """Stores the proof and the result only once Filecoin's verifier has accepted the proof."""
+    plan = files.read_plan()
+    statement = plan.statement
+    parameters = planned_parameters(plan, settings.parameter_cache)
+    partitions = [files.partition(index) for index in range(plan.partitions)]
+    proof = b"".join(part.proof.read_bytes() for part in partitions if part.proof.is_file())
+    if not stock.verify(statement, proof, settings.parameter_cache):
+        bad = [str(part.index) for part in partitions if not verified_proof(part, plan, parameters)]
+        if bad:
+            raise PermanentError(
+                f"the proof of partition {', '.join(bad)} is missing or damaged",
+                "Clear that partition's prove task with its downstream tasks.",
+            )
+        raise InvalidProofError(f"Filecoin's verifier rejects the proof of job {plan.job_id}")
+
+    found = (part.read_report(step) for part in partitions for step in ("synthesize", "prove"))
+    reports = [report for report in found if report]
+    devices = {report.device for report in reports if report.step == "prove"}
+    result = Result(
+        job_id=plan.job_id,
+        kind=statement.kind,
+        registered_proof=statement.registered_proof,
+        miner=statement.miner,
+        sectors=statement.sector_numbers,
+        partitions=plan.partitions,
+        verified=True,
+        parameters=plan.parameters,
+        device=", ".join(sorted(devices)) or "unknown",
+        proof_uri=files.proof.as_uri(),
+        proof_sha256=hashlib.sha256(proof).hexdigest(),
+        reports=reports,
+    )
+    publish(files.proof, proof)
+    publish(files.result, result.model_dump_json(indent=1))
+    return result

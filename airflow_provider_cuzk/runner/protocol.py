@@ -1,0 +1,94 @@
+"""The contract between a launcher and the runner: orders in, one outcome out.
+
+An order is the runner's only argument. A synthesis leaves its outcome in a file. A prover takes
+one request on each connection to its socket, and answers with lines of JSON.
+"""
+
+import os
+import socket
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel
+
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.jobs.records import StepReport
+
+
+class SynthesisOrder(BaseModel):
+    order: Literal["synthesize"] = "synthesize"
+    host: str
+    job: Path
+    partition: int
+    force: bool
+    outcome: Path
+
+
+class ProverOrder(BaseModel):
+    order: Literal["serve"] = "serve"
+    host: str
+    device: str
+    socket: Path
+    parameter_cache: Path
+    circuits: Path
+    pipelines: int
+    idle_timeout: float
+
+
+class ProveRequest(BaseModel):
+    request: Literal["prove"] = "prove"
+    job: Path
+    partition: int
+    force: bool
+    urgency: int
+
+
+class RetireRequest(BaseModel):
+    """Asks the prover to exit as soon as it has no work."""
+
+    request: Literal["retire"] = "retire"
+
+
+CANCEL = b"cancel\n"
+"""Sent after a request, on its connection. Merely hanging up leaves the work running."""
+
+
+class Message(BaseModel):
+    """A line of log, or the outcome."""
+
+    log: str | None = None
+    report: StepReport | None = None
+    failure: dict[str, str] | None = None
+
+    def outcome(self) -> StepReport | None:
+        if self.failure:
+            raise CuzkError.from_data(self.failure)
+        return self.report
+
+
+def encode(message: BaseModel) -> bytes:
+    return message.model_dump_json().encode() + b"\n"
+
+
+@contextmanager
+def short_address(path: Path) -> Iterator[str]:
+    """A socket's address holds only 107 bytes, and `home` may be longer."""
+    directory = os.open(path.parent, os.O_PATH)
+    try:
+        yield f"/proc/self/fd/{directory}/{path.name}"
+    finally:
+        os.close(directory)
+
+
+def connect(path: Path) -> socket.socket | None:
+    """None if no prover listens there."""
+    connection = socket.socket(socket.AF_UNIX)
+    try:
+        with short_address(path) as address:
+            connection.connect(address)
+    except (FileNotFoundError, ConnectionRefusedError):
+        connection.close()
+        return None
+    return connection
