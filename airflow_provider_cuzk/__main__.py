@@ -1,0 +1,3 @@
+from airflow_provider_cuzk.cli.main import main
+
+main()

@@ -1,0 +1,104 @@
+"""Our prover beside the stock one: whole commands, interleaved, each in a fresh process."""
+
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+
+from airflow_provider_cuzk.errors import CuzkError, InvalidProofError
+from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.filecoin.circuits import load_circuit
+from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.jobs.records import Result
+from airflow_provider_cuzk.settings import SECTION, Settings, variable_name
+
+
+@dataclass(frozen=True)
+class Comparison:
+    ours: list[float]
+    stock: list[float]
+    stages: dict[str, float]
+    """Medians of our stages, summed over the partitions."""
+
+    @property
+    def speedup(self) -> float:
+        return statistics.median(self.stock) / statistics.median(self.ours)
+
+
+def compare(settings: Settings, job: Job, rounds: int, log: Callable[[str], None]) -> Comparison:
+    """Both start warm: the parameters are in the page cache, and our circuit is compiled."""
+    proof_type = job.statement.proof_type
+    parameters = ParameterSet(settings.parameter_cache, proof_type)
+    parameters.require_provable(settings.allow_dev_parameters, settings.digests)
+    load_circuit(proof_type, settings.circuits, log)
+    _read_through(parameters.params_path)
+    seconds: dict[str, list[float]] = {"ours": [], "stock": []}
+    results = []
+    for number in range(rounds):
+        for side in ("ours", "stock") if number % 2 == 0 else ("stock", "ours"):
+            started = time.perf_counter()
+            if side == "ours":
+                proof, result = _prove_ours(settings, job)
+                results.append(result)
+            else:
+                proof = stock.prove(job.statement, job.vanilla, settings.parameter_cache)
+            seconds[side].append(time.perf_counter() - started)
+            if not stock.verify(job.statement, proof, settings.parameter_cache):
+                raise InvalidProofError(f"in the benchmark, a proof from {side} does not verify")
+            log(f"{proof_type}, round {number + 1}, {side}: {seconds[side][-1]:.2f} s, verified")
+    return Comparison(seconds["ours"], seconds["stock"], _median_stages(results))
+
+
+def _read_through(path: Path) -> None:
+    with path.open("rb") as file:
+        while file.read(1 << 24):
+            pass
+
+
+def _prove_ours(settings: Settings, job: Job) -> tuple[bytes, Result]:
+    """An empty store, so nothing is reused and a prover must start."""
+    with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
+        source, out = Path(scratch, "job.json"), Path(scratch, "proof.bin")
+        source.write_text(job.encode())
+        options = {
+            "home": settings.home,
+            "store": Path(scratch, "store"),
+            "parameter_cache": settings.parameter_cache,
+            "allow_dev_parameters": settings.allow_dev_parameters,
+            "launcher": settings.launcher,
+            "image": settings.image,
+        }
+        done = subprocess.run(
+            [
+                sys.executable,
+                "-m",
+                "airflow_provider_cuzk",
+                "prove",
+                source,
+                "--out",
+                out,
+                "--json",
+            ],
+            env=os.environ | {variable_name(SECTION, k): str(v) for k, v in options.items()},
+            capture_output=True,
+            check=False,
+        )
+        if done.returncode != 0:
+            raise CuzkError(f"our prover failed: {done.stderr.decode(errors='replace').strip()}")
+        return out.read_bytes(), Result.model_validate_json(done.stdout)
+
+
+def _median_stages(results: list[Result]) -> dict[str, float]:
+    names = dict.fromkeys(name for report in results[0].reports for name in report.stages)
+    return {
+        name: statistics.median(
+            sum(report.stages.get(name, 0) for report in result.reports) for result in results
+        )
+        for name in names
+    }

@@ -1,0 +1,1 @@
+"""The `airflow-cuzk` command."""

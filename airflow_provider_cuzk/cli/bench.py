@@ -1,0 +1,60 @@
+"""`bench`."""
+
+import os
+import statistics
+from dataclasses import replace
+
+import click
+
+from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli.params import ensure_parameters
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.settings import Settings
+
+
+@click.group()
+def bench() -> None:
+    """Measure this host. Keep it otherwise idle."""
+
+
+@bench.command()
+@click.argument("kinds", nargs=-1, type=common.KINDS)
+@click.option("--size", default="2KiB", show_default=True, help="The sector size.")
+@click.option("--sectors", type=click.IntRange(1), default=6, help="For WindowPoSt.")
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
+@common.json_option
+def prove(kinds: tuple[str, ...], size: str, sectors: int, rounds: int, as_json: bool) -> None:
+    """Time our `prove` beside the stock filecoin-proofs CPU prover. Default: every kind.
+
+    Uses parameter_cache if it has the set, and else development parameters under `home`.
+    Ours runs in plain processes, as the stock prover does, unless `launcher` is docker.
+    """
+    from airflow_provider_cuzk.bench.prove import compare
+    from airflow_provider_cuzk.filecoin.dev_parameters import is_present
+    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+    from airflow_provider_cuzk.jobs.sample import sample_job
+
+    own = Settings.from_environment()
+    launcher = "docker" if own.launcher == "docker" else "process"
+    facts, rows = [], []
+    for kind in map(Kind, kinds or Kind):
+        proof_type = default_type(kind, size)
+        job = sample_job(proof_type, sectors=sectors if kind is Kind.WINDOW_POST else 1)
+        settings = replace(own, allow_dev_parameters=True, launcher=launcher)
+        if not is_present(ParameterSet(own.parameter_cache, proof_type)):
+            settings = replace(settings, parameter_cache=own.home / "demo" / "parameters")
+            ensure_parameters(settings, proof_type)
+        result = compare(settings, job, rounds, common.say)
+        case = {"kind": kind, "size": proof_type.size, "partitions": job.statement.partitions}
+        facts.append(case | vars(result) | {"speedup": result.speedup})
+        rows.append(
+            case
+            | {
+                "ours": f"{statistics.median(result.ours):.2f} s",
+                "stock": f"{statistics.median(result.stock):.2f} s",
+                "speed-up": f"{result.speedup:.2f}x",
+            }
+        )
+    report = {"cores": len(os.sched_getaffinity(0)), "launcher": launcher, "results": facts}
+    common.emit(as_json, report, common.table([*rows]))

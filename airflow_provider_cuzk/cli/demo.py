@@ -1,0 +1,128 @@
+"""`demo`."""
+
+import shlex
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli.image import ensure_image
+from airflow_provider_cuzk.cli.params import ensure_parameters
+from airflow_provider_cuzk.errors import LaunchError
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.settings import Settings
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.jobs.job import Job
+
+_WINDOW_POST_SECTORS = 5
+"""Three partitions, the last one padded."""
+
+
+@click.command()
+@click.option(
+    "--directory",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    help="Holds all that the demo makes, about 2 GB. Default: `demo` in `home`.",
+)
+@click.option("--keep-ui", is_flag=True, help="Leave Airflow up until Ctrl-C; print the login.")
+@click.option("--port", type=click.IntRange(1, 65535), help="Airflow's port. Default: a free one.")
+def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
+    """Prove a fresh sample of each kind through an embedded Airflow."""
+    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+
+    own = Settings.from_environment()
+    directory = directory or own.home / "demo"
+    options = {
+        "home": directory,
+        "parameter_cache": directory / "parameters",
+        "allow_dev_parameters": True,
+        "launcher": _prepare_launcher(own),
+        "image": own.image,
+    }
+    settings = Settings.of(**options)
+    jobs = [_prepare_job(settings, kind) for kind in Kind]
+    airflow = EmbeddedAirflow(directory / "airflow", options, port=port)
+    with ExitStack() as running:
+        with common.progress(f"Starting Airflow on {airflow.url}"):
+            running.enter_context(airflow)
+        _prove_all(airflow, jobs)
+        if keep_ui:
+            _keep_up(airflow)
+
+
+def _prepare_launcher(own: Settings) -> str:
+    from airflow_provider_cuzk.launch.containers import connect_engine
+
+    if own.launcher == "process":
+        common.say("Using the process launcher, as the settings ask")
+        return "process"
+    try:
+        connect_engine()
+    except LaunchError as error:
+        if own.launcher == "docker":
+            raise
+        common.warn(f"No Docker engine, so the demo uses the process launcher ({error.message})")
+        return "process"
+    ensure_image(own.image)
+    return "docker"
+
+
+def _prepare_job(settings: Settings, kind: Kind) -> "Job":
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+    from airflow_provider_cuzk.jobs.sample import sample_job
+
+    proof_type = default_type(kind, "2KiB")
+    ensure_parameters(settings, proof_type)
+    path = settings.home / "samples" / f"{kind}.json"
+    with common.progress(f"Sealing the sample {path}"):
+        job = sample_job(
+            proof_type, sectors=_WINDOW_POST_SECTORS if kind is Kind.WINDOW_POST else 1
+        )
+    path.parent.mkdir(exist_ok=True)
+    common.write_output(path, job.encode())
+    return job
+
+
+def _prove_all(airflow: "EmbeddedAirflow", jobs: list["Job"]) -> None:
+    from airflow_provider_cuzk import submission
+    from airflow_provider_cuzk.settings import local_path
+
+    runs = [submission.submit(airflow.client, airflow.settings.store, job) for job in jobs]
+    reporters = {run: common.task_reporter(f"{run.dag_id} ") for run in runs}
+
+    def report_all(_: object) -> None:
+        airflow.require_alive()
+        for run, report in reporters.items():
+            report(airflow.client.tasks(run))
+
+    results = [submission.await_result(airflow.client, run, report_all) for run in runs]
+    rows = [
+        {
+            "kind": result["kind"],
+            "partitions": result["partitions"],
+            "verdict": "verified" if result["verified"] else "NOT valid",
+            "proof": local_path(result["proof_uri"]),
+        }
+        for result in results
+    ]
+    click.echo(common.table([*rows]))
+    common.say("The verdicts are those of Filecoin's own verifier, on development parameters.")
+
+
+def _keep_up(airflow: "EmbeddedAirflow") -> None:
+    from airflow_provider_cuzk.demo.embedded import USERNAME
+
+    click.echo(f"Airflow is at {airflow.url}: log in as {USERNAME}, password {airflow.password}")
+    click.echo(
+        f"For `airflow-cuzk submit`: export AIRFLOW_HOME={shlex.quote(str(airflow.directory))}"
+    )
+    click.echo("Ctrl-C stops it.")
+    with suppress(KeyboardInterrupt):
+        while True:
+            airflow.require_alive()
+            time.sleep(1)

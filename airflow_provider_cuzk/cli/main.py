@@ -1,0 +1,50 @@
+"""The command's entry point. Commands import what they need when they run, to start quickly."""
+
+import signal
+import sys
+
+import click
+
+from airflow_provider_cuzk import __version__
+from airflow_provider_cuzk.cli import airflow, bench, demo, image, params, proofs
+from airflow_provider_cuzk.cli.common import console
+from airflow_provider_cuzk.errors import CuzkError, explain
+
+
+@click.group(context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__)
+def cli() -> None:
+    """Filecoin proofs, here or through Airflow.
+
+    Settings come from Airflow's [cuzk] section or from AIRFLOW__CUZK__* variables.
+    Exit status: 0 done, 1 failed or invalid proof, 2 bad input or usage.
+    """
+
+
+for command in (
+    demo.demo,
+    proofs.sample,
+    proofs.check,
+    proofs.prove,
+    proofs.verify,
+    airflow.submit,
+    airflow.pools,
+    params.params,
+    params.circuit,
+    image.image,
+    bench.bench,
+):
+    cli.add_command(command)
+
+
+def main() -> None:
+    # Like Ctrl-C, so that containers and the embedded Airflow are stopped on the way out.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(number) != signal.SIG_IGN:
+            signal.signal(number, signal.default_int_handler)
+    try:
+        cli()
+    except (CuzkError, OSError) as cause:
+        error = explain(cause)
+        console.print(f"Error: {error}", style="red")
+        sys.exit(error.exit_status)

@@ -1,0 +1,109 @@
+"""`params` and `circuit`."""
+
+from typing import TYPE_CHECKING
+
+import click
+
+from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.errors import ParametersError
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.units import format_size
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.filecoin.proof_types import ProofType
+
+
+@click.group()
+def params() -> None:
+    """The parameter files in parameter_cache."""
+
+
+def ensure_parameters(settings: Settings, proof_type: "ProofType") -> "ParameterSet":
+    from airflow_provider_cuzk.filecoin import dev_parameters
+    from airflow_provider_cuzk.filecoin.circuits import load_circuit
+    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.groth16.setup import proving_key_bytes
+
+    parameters = ParameterSet(settings.parameter_cache, proof_type)
+    dev_parameters.require_safe_directory(settings.parameter_cache)
+    if not dev_parameters.is_present(parameters):
+        compiled = load_circuit(proof_type, settings.circuits, common.say)
+        description = f"Generating development parameters for {proof_type}"
+        with common.progress(description, proving_key_bytes(compiled)) as advance:
+            dev_parameters.generate(parameters, compiled, advance)
+    return parameters
+
+
+@params.command()
+@common.kind_argument
+@common.size_option
+@common.json_option
+def generate(kind: Kind, size: str, as_json: bool) -> None:
+    """Make development parameters, unless they are there. The chain rejects their proofs."""
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+
+    parameters = ensure_parameters(Settings.from_environment(), default_type(kind, size))
+    paths = {"params": str(parameters.params_path), "vk": str(parameters.vk_path)}
+    common.emit(as_json, paths, "\n".join(paths.values()))
+
+
+def _status(parameters: "ParameterSet") -> str:
+    try:
+        parameters.verifying_key()
+        if not parameters.params_path.exists():
+            return f"{parameters.vk_origin()}, .vk only"
+        parameters.proving_key()
+    except ParametersError as error:
+        return f"unusable: {error.message}"
+    return parameters.vk_origin()
+
+
+@params.command("list")
+@common.json_option
+def list_(as_json: bool) -> None:
+    """List the parameter sets. Judges each by its .vk and its length; hashes no .params."""
+    from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+
+    directory = Settings.from_environment().parameter_cache
+    sets = [
+        {
+            "kind": each.proof_type.kind,
+            "size": each.proof_type.size,
+            "bytes": each.params_path.stat().st_size if each.params_path.exists() else 0,
+            "status": _status(each),
+            "name": each.proof_type.parameter_name,
+        }
+        for each in parameter_sets(directory)
+        if each.params_path.exists() or each.vk_path.exists()
+    ]
+    rows = [{key: each[key] for key in ("kind", "size", "bytes", "status")} for each in sets]
+    text = f"{directory}\n{common.table([*rows])}" if sets else f"No parameters in {directory}"
+    common.emit(as_json, {"directory": str(directory), "sets": sets}, text)
+
+
+@click.command()
+@common.kind_argument
+@common.size_option
+@common.json_option
+def circuit(kind: Kind, size: str, as_json: bool) -> None:
+    """Compile a circuit ahead of its first proof. Needs no parameters."""
+    from airflow_provider_cuzk.filecoin.circuits import circuit_path, load_circuit
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+
+    proof_type, directory = default_type(kind, size), Settings.from_environment().circuits
+    with common.progress(f"Loading or compiling {proof_type}"):
+        compiled = load_circuit(proof_type, directory)
+    facts = {
+        "inputs": compiled.inputs,
+        "aux": compiled.aux,
+        "constraints": compiled.constraints,
+        "bytes": compiled.file_bytes,
+        "path": str(circuit_path(proof_type, directory)),
+    }
+    text = (
+        f"{proof_type}: {compiled.constraints:,} constraints, {compiled.inputs:,} inputs, "
+        f"{compiled.aux:,} private variables, compiled to {format_size(compiled.file_bytes)}"
+    )
+    common.emit(as_json, facts, text)

@@ -1,0 +1,125 @@
+"""`sample`, `check`, `prove` and `verify`."""
+
+import sys
+from pathlib import Path
+
+import click
+
+from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.units import MiB
+
+
+@click.command()
+@common.kind_argument
+@common.size_option
+@click.option("--sectors", type=click.IntRange(1, 10**6), default=1, help="For WindowPoSt.")
+@click.option("--miner", default="f01000", show_default=True, help=FLAG_HELP["miner"])
+@click.option("--sector", type=click.IntRange(0, 2**63), default=1, help="The first one's number.")
+@click.option("--registered-proof", help=FLAG_HELP["registered_proof"])
+@click.option("--out", type=common.OUTPUT, required=True, help="Where to write the job.")
+def sample(
+    kind: Kind,
+    size: str,
+    sectors: int,
+    miner: str,
+    sector: int,
+    registered_proof: str | None,
+    out: Path,
+) -> None:
+    """Seal real sectors of random data, and write a complete job."""
+    from airflow_provider_cuzk.filecoin.proof_types import default_type, find_type
+    from airflow_provider_cuzk.jobs.sample import sample_job
+    from airflow_provider_cuzk.jobs.values import parse_miner
+
+    usual = default_type(kind, size)
+    proof_type = find_type(registered_proof, (kind,)) if registered_proof else usual
+    if proof_type.size != usual.size:
+        raise BadInputError(f"{proof_type.name} is not a type for sectors of {usual.size}")
+    common.require_writable(out)
+    with common.progress(f"Sealing for {proof_type}"):
+        job = sample_job(proof_type, miner=parse_miner(miner), first_sector=sector, sectors=sectors)
+    common.write_output(out, job.encode())
+    click.echo(f"{out}: {proof_type}, {job.statement.partitions} partition(s)")
+
+
+@click.command()
+@common.input_options
+@common.json_option
+def check(file: str, as_json: bool, **flags: object) -> None:
+    """Read and check an input without proving it. Needs no parameters."""
+    from airflow_provider_cuzk.jobs.inputs import read_job
+
+    job = read_job(file, flags)
+    job.check()
+    statement = job.statement
+    facts = {
+        "input_digest": job.digest,
+        "kind": statement.kind,
+        "registered_proof": statement.registered_proof,
+        "sector_size": statement.proof_type.sector_size,
+        "partitions": statement.partitions,
+        "miner": statement.miner,
+        "sectors": statement.sector_numbers,
+    }
+    text = f"{file}: a valid {statement.proof_type}, {statement.partitions} partition(s)"
+    common.emit(as_json, facts, text)
+
+
+@click.command()
+@common.input_options
+@click.option("--out", type=common.OUTPUT, required=True, help="Gets the raw bytes for the chain.")
+@common.force_option
+@click.option("--verbose", "-v", is_flag=True, help="Show the workers' logs.")
+@common.json_option
+def prove(file: str, out: Path, force: bool, verbose: bool, as_json: bool, **flags: object) -> None:
+    """Prove an input on this host, with no scheduler."""
+    from collections import deque
+
+    from airflow_provider_cuzk.errors import LaunchError
+    from airflow_provider_cuzk.jobs.inputs import input_path
+    from airflow_provider_cuzk.launch.engine import Engine
+
+    common.require_writable(out, input_path(file))
+    recent: deque[str] = deque(maxlen=20)
+    log = common.say if verbose else recent.append
+    engine = Engine(Settings.from_environment(), log, common.warn)
+    plan = engine.plan(file, flags)
+    try:
+        with common.progress(
+            f"Proving {plan.statement.proof_type}", 2 * plan.partitions
+        ) as advance:
+            result = engine.finish(plan, force=force, advance=advance)
+    except LaunchError:
+        common.say("\n".join(recent))
+        raise
+    finally:
+        engine.retire_own_provers()
+    common.write_output(out, engine.files(plan.job_id).proof.read_bytes())
+    text = f"{out}: verified ({result.parameters} parameters, {result.device}, job {result.job_id})"
+    common.emit(as_json, result.model_dump(mode="json"), text)
+
+
+@click.command()
+@common.input_options
+@click.argument("proof", type=click.Path(path_type=Path))
+@common.json_option
+def verify(file: str, proof: Path, as_json: bool, **flags: object) -> None:
+    """Ask Filecoin's own verifier whether PROOF proves FILE. Needs only the .vk."""
+    from airflow_provider_cuzk.filecoin import stock
+    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.jobs.inputs import read_bytes, read_job
+    from airflow_provider_cuzk.runner.planning import require_supported_output
+
+    settings = Settings.from_environment()
+    statement, data = read_job(file, flags).statement, read_bytes(proof, 16 * MiB)
+    require_supported_output(statement)
+    parameters = ParameterSet(settings.parameter_cache, statement.proof_type)
+    parameters.verifying_key()
+    origin = parameters.require_allowed(settings.allow_dev_parameters)
+    verified = stock.verify(statement, data, settings.parameter_cache)
+    text = f"{proof}: {'verified' if verified else 'NOT valid'} ({origin} parameters)"
+    common.emit(as_json, {"verified": verified, "parameters": origin}, text)
+    sys.exit(0 if verified else 1)

@@ -1,0 +1,181 @@
+"""The few calls of Airflow's REST API that we make."""
+
+import time
+from collections.abc import Callable, Iterator, Mapping
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import quote
+
+import httpx
+
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.pools import Pool, pools_of
+from airflow_provider_cuzk.settings import Settings
+
+_POLL_SECONDS = 0.5
+_PATIENCE_SECONDS = 300
+"""How long a wait outlasts an API server that is restarting."""
+
+
+class ApiUnavailableError(CuzkError):
+    """The API server does not answer, or answers with an error of its own."""
+
+
+@dataclass(frozen=True)
+class Run:
+    dag_id: str
+    run_id: str
+
+    @property
+    def path(self) -> str:
+        return f"dags/{quote(self.dag_id, safe='')}/dagRuns/{quote(self.run_id, safe='')}"
+
+
+@dataclass(frozen=True)
+class Task:
+    task_id: str
+    map_index: int
+    state: str | None
+    try_number: int
+
+    def __str__(self) -> str:
+        return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
+
+
+class AirflowClient:
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
+        self.url = settings.api_url.rstrip("/")
+        if not self.url.startswith(("http://", "https://")):
+            raise ConfigurationError(f"[cuzk] api_url is not an HTTP address: {self.url}")
+        self._http = httpx.Client(base_url=self.url, timeout=30)
+        self._token = settings.api_token
+
+    def call(self, method: str, path: str, **options: Any) -> Any:
+        """The reply's JSON, or None for 404."""
+        response = self._authorised(method, path, options)
+        if response.status_code in (401, 403) and self._settings.api_username:
+            self._token = ""  # Tokens expire, and a wait can be longer.
+            response = self._authorised(method, path, options)
+        if response.status_code == 404:
+            return None
+        if response.is_error:
+            raise ConfigurationError(
+                f"Airflow refused {method} {path} ({response.status_code}): {response.text[:500]}"
+            )
+        return response.json() if response.content else {}
+
+    def sync_pools(self, pools: list[Pool]) -> None:
+        for pool in pools:
+            body = {"slots": pool.slots, "description": pool.description, "include_deferred": False}
+            if self.call("GET", f"pools/{pool.name}") is None:
+                self.call("POST", "pools", json=body | {"name": pool.name})
+            else:
+                self.call("PATCH", f"pools/{pool.name}", json=body | {"pool": pool.name})
+
+    def require_ready(self, kind: Kind) -> None:
+        """Airflow would accept the run in each of these cases, and then never start it."""
+        dag = self.call("GET", f"dags/{kind.dag_id}")
+        if dag is None or dag["is_stale"]:
+            raise ConfigurationError(
+                f"Airflow has no DAG {kind.dag_id}",
+                "Add airflow_provider_cuzk.bundle.CuzkDagBundle to dag_bundle_config_list.",
+            )
+        if dag["is_paused"]:
+            raise ConfigurationError(f"the DAG {kind.dag_id} is paused", "Unpause it.")
+        for name in pools_of(kind):
+            pool = self.call("GET", f"pools/{name}")
+            if pool is None or pool["slots"] == 0:
+                raise ConfigurationError(
+                    f"the pool {name} {'has no slots' if pool else 'does not exist'}",
+                    "Run `airflow-cuzk pools sync`.",
+                )
+
+    def trigger(self, dag_id: str, conf: Mapping[str, object]) -> Run:
+        body = {"logical_date": None, "conf": dict(conf)}
+        reply = self.call("POST", f"dags/{quote(dag_id, safe='')}/dagRuns", json=body)
+        if reply is None:
+            raise ConfigurationError(f"Airflow has no DAG {dag_id}")
+        return Run(dag_id, reply["dag_run_id"])
+
+    def state(self, run: Run) -> str:
+        reply = self.call("GET", run.path)
+        if reply is None:
+            raise CuzkError(f"the run {run.run_id} was deleted")
+        return str(reply["state"])
+
+    def tasks(self, run: Run) -> list[Task]:
+        return [
+            Task(each["task_id"], each["map_index"], each["state"], each["try_number"])
+            for each in self._pages(f"{run.path}/taskInstances", "task_instances")
+        ]
+
+    def xcom(self, run: Run, task_id: str, key: str = "return_value", map_index: int = -1) -> Any:
+        path = f"{run.path}/taskInstances/{task_id}/xcomEntries/{key}"
+        reply = self.call("GET", path, params={"map_index": map_index})
+        return reply and reply["value"]
+
+    def wait(self, run: Run, on_progress: Callable[[list[Task]], None] | None = None) -> str:
+        """Returns `success` or `failed`."""
+        last_answer = time.monotonic()
+        while True:
+            try:
+                state = self.state(run)
+                if on_progress:
+                    on_progress(self.tasks(run))
+                if state in ("success", "failed"):
+                    return state
+                last_answer = time.monotonic()
+            except ApiUnavailableError:
+                if time.monotonic() - last_answer > _PATIENCE_SECONDS:
+                    raise
+            time.sleep(_POLL_SECONDS)
+
+    def failure(self, run: Run) -> CuzkError:
+        """Why a run failed, in the words of its first failed task."""
+        for task in self.tasks(run):
+            if task.state == "failed":
+                data = self.xcom(run, task.task_id, "failure", task.map_index)
+                if not data:
+                    return CuzkError(f"{task} failed", f"Its log is at {self.page(run)}")
+                return CuzkError.from_data(data | {"message": f"{task}: {data['message']}"})
+        return CuzkError(f"the run failed: {self.page(run)}")
+
+    def page(self, run: Run) -> str:
+        return f"{self.url}/{run.path.replace('/dagRuns/', '/runs/')}"
+
+    def _pages(self, path: str, key: str) -> Iterator[dict[str, Any]]:
+        seen = 0
+        while reply := self.call("GET", path, params={"offset": seen, "order_by": "id"}):
+            yield from reply[key]
+            seen += len(reply[key])
+            if not reply[key] or seen >= reply["total_entries"]:
+                return
+
+    def _authorised(self, method: str, path: str, options: dict[str, Any]) -> httpx.Response:
+        self._token = self._token or self._log_in()
+        headers = {"Authorization": f"Bearer {self._token}"}
+        return self._send(method, f"api/v2/{path}", headers=headers, **options)
+
+    def _log_in(self) -> str:
+        login = {"username": self._settings.api_username, "password": self._settings.api_password}
+        response = self._send("POST", "auth/token", json=login)
+        if not response.is_success:
+            raise ConfigurationError(
+                f"Airflow at {self.url} refused the login",
+                "Set api_username and api_password, or api_token, in [cuzk].",
+            )
+        return str(response.json()["access_token"])
+
+    def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
+        try:
+            response = self._http.request(method, path, **options)
+        except httpx.TransportError as error:
+            raise ApiUnavailableError(
+                f"Airflow does not answer at {self.url}: {error}",
+                "Start it, or set [cuzk] api_url.",
+            ) from None
+        if response.is_server_error:
+            raise ApiUnavailableError(f"Airflow answered {path} with {response.status_code}")
+        return response

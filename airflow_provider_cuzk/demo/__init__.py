@@ -1,0 +1,1 @@
+"""Everything from nothing: an embedded Airflow that proves fresh samples."""

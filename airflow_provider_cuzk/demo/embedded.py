@@ -1,0 +1,198 @@
+"""A real Airflow in one directory, on loopback, with SQLite and the local executor."""
+
+import configparser
+import json
+import os
+import secrets
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Mapping
+from contextlib import ExitStack, suppress
+from importlib import metadata
+from pathlib import Path
+
+import httpx
+import psutil
+from filelock import FileLock, Timeout
+
+from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.launch.choose import choose_launcher
+from airflow_provider_cuzk.pools import wanted_pools
+from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
+
+USERNAME = "admin"
+
+# `airflow standalone` would listen on every interface, for the logs too.
+_COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
+_START_SECONDS = 240
+_STOP_SECONDS = 8
+
+
+def free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return int(probe.getsockname()[1])
+
+
+class EmbeddedAirflow:
+    """`cuzk` is its `[cuzk]` section. `dags_folder` holds DAGs besides the provider's own."""
+
+    def __init__(
+        self,
+        directory: Path,
+        cuzk: Mapping[str, object],
+        *,
+        port: int | None = None,
+        dags_folder: Path | None = None,
+    ) -> None:
+        self.directory = directory
+        self._cuzk, self._dags_folder = cuzk, dags_folder
+        self._port = port or free_port()
+        self.url = f"http://127.0.0.1:{self._port}"
+        self.password = secrets.token_urlsafe(12)
+        # Nothing of the user's own Airflow may leak in, least of all its database.
+        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("AIRFLOW")}
+        self.environment["AIRFLOW_HOME"] = str(directory)
+        self._processes: dict[str, subprocess.Popen[bytes]] = {}
+        self._cleanup = ExitStack()
+
+    def __enter__(self) -> "EmbeddedAirflow":
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with ExitStack() as cleanup:
+            try:
+                cleanup.enter_context(FileLock(self.directory / "running.lock", timeout=0))
+            except Timeout:
+                raise ConfigurationError(f"an Airflow already runs in {self.directory}") from None
+            self._configure()
+            self.settings = Settings.read(airflow_lookup(self.environment))
+            self.client = AirflowClient(self.settings)
+            # In reverse order: until Airflow has stopped, its tasks may start workers.
+            cleanup.callback(choose_launcher(self.settings, warn=lambda _: None).remove_all)
+            cleanup.callback(self._stop)
+            self._start()
+            self._cleanup = cleanup.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._cleanup.close()
+
+    def require_alive(self) -> None:
+        for name, process in self._processes.items():
+            if process.poll() is not None:
+                raise CuzkError(f"Airflow's {name} has stopped", f"See {self._log(name)}.")
+
+    def await_dag(self, dag_id: str) -> None:
+        def is_parsed() -> bool:
+            dag = self.client.call("GET", f"dags/{dag_id}")
+            return bool(dag and not dag["is_stale"])
+
+        self._await(f"the DAG {dag_id}", is_parsed)
+
+    def _start(self) -> None:
+        migrated = self.directory / f"migrated-{metadata.version('apache-airflow')}"
+        if not migrated.exists():
+            if self._spawn("db", "migrate").wait() != 0:
+                raise CuzkError("Airflow could not make its database", f"See {self._log('db')}.")
+            del self._processes["db"]
+            migrated.touch()
+        for component in _COMPONENTS:
+            self._spawn(*component)
+        self._await("the scheduler", self._is_healthy)
+        self.client.sync_pools(wanted_pools(self.settings))
+        for kind in Kind:
+            self.await_dag(kind.dag_id)
+
+    def _configure(self) -> None:
+        bundles: list[dict[str, object]] = [
+            {
+                "name": "cuzk",
+                "classpath": "airflow_provider_cuzk.bundle.CuzkDagBundle",
+                "kwargs": {},
+            }
+        ]
+        if self._dags_folder:
+            local = "airflow.dag_processing.bundles.local.LocalDagBundle"
+            kwargs = {"path": str(self._dags_folder)}
+            bundles.append({"name": "dags-folder", "classpath": local, "kwargs": kwargs})
+        passwords = self.directory / "passwords.json"
+        passwords.write_text(json.dumps({USERNAME: self.password}))
+        login = {"api_url": self.url, "api_username": USERNAME, "api_password": self.password}
+        sections: dict[str, Mapping[str, object]] = {
+            "core": {
+                "load_examples": False,
+                "parallelism": 10,
+                "execution_api_server_url": f"{self.url}/execution/",
+                "simple_auth_manager_users": f"{USERNAME}:admin",
+                "simple_auth_manager_passwords_file": passwords,
+                "fernet_key": "",
+            },
+            "api": {
+                "host": "127.0.0.1",
+                "port": self._port,
+                "base_url": self.url,
+                "secret_key": secrets.token_hex(32),
+            },
+            "api_auth": {"jwt_secret": secrets.token_hex(64)},
+            "scheduler": {"scheduler_idle_sleep_time": 0.2},
+            "dag_processor": {
+                "dag_bundle_config_list": json.dumps(bundles),
+                "min_file_process_interval": 300,
+            },
+            SECTION: {**self._cuzk, **login},
+        }
+        config = configparser.ConfigParser()
+        for section, options in sections.items():
+            config[section] = {key: str(value).replace("%", "%%") for key, value in options.items()}
+        with (self.directory / "airflow.cfg").open("w") as file:
+            config.write(file)
+
+    def _log(self, name: str) -> Path:
+        return self.directory / f"{name}.log"
+
+    def _spawn(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
+        with self._log(name).open("wb") as log:
+            self._processes[name] = subprocess.Popen(
+                [sys.executable, "-m", "airflow", name, *arguments],
+                env=self.environment,
+                cwd=self.directory,
+                stdin=subprocess.DEVNULL,
+                stdout=log,
+                stderr=log,
+                start_new_session=True,  # Ctrl-C comes to us alone, and we stop them in order.
+            )
+        return self._processes[name]
+
+    def _is_healthy(self) -> bool:
+        health = httpx.get(f"{self.url}/api/v2/monitor/health", trust_env=False).json()
+        return bool(health["scheduler"]["status"] == "healthy")
+
+    def _await(self, what: str, condition: Callable[[], bool]) -> None:
+        deadline = time.monotonic() + _START_SECONDS
+        while time.monotonic() < deadline:
+            self.require_alive()
+            with suppress(httpx.TransportError, ApiUnavailableError, json.JSONDecodeError):
+                if condition():
+                    return
+            time.sleep(0.3)
+        raise CuzkError(f"{what} did not appear in Airflow", f"See the logs in {self.directory}.")
+
+    def _stop(self) -> None:
+        family: list[psutil.Process] = []
+        for process in self._processes.values():
+            if process.poll() is None:
+                with suppress(psutil.NoSuchProcess):
+                    parent = psutil.Process(process.pid)
+                    family += [parent, *parent.children(recursive=True)]
+        # All of them, so that running tasks get their `on_kill`.
+        for member in family:
+            with suppress(psutil.NoSuchProcess):
+                member.terminate()
+        for survivor in psutil.wait_procs(family, timeout=_STOP_SECONDS)[1]:
+            with suppress(psutil.NoSuchProcess):
+                survivor.kill()
+        for process in self._processes.values():
+            process.wait()
+        self._processes.clear()

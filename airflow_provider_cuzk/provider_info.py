@@ -1,0 +1,33 @@
+"""What Airflow's provider manager reads."""
+
+from typing import Any
+
+from airflow_provider_cuzk import __version__
+from airflow_provider_cuzk.settings import OPTIONS, SECTION
+
+
+def get_provider_info() -> dict[str, Any]:
+    options = {
+        name: {
+            "description": option.description,
+            "version_added": "0.1.0",
+            "type": "string",
+            "example": None,
+            "default": option.default,
+            "sensitive": option.sensitive,
+        }
+        for name, option in OPTIONS.items()
+    }
+    return {
+        "package-name": "airflow-provider-cuzk",
+        "name": "cuzk",
+        "description": "Filecoin Groth16 proofs: PoRep, WindowPoSt, WinningPoSt and SnapDeals.",
+        "versions": [__version__],
+        "operators": [
+            {"integration-name": "Filecoin", "python-modules": [f"{__package__}.operators"]}
+        ],
+        "hooks": [
+            {"integration-name": "Filecoin", "python-modules": [f"{__package__}.hooks.cuzk"]}
+        ],
+        "config": {SECTION: {"description": "Filecoin proving.", "options": options}},
+    }

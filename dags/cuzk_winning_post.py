@@ -1,0 +1,21 @@
+"""WinningPoSt: proves one sector for a block, in one task, because it has only seconds."""
+
+from airflow.sdk import DAG
+
+from airflow_provider_cuzk import ProveJobOperator, arguments_from_params, proof_params
+
+with DAG(
+    "cuzk_winning_post",
+    description=__doc__,
+    params=proof_params("winning-post"),
+    is_paused_upon_creation=False,
+    tags={"cuzk"},
+) as dag:
+    ProveJobOperator(
+        task_id="prove",
+        kind="winning-post",
+        pool="cuzk_winning_post",
+        priority_weight=1000,
+        retries=0,
+        **arguments_from_params(dag),
+    )
