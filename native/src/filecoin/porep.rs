@@ -16,6 +16,7 @@ use rand::rngs::OsRng;
 use serde::Deserialize;
 use storage_proofs_core::api_version::ApiFeature;
 use storage_proofs_core::compound_proof::{CompoundProof, SetupParams};
+use storage_proofs_core::merkle::MerkleProofTrait;
 use storage_proofs_core::multi_proof::MultiProof;
 use storage_proofs_core::proof::ProofScheme;
 use storage_proofs_porep::stacked::{
@@ -128,7 +129,12 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
     fn check(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<()> {
         let (params, inputs) = (public_params::<Tree>(&self.config)?, self.inputs(claim)?);
         let proofs = Self::decode_all(vanilla)?;
-        let check = |count| StackedDrg::verify_all_partitions(&params, &inputs, &proofs[..count]);
+        let check = |count: usize| {
+            // The stock check skips the paths of these two trees, and the circuit does not.
+            let paths_hold = (proofs[..count].iter().flatten())
+                .all(|proof| proof.comm_d_proofs.verify() && proof.comm_r_last_proof.verify());
+            Ok(paths_hold && StackedDrg::verify_all_partitions(&params, &inputs, &proofs[..count])?)
+        };
         if let Some(k) = first_failure(proofs.len(), check) {
             bail!(
                 "the vanilla proof of partition {k} does not verify: it is damaged, \

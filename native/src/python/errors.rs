@@ -34,8 +34,8 @@ pub fn run<T: Send>(py: Python, work: impl FnOnce() -> T + Send) -> PyResult<T> 
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    // The message travels in the exception, so print it only for someone who is debugging.
-    if std::env::var_os("RUST_BACKTRACE").is_none() {
+    // The message travels in the exception. Many Lotus hosts set RUST_BACKTRACE=1 for good.
+    if std::env::var_os("RUST_BACKTRACE").is_none_or(|level| level != "full") {
         std::panic::set_hook(Box::new(|_| {}));
     }
     module.add("NativeError", module.py().get_type::<NativeError>())

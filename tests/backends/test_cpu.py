@@ -1,0 +1,31 @@
+"""What only the CPU back end has: its chunk of bases, and a boundary with Rust."""
+
+import numpy as np
+import pytest
+
+from airflow_provider_cuzk.backends.base import Group, to_bitmap, to_scalars
+from airflow_provider_cuzk.backends.cpu import CpuBackend
+from tests.support import vectors
+
+
+def test_msm_over_more_than_one_chunk():
+    count = (1 << 17) + 3
+    logarithms, scalars = vectors.scalars(count), vectors.scalars(count, 1)
+    total = CpuBackend().msm(vectors.multiples(Group.G1, logarithms), to_scalars(scalars))
+    expected = sum(x * y for x, y in zip(logarithms, scalars, strict=True))
+    assert total == vectors.point(Group.G1, expected)
+
+
+def test_misshapen_buffers_are_refused():
+    backend, four = CpuBackend(), to_scalars([1, 2, 3, 4])
+    points = vectors.multiples(Group.G1, [1, 2, 3])
+    with pytest.raises(ValueError, match="power of two"):
+        backend.evaluate(four[:3])
+    with pytest.raises(ValueError, match="contiguous"):
+        backend.evaluate(four[::2])
+    with pytest.raises(ValueError, match="overlap"):
+        backend.multiply(four, four)
+    with pytest.raises(ValueError, match="too few scalars"):
+        backend.msm(points, four[:2])
+    with pytest.raises(ValueError, match="number of bases"):
+        backend.sum_ones(points, to_bitmap(np.ones(4, bool)), vectors.pack([1] * 4))

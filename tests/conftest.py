@@ -1,0 +1,89 @@
+import os
+from contextlib import suppress
+from functools import cache
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from airflow_provider_cuzk.errors import CuzkError, LaunchError
+from airflow_provider_cuzk.launch import image as worker_image
+from airflow_provider_cuzk.launch.choose import choose_launcher
+from airflow_provider_cuzk.launch.containers import connect_engine
+from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.settings import Settings
+from tests.support import material
+from tests.support.command import Command
+
+hypothesis_settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=60
+)
+hypothesis_settings.load_profile("seeded")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _no_outside_settings(tmp_path_factory):
+    """A developer's own Airflow and parameters stay out of the tests."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in list(os.environ):
+            if name.startswith(("AIRFLOW", "FIL_PROOFS")):
+                patch.delenv(name)
+        patch.setenv("AIRFLOW_HOME", str(tmp_path_factory.mktemp("airflow-home")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def docker():
+    try:
+        return connect_engine()
+    except LaunchError as error:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
+
+
+@pytest.fixture(scope="session")
+def image(docker):
+    tag = "airflow-cuzk-worker:test"
+    if not worker_image.is_current(tag):
+        worker_image.build(tag, None, print)
+    return tag
+
+
+@pytest.fixture
+def options(tmp_path):
+    """The `[cuzk]` section of a test. Change it before the first use of `engine` or `cuzk`."""
+    return {
+        "home": tmp_path / "home",
+        "parameter_cache": material.PARAMETERS,
+        "allow_dev_parameters": True,
+        "launcher": "process",
+    }
+
+
+@pytest.fixture
+def in_docker(options, image):
+    options.update(launcher="docker", image=image)
+
+
+@pytest.fixture(params=["process", "docker"])
+def either_launcher(request):
+    if request.param == "docker":
+        request.getfixturevalue("in_docker")
+
+
+@pytest.fixture
+def log():
+    return []
+
+
+@pytest.fixture
+def engine(options, log):
+    """A function, so that a test can adjust `options` first."""
+    made = cache(lambda: Engine(Settings.of(**options), log.append, log.append))
+    yield made
+    if made.cache_info().currsize:
+        with suppress(CuzkError):
+            choose_launcher(made().settings, print).remove_all()
+
+
+@pytest.fixture
+def cuzk(options, tmp_path):
+    return Command(options, tmp_path)

@@ -1,0 +1,53 @@
+"""What the engine was really asked for, and what the image holds."""
+
+import pytest
+
+from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.launch.containers import ROLE_LABEL, ContainerWorker
+from tests.support import material
+from tests.support.containers import containers_of
+
+
+def test_every_container_is_confined(in_docker, engine, docker, log, tmp_path, monkeypatch):
+    monkeypatch.setattr(ContainerWorker, "remove", lambda self: None)
+    engine().finish(engine().plan(material.job_file(tmp_path, "window-post", sectors=3), {}))
+    monkeypatch.undo()
+    containers = containers_of(docker, engine().settings.home)
+    roles = sorted(container.labels[ROLE_LABEL] for container in containers)
+    assert roles == ["prover", "synthesize", "synthesize"]
+    for container in containers:
+        host = container.attrs["HostConfig"]
+        assert 0 < host["Memory"] == host["MemorySwap"] < 2 << 30
+        assert (host["NetworkMode"], host["ReadonlyRootfs"]) == ("none", True)
+        assert int(container.attrs["Config"]["User"].split(":")[0]) != 0
+    (prover,) = (each for each in containers if each.labels[ROLE_LABEL] == "prover")
+    writable = {mount["Source"]: mount["RW"] for mount in prover.attrs["Mounts"]}
+    assert writable[str(material.PARAMETERS)] is False
+    assert sum(line.startswith("Wrote a witness") for line in log) == 2
+    assert sum(line.startswith("msm_h") for line in log) == 2
+
+
+def test_the_image_has_no_airflow(docker, image):
+    probe = (
+        "import importlib.util as u; print(*(bool(u.find_spec(n)) for n in ('numpy', 'airflow')))"
+    )
+    output = docker.containers.run(
+        image, ["-c", probe], entrypoint="python3", network_mode="none", remove=True
+    )
+    assert output.split() == [b"True", b"False"]
+
+
+def test_a_missing_image_says_how_to_get_it(docker, options, engine, tmp_path):
+    options.update(launcher="docker", image="airflow-cuzk-worker:absent")
+    plan = engine().plan(material.job_file(tmp_path, "window-post"), {})
+    with pytest.raises(ConfigurationError, match="airflow-cuzk image build"):
+        engine().finish(plan)
+
+
+def test_without_an_engine_auto_uses_processes_and_says_so(options, cuzk, tmp_path):
+    options["launcher"] = "auto"
+    cuzk.extra_environment["DOCKER_HOST"] = f"unix://{tmp_path}/absent.socket"
+    source = material.job_file(tmp_path, "window-post")
+    assert "Using plain processes" in cuzk("prove", source, "--out", "proof").stderr
+    options["launcher"] = "docker"
+    assert "Start Docker" in cuzk("prove", source, "--out", "proof", "--force", status=1).stderr

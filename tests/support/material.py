@@ -1,0 +1,62 @@
+"""Parameters, compiled circuits and samples that tests share. The first two outlast a run."""
+
+import base64
+import json
+from functools import cache
+from pathlib import Path
+
+import pytest
+
+from airflow_provider_cuzk.filecoin import dev_parameters
+from airflow_provider_cuzk.filecoin.circuits import load_circuit
+from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.proof_types import default_type
+from airflow_provider_cuzk.jobs.sample import sample_job
+from airflow_provider_cuzk.kinds import Kind
+
+ROOT = Path(__file__).parents[2]
+CACHE = ROOT / ".cache"
+PARAMETERS = CACHE / "parameters"
+
+
+def circuit(kind, size="2KiB"):
+    return load_circuit(default_type(Kind(kind), size), CACHE / "circuits")
+
+
+def parameters(kind, size="2KiB"):
+    wanted = ParameterSet(PARAMETERS, default_type(Kind(kind), size))
+    if not dev_parameters.is_present(wanted):
+        dev_parameters.generate(wanted, circuit(kind, size))
+    return wanted
+
+
+@cache
+def job(kind, size="2KiB", sectors=1, variant=0):
+    """Equal arguments give the same job; `variant` asks for another."""
+    return sample_job(default_type(Kind(kind), size), sectors=sectors)
+
+
+def job_file(directory, kind, size="2KiB", sectors=1, variant=0):
+    """The job as a file, with its parameters ready."""
+    parameters(kind, size)
+    path = directory / f"{kind}-{sectors}-{variant}.json"
+    path.write_text(job(kind, size, sectors, variant).encode())
+    return path
+
+
+def as_array(vanilla):
+    return json.dumps([base64.b64encode(proof).decode() for proof in vanilla])
+
+
+def flipped(data, position):
+    changed = bytearray(data)
+    changed[position] ^= 1
+    return bytes(changed)
+
+
+def lotus_c1():
+    """A commit-1 file that lotus-bench wrote. It is not ours to ship."""
+    path = ROOT.parent / "shared" / "data" / "c1-2KiB.json"
+    if not path.exists():
+        pytest.skip("needs a c1.json from lotus-bench")
+    return path
