@@ -129,6 +129,9 @@ class Backend(Protocol[Vector]):
     def cancel(self) -> None:
         """From any thread: makes the running call, and all later ones, raise `CancelledError`."""
 
+    def set_paused(self, paused: bool) -> None:
+        """From any thread: makes calls wait, so that more urgent work has the device."""
+
 
 def to_scalars(values: Iterable[int]) -> Scalars:
     data = bytearray().join(scalar_bytes(value) for value in values)

@@ -15,10 +15,10 @@ from airflow_provider_cuzk.errors import CancelledError
 
 
 class CpuBackend:
-    """Vectors are numpy arrays. All instances share one pool of threads."""
+    """Vectors are numpy arrays. Each instance has threads of its own."""
 
     def __init__(self) -> None:
-        self._stop = _native.Stop()
+        self._control = _native.Control()
 
     def upload(self, scalars: Scalars) -> Scalars:
         return scalars.copy()
@@ -28,16 +28,16 @@ class CpuBackend:
 
     def rows(self, matrix: Matrix, witness: Witness, size: int) -> Scalars:
         out = np.empty((size, 4), np.uint64)
-        _native.rows(matrix, witness, out, self._stop)
+        _native.rows(matrix, witness, out, self._control)
         self._raise_if_cancelled()
         return out
 
     def evaluate(self, vector: Scalars, shift: int = 1) -> None:
-        _native.transform(vector, scalar_bytes(shift), False, self._stop)
+        _native.transform(vector, scalar_bytes(shift), False, self._control)
         self._raise_if_cancelled()
 
     def interpolate(self, vector: Scalars, shift: int = 1) -> None:
-        _native.transform(vector, scalar_bytes(shift), True, self._stop)
+        _native.transform(vector, scalar_bytes(shift), True, self._control)
         self._raise_if_cancelled()
 
     def multiply(self, target: Scalars, other: Scalars) -> None:
@@ -58,15 +58,18 @@ class CpuBackend:
         return self._msm(points, witness.values, (used, witness.whole))
 
     def cancel(self) -> None:
-        self._stop.request()
+        self._control.stop()
+
+    def set_paused(self, paused: bool) -> None:
+        self._control.set_paused(paused)
 
     def _msm(
         self, points: Points, scalars: Scalars | None, selection: tuple[Bitmap, Bitmap] | None
     ) -> bytes:
-        total = _native.msm(points.group, points.data, scalars, selection, self._stop)
+        total = _native.msm(points.group, points.data, scalars, selection, self._control)
         self._raise_if_cancelled()
         return total
 
     def _raise_if_cancelled(self) -> None:
-        if self._stop.requested:
+        if self._control.stopped:
             raise CancelledError("the proof was cancelled")

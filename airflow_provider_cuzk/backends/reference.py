@@ -77,6 +77,9 @@ class ReferenceBackend:
     def cancel(self) -> None:
         self._cancelled = True
 
+    def set_paused(self, paused: bool) -> None:
+        """Nothing urgent ever runs beside the reference."""
+
     def _raise_if_cancelled(self) -> None:
         if self._cancelled:
             raise CancelledError("the proof was cancelled")

@@ -22,6 +22,7 @@ pub trait Coordinate: Copy + Default + PartialEq + Send + Sync + 'static {
     fn write(&self, bytes: &mut [u8]);
     fn add_affine(sum: &mut Self::Jacobian, point: &Affine<Self>);
     fn to_affine(point: &Self::Jacobian) -> Affine<Self>;
+    fn is_on_curve(point: &Affine<Self>) -> bool;
 
     fn one() -> Self {
         let mut bytes = [0; 96];
@@ -114,6 +115,11 @@ macro_rules! arithmetic {
         fn to_affine(point: &Self::Jacobian) -> Affine<Self> {
             let raw = *point.to_affine().as_ref();
             Affine { x: raw.x, y: raw.y }
+        }
+        fn is_on_curve(point: &Affine<Self>) -> bool {
+            let mut other = <$affine>::default();
+            (other.as_mut().x, other.as_mut().y) = (point.x, point.y);
+            other.is_on_curve().into()
         }
     };
 }

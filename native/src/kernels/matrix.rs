@@ -6,9 +6,9 @@ use blstrs::Scalar;
 use bytemuck::{Pod, Zeroable};
 use rayon::prelude::*;
 
+use super::control::Control;
 use super::residue::Residue;
 use super::selection::rank;
-use super::Stop;
 
 /// Marks a column as an index into the block's wires, not an offset among its own variables.
 pub const WIRE: u32 = 1 << 31;
@@ -78,7 +78,7 @@ struct Scatter(*mut Residue);
 unsafe impl Sync for Scatter {}
 
 /// Writes the matrix times the witness in bit-reversed order, padded with zeros.
-pub fn rows(matrix: &Matrix, witness: &Witness, out: &mut [Residue], stop: &Stop) {
+pub fn rows(matrix: &Matrix, witness: &Witness, out: &mut [Residue], control: &Control) {
     assert!(out.len().is_power_of_two() && matrix.rows() <= out.len(), "the rows do not fit");
     let factors: Vec<Scalar> = matrix.coefficients.iter().map(Residue::scalar).collect();
     let mut seen = 0;
@@ -92,7 +92,7 @@ pub fn rows(matrix: &Matrix, witness: &Witness, out: &mut [Residue], stop: &Stop
     out.par_chunks_mut(1 << 16).for_each(|chunk| chunk.fill(Residue::ZERO));
     let unused_bits = usize::BITS - out.len().ilog2();
     let scatter = &Scatter(out.as_mut_ptr());
-    matrix.runs().into_par_iter().filter(|_| !stop.requested()).for_each(|(block, first, rows)| {
+    matrix.runs().into_par_iter().filter(|_| control.proceed()).for_each(|(block, first, rows)| {
         for row in rows {
             let mut sum = Residue::ZERO;
             for (variable, code) in matrix.terms(block, row) {

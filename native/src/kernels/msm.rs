@@ -6,10 +6,10 @@ use group::Group;
 use rayon::prelude::*;
 
 use super::buckets::{times, weighted_sum, Buckets, BATCH};
+use super::control::Control;
 use super::curve::{Affine, Coordinate};
 use super::digits::Windows;
 use super::residue::Residue;
-use super::Stop;
 
 /// Bases decoded at a time.
 const CHUNK: usize = 1 << 17;
@@ -23,9 +23,9 @@ fn base<F: Coordinate>(bases: &[u8], index: usize) -> Affine<F> {
     Affine::read(&bases[index * Affine::<F>::BYTES..][..Affine::<F>::BYTES])
 }
 
-fn in_chunks<T>(mut items: impl Iterator<Item = T>, stop: &Stop, mut work: impl FnMut(&[T])) {
+fn in_chunks<T>(mut items: impl Iterator<Item = T>, control: &Control, mut work: impl FnMut(&[T])) {
     let mut chunk = Vec::new();
-    while !stop.requested() {
+    while control.proceed() {
         chunk.clear();
         chunk.extend(items.by_ref().take(CHUNK));
         if chunk.is_empty() {
@@ -73,7 +73,7 @@ pub fn msm<F: Coordinate>(
     scalars: &[Residue],
     pairs: impl Iterator<Item = (usize, usize)>,
     count: usize,
-    stop: &Stop,
+    control: &Control,
 ) -> F::Jacobian {
     let windows = Windows::cheapest(count, 2, MAX_WINDOW_BITS);
     let shares_per_window = match rayon::current_num_threads() {
@@ -92,7 +92,7 @@ pub fn msm<F: Coordinate>(
         .collect();
 
     let mut blocks: Vec<Block<F>> = Vec::new();
-    in_chunks(pairs, stop, |chunk| {
+    in_chunks(pairs, control, |chunk| {
         blocks.resize(chunk.len().div_ceil(BLOCK), Block::default());
         blocks.par_iter_mut().zip(chunk.par_chunks(BLOCK)).for_each(|(block, pairs)| {
             block.points.clear();
@@ -110,9 +110,9 @@ pub fn msm<F: Coordinate>(
     let sums: Vec<F::Jacobian> = shares
         .into_par_iter()
         .with_max_len(1)
-        .map(|share| match stop.requested() {
-            true => F::Jacobian::identity(),
-            false => weighted_sum(&share.buckets.finish(), share.first),
+        .map(|share| match control.proceed() {
+            true => weighted_sum(&share.buckets.finish(), share.first),
+            false => F::Jacobian::identity(),
         })
         .collect();
     sums.chunks(per_window).rev().fold(F::Jacobian::identity(), |higher, window| {
@@ -124,11 +124,11 @@ pub fn msm<F: Coordinate>(
 pub fn sum<F: Coordinate>(
     bases: &[u8],
     indices: impl Iterator<Item = usize>,
-    stop: &Stop,
+    control: &Control,
 ) -> F::Jacobian {
     let mut lanes: Vec<Buckets<F>> =
         (0..rayon::current_num_threads()).map(|_| Buckets::new(BATCH)).collect();
-    in_chunks(indices, stop, |chunk| {
+    in_chunks(indices, control, |chunk| {
         let parts = chunk.par_chunks(chunk.len().div_ceil(lanes.len()));
         lanes.par_iter_mut().zip(parts).for_each(|(lane, part)| {
             for (turn, index) in part.iter().enumerate() {

@@ -9,8 +9,8 @@ use blstrs::Scalar;
 use ff::{Field, PrimeField};
 use rayon::prelude::*;
 
+use super::control::Control;
 use super::residue::Residue;
-use super::Stop;
 
 /// Blocks up to this length fit the first-level cache and are done level by level.
 const LEAF: usize = 1 << 10;
@@ -78,7 +78,7 @@ fn butterflies(block: &mut [Residue], butterfly: impl Fn(&mut Residue, &mut Resi
 struct Transform<'a> {
     twiddles: Twiddles,
     forward: bool,
-    stop: &'a Stop,
+    control: &'a Control,
 }
 
 impl Transform<'_> {
@@ -103,7 +103,7 @@ impl Transform<'_> {
     }
 
     fn run(&self, values: &mut [Residue], level: usize, block: usize) {
-        if self.stop.requested() {
+        if !self.control.proceed() {
             return;
         }
         if values.len() <= LEAF {
@@ -117,22 +117,22 @@ impl Transform<'_> {
             || self.run(low, level + 1, 2 * block),
             || self.run(high, level + 1, 2 * block + 1),
         );
-        if !self.forward && !self.stop.requested() {
+        if !self.forward && self.control.proceed() {
             self.step(values, level, block);
         }
     }
 }
 
 /// Replaces coefficients by the values on the coset `shift · domain`.
-pub fn evaluate(values: &mut [Residue], shift: Scalar, stop: &Stop) {
+pub fn evaluate(values: &mut [Residue], shift: Scalar, control: &Control) {
     let twiddles = Twiddles::new(values.len().ilog2() as usize, shift, |x| x);
-    Transform { twiddles, forward: true, stop }.run(values, 0, 0);
+    Transform { twiddles, forward: true, control }.run(values, 0, 0);
 }
 
 /// The inverse of `evaluate`.
-pub fn interpolate(values: &mut [Residue], shift: Scalar, stop: &Stop) {
+pub fn interpolate(values: &mut [Residue], shift: Scalar, control: &Control) {
     let twiddles = Twiddles::new(values.len().ilog2() as usize, shift, |x| x.invert().unwrap());
-    let transform = Transform { twiddles, forward: false, stop };
+    let transform = Transform { twiddles, forward: false, control };
     if values.len() == 1 {
         return;
     }

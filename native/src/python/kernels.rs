@@ -7,13 +7,14 @@ use group::Group;
 use pyo3::buffer::PyBuffer;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
+use rayon::prelude::*;
 
 use super::buffers::{read, require, require_apart, write};
 use super::errors::run;
 use crate::kernels::curve::{Affine, Coordinate};
 use crate::kernels::residue::Residue;
 use crate::kernels::selection::{population, Selection};
-use crate::kernels::{self, fixed_base, matrix, ntt, vector};
+use crate::kernels::{self, control, fixed_base, matrix, ntt, vector};
 
 type Words = PyBuffer<u64>;
 
@@ -22,22 +23,26 @@ const G2_BYTES: usize = Affine::<blst_fp2>::BYTES;
 
 #[pyclass(frozen)]
 #[derive(Default)]
-struct Stop(kernels::Stop);
+struct Control(control::Control);
 
 #[pymethods]
-impl Stop {
+impl Control {
     #[new]
     fn new() -> Self {
         Self::default()
     }
 
-    fn request(&self) {
-        self.0.request();
+    fn stop(&self) {
+        self.0.stop();
+    }
+
+    fn set_paused(&self, paused: bool) {
+        self.0.set_paused(paused);
     }
 
     #[getter]
-    fn requested(&self) -> bool {
-        self.0.requested()
+    fn stopped(&self) -> bool {
+        self.0.is_stopped()
     }
 }
 
@@ -83,13 +88,13 @@ fn transform(
     mut values: Words,
     shift: [u8; 32],
     inverse: bool,
-    stop: &Stop,
+    control: &Control,
 ) -> PyResult<()> {
     let (values, shift) = (write::<_, Residue>(&mut values)?, scalar(shift)?);
     require(values.len().is_power_of_two(), "the length is not a power of two")?;
     require(shift != Scalar::ZERO, "the shift is zero")?;
     let kernel = if inverse { ntt::interpolate } else { ntt::evaluate };
-    run(py, || kernel(values, shift, &stop.0))
+    run(py, || control.0.run(|| kernel(values, shift, &control.0)))
 }
 
 fn operands<'a>(
@@ -136,7 +141,7 @@ fn rows(
     matrix: MatrixArrays,
     witness: WitnessArrays,
     mut out: Words,
-    stop: &Stop,
+    control: &Control,
 ) -> PyResult<()> {
     require_apart(&out, &witness.values)?;
     let (matrix, out) = (matrix.view()?, write(&mut out)?);
@@ -145,7 +150,7 @@ fn rows(
         whole: read(&witness.whole)?,
         values: read(&witness.values)?,
     };
-    run(py, || matrix::rows(&matrix, &witness, out, &stop.0))
+    run(py, || control.0.run(|| matrix::rows(&matrix, &witness, out, &control.0)))
 }
 
 #[pyfunction]
@@ -167,7 +172,7 @@ fn combine<F: Coordinate>(
     bases: &[u8],
     scalars: Option<&[Residue]>,
     selection: Option<Selection>,
-    stop: &Stop,
+    control: &Control,
 ) -> Vec<u8> {
     let (pairs, count): (Box<dyn Iterator<Item = (usize, usize)>>, _) = match selection {
         Some(selection) => (Box::new(selection.pairs()), selection.count()),
@@ -177,8 +182,8 @@ fn combine<F: Coordinate>(
         }
     };
     let sum = match scalars {
-        Some(scalars) => kernels::msm::msm::<F>(bases, scalars, pairs, count, &stop.0),
-        None => kernels::msm::sum::<F>(bases, pairs.map(|(point, _)| point), &stop.0),
+        Some(scalars) => kernels::msm::msm::<F>(bases, scalars, pairs, count, &control.0),
+        None => kernels::msm::sum::<F>(bases, pairs.map(|(point, _)| point), &control.0),
     };
     let mut out = vec![0; Affine::<F>::BYTES];
     F::to_affine(&sum).write(&mut out);
@@ -196,7 +201,7 @@ fn msm(
     bases: PyBuffer<u8>,
     scalars: Option<Words>,
     selection: Option<(Words, Words)>,
-    stop: &Stop,
+    control: &Control,
 ) -> PyResult<Vec<u8>> {
     require_group(point_bytes)?;
     let (bases, scalars) = (read(&bases)?, scalars.as_ref().map(read::<_, Residue>).transpose()?);
@@ -216,7 +221,18 @@ fn msm(
     require(points * point_bytes == bases.len(), "the number of bases is wrong")?;
     require(scalars.is_none_or(|scalars| scalars.len() >= needed), "there are too few scalars")?;
     let kernel = if point_bytes == G1_BYTES { combine::<blst_fp> } else { combine::<blst_fp2> };
-    run(py, || kernel(bases, scalars, selection, stop))
+    run(py, || control.0.run(|| kernel(bases, scalars, selection, control)))
+}
+
+#[pyfunction]
+fn are_on_curve(py: Python, point_bytes: usize, points: PyBuffer<u8>) -> PyResult<bool> {
+    fn check<F: Coordinate>(points: &[u8]) -> bool {
+        points.par_chunks_exact(Affine::<F>::BYTES).all(|at| F::is_on_curve(&Affine::read(at)))
+    }
+    require_group(point_bytes)?;
+    let points = read(&points)?;
+    let kernel = if point_bytes == G1_BYTES { check::<blst_fp> } else { check::<blst_fp2> };
+    run(py, || kernel(points))
 }
 
 type Multiplier = dyn Fn(&[Residue], &mut [u8]) + Send + Sync;
@@ -274,7 +290,7 @@ fn threads() -> usize {
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
-    module.add_class::<Stop>()?;
+    module.add_class::<Control>()?;
     module.add_class::<FixedBase>()?;
     module.add_function(wrap_pyfunction!(transform, module)?)?;
     module.add_function(wrap_pyfunction!(multiply, module)?)?;
@@ -284,6 +300,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(rows, module)?)?;
     module.add_function(wrap_pyfunction!(add_columns, module)?)?;
     module.add_function(wrap_pyfunction!(msm, module)?)?;
+    module.add_function(wrap_pyfunction!(are_on_curve, module)?)?;
     module.add_function(wrap_pyfunction!(pairings_cancel, module)?)?;
     module.add_function(wrap_pyfunction!(is_proof, module)?)?;
     module.add_function(wrap_pyfunction!(threads, module)?)
