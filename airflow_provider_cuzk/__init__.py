@@ -16,6 +16,7 @@ _MODULES = {
     "SynthesizeOperator": "operators",
     "arguments_from_params": "params",
     "proof_params": "params",
+    "task_defaults": "task_groups",
 }
 
 if TYPE_CHECKING:
@@ -28,6 +29,7 @@ if TYPE_CHECKING:
     from airflow_provider_cuzk.params import arguments_from_params as arguments_from_params
     from airflow_provider_cuzk.params import proof_params as proof_params
     from airflow_provider_cuzk.task_groups import ProofTaskGroup as ProofTaskGroup
+    from airflow_provider_cuzk.task_groups import task_defaults as task_defaults
 
 
 def __getattr__(name: str) -> object:

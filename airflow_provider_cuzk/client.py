@@ -10,7 +10,7 @@ import httpx
 
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.pools import Pool, pools_of
+from airflow_provider_cuzk.pools import Pool
 from airflow_provider_cuzk.settings import Settings
 
 _POLL_SECONDS = 0.5
@@ -84,11 +84,14 @@ class AirflowClient:
             )
         if dag["is_paused"]:
             raise ConfigurationError(f"the DAG {kind.dag_id} is paused", "Unpause it.")
-        for name in pools_of(kind):
+        tasks = self.call("GET", f"dags/{kind.dag_id}/tasks")["tasks"]
+        for name, needed in sorted({(task["pool"], task["pool_slots"]) for task in tasks}):
             pool = self.call("GET", f"pools/{name}")
-            if pool is None or pool["slots"] == 0:
+            # A pool of -1 slots is unlimited.
+            if pool is None or 0 <= pool["slots"] < needed:
+                problem = f"has {pool['slots']} slots, and a task needs {needed:g}" if pool else ""
                 raise ConfigurationError(
-                    f"the pool {name} {'has no slots' if pool else 'does not exist'}",
+                    f"the pool {name} {problem or 'does not exist'}",
                     "Run `airflow-cuzk pools sync`.",
                 )
 

@@ -48,6 +48,10 @@ class ParametersError(PermanentError):
     """A parameter file is missing, damaged or not allowed."""
 
 
+class TooLargeError(PermanentError):
+    """The work needs more memory than this host can ever give it."""
+
+
 class DamagedFileError(CuzkError):
     """A file that can be rebuilt is missing or fails its checksum."""
 

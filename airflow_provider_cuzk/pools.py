@@ -1,14 +1,18 @@
-"""The four Airflow pools, and which step of which kind runs in which."""
+"""The four Airflow pools, which step runs in which, and who goes first there."""
 
 from dataclasses import dataclass
 
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.settings import Settings
 
 SYNTHESIS = "cuzk_synthesis"
 GPU = "cuzk_gpu"
 WINDOW_POST = "cuzk_window_post"
 WINNING_POST = "cuzk_winning_post"
+
+STEPS = ("plan", "synthesize", "prove", "assemble")
+
+_RUNS = 1 << 26
+"""Keeps weights within the 31 bits of Airflow's column."""
 
 _POST_POOLS = {Kind.WINDOW_POST: WINDOW_POST, Kind.WINNING_POST: WINNING_POST}
 
@@ -25,15 +29,24 @@ def pool_for(kind: Kind, step: str) -> str | None:
     return _POST_POOLS.get(kind) or {"synthesize": SYNTHESIS, "prove": GPU}.get(step)
 
 
-def pools_of(kind: Kind) -> list[str]:
-    return sorted({pool for step in ("synthesize", "prove") if (pool := pool_for(kind, step))})
-
-
-def wanted_pools(settings: Settings) -> list[Pool]:
-    pipelines = settings.pipelines_per_gpu
+def wanted_pools(slots: int, threads: int) -> list[Pool]:
+    """`slots` is the number of pipelines on all devices."""
+    # A synthesis takes one core and ten times as long as a GPU's proof of it.
+    syntheses = max(2, min(threads - 1, 8 * slots))
     return [
-        Pool(SYNTHESIS, pipelines, "Synthesis of PoRep and SnapDeals partitions"),
-        Pool(GPU, pipelines, "Proving of PoRep and SnapDeals: a slot for each pipeline"),
-        Pool(WINDOW_POST, pipelines + 1, "Every step of WindowPoSt"),
+        Pool(SYNTHESIS, syntheses, "Synthesis of PoRep and SnapDeals partitions"),
+        Pool(GPU, slots, "Proving of PoRep and SnapDeals: a slot for each pipeline"),
+        Pool(WINDOW_POST, slots + 1, "Every step of WindowPoSt"),
         Pool(WINNING_POST, 1, "WinningPoSt"),
     ]
+
+
+def base_weight(kind: Kind, step: str) -> int:
+    """Urgent kinds go first and, within one run, later steps: begun work should finish."""
+    return (2 * kind.urgency + 1) * len(STEPS) * _RUNS + STEPS.index(step)
+
+
+def aged_weight(weight: int, run_number: int) -> int:
+    """Ranks older runs higher within their kind. A weight that is not ours stays as it is."""
+    ours = any(weight == base_weight(kind, step) for kind in Kind for step in STEPS)
+    return weight - len(STEPS) * (run_number % _RUNS) if ours else weight

@@ -12,19 +12,18 @@ from airflow_provider_cuzk.operators import (
     ProveOperator,
     SynthesizeOperator,
 )
-from airflow_provider_cuzk.pools import pool_for
-
-_STEPS = ("plan", "synthesize", "prove", "assemble")
+from airflow_provider_cuzk.pools import base_weight, pool_for
 
 
-def task_defaults(kind: Kind, step: str) -> dict[str, Any]:
-    """Urgent kinds go first and, within a kind, later steps: begun work should finish."""
+def task_defaults(kind: str, step: str) -> dict[str, Any]:
+    """The pool, priority and retries of a step, as operator arguments."""
+    kind = Kind.parse(kind)
     defaults = {
         # A WinningPoSt is worthless by the time a retry would start.
         "retries": 0 if kind is Kind.WINNING_POST else 2,
         "retry_delay": timedelta(seconds=5),
         "weight_rule": "absolute",
-        "priority_weight": 100 * kind.urgency + 1 + _STEPS.index(step),
+        "priority_weight": base_weight(kind, step),
     }
     pool = pool_for(kind, step)
     return defaults | {"pool": pool} if pool else defaults

@@ -2,7 +2,12 @@
 
 from airflow.sdk import DAG
 
-from airflow_provider_cuzk import ProveJobOperator, arguments_from_params, proof_params
+from airflow_provider_cuzk import (
+    ProveJobOperator,
+    arguments_from_params,
+    proof_params,
+    task_defaults,
+)
 
 with DAG(
     "cuzk_winning_post",
@@ -14,8 +19,6 @@ with DAG(
     ProveJobOperator(
         task_id="prove",
         kind="winning-post",
-        pool="cuzk_winning_post",
-        priority_weight=1000,
-        retries=0,
+        **task_defaults("winning-post", "prove"),
         **arguments_from_params(dag),
     )

@@ -14,9 +14,13 @@ from airflow_provider_cuzk import (
     PlanProofOperator,
     ProveOperator,
     SynthesizeOperator,
+    task_defaults,
 )
 
-POOL = "cuzk_window_post"
+
+def step(name: str) -> dict:
+    return {"task_id": name, **task_defaults("window-post", name)}
+
 
 with DAG(
     "prove_and_deliver",
@@ -24,11 +28,12 @@ with DAG(
     is_paused_upon_creation=False,
 ):
     plan = PlanProofOperator(
-        task_id="plan",
         input="{{ params.directory }}/vanilla.json",
         registered_proof="StackedDrgWindow2KiBV1_1",
         miner="f01000",
         randomness="{{ params.randomness }}",
+        kind="window-post",
+        **step("plan"),
     )
 
     @task
@@ -38,15 +43,13 @@ with DAG(
 
     @task_group
     def partition(entry: dict):
-        witness = SynthesizeOperator(task_id="synthesize", partition=entry, pool=POOL)
-        return note_timing(
-            ProveOperator(task_id="prove", partition=witness.output, pool=POOL).output
-        )
+        witness = SynthesizeOperator(partition=entry, **step("synthesize"))
+        return note_timing(ProveOperator(partition=witness.output, **step("prove")).output)
 
     @task
     def deliver(result: dict, directory: str) -> None:
         Path(directory, "proof.bin").write_bytes(CuzkHook().read_proof(result["job_id"]))
 
     proofs = partition.expand(entry=plan.output)
-    assemble = AssembleProofOperator(task_id="assemble", partitions=proofs)
+    assemble = AssembleProofOperator(partitions=proofs, **step("assemble"))
     deliver(assemble.output, "{{ params.directory }}")

@@ -8,7 +8,7 @@ RUN python3 "$(echo /tmp/wheels/pip-*.whl)/pip" install --quiet --no-index --no-
         --root-user-action=ignore --target /opt/cuzk $(ls /tmp/wheels/*.whl | grep -v /pip-) \
     && rm -r /tmp/wheels
 
-COPY airflow_provider_cuzk /opt/cuzk/airflow_provider_cuzk
+COPY source /opt/cuzk
 ENV PYTHONPATH=/opt/cuzk
 # Directories are mounted at their host paths, and those may lie under /root.
 # The import proves that the extension, built on the host, loads with this base's C library.

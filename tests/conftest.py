@@ -5,9 +5,8 @@ from functools import cache
 import pytest
 from hypothesis import settings as hypothesis_settings
 
+from airflow_provider_cuzk.cli.image import ensure_image
 from airflow_provider_cuzk.errors import CuzkError, LaunchError
-from airflow_provider_cuzk.launch import image as worker_image
-from airflow_provider_cuzk.launch.choose import choose_launcher
 from airflow_provider_cuzk.launch.containers import connect_engine
 from airflow_provider_cuzk.launch.engine import Engine
 from airflow_provider_cuzk.settings import Settings
@@ -41,10 +40,8 @@ def docker():
 
 @pytest.fixture(scope="session")
 def image(docker):
-    tag = "airflow-cuzk-worker:test"
-    if not worker_image.is_current(tag):
-        worker_image.build(tag, None, print)
-    return tag
+    ensure_image("airflow-cuzk-worker:test")
+    return "airflow-cuzk-worker:test"
 
 
 @pytest.fixture
@@ -55,6 +52,7 @@ def options(tmp_path):
         "parameter_cache": material.PARAMETERS,
         "allow_dev_parameters": True,
         "launcher": "process",
+        "backend": "cpu",
     }
 
 
@@ -81,7 +79,7 @@ def engine(options, log):
     yield made
     if made.cache_info().currsize:
         with suppress(CuzkError):
-            choose_launcher(made().settings, print).remove_all()
+            made().host.launcher.remove_all()
 
 
 @pytest.fixture

@@ -73,6 +73,7 @@ def _prove_ours(settings: Settings, job: Job) -> tuple[bytes, Result]:
             "allow_dev_parameters": settings.allow_dev_parameters,
             "launcher": settings.launcher,
             "image": settings.image,
+            "backend": settings.backend,
         }
         done = subprocess.run(
             [

@@ -50,11 +50,10 @@ def pools() -> None:
 
 @pools.command()
 def sync() -> None:
-    """Create the four pools, or resize them to suit the settings."""
+    """Create the four pools, or resize them to suit this host's devices and cores."""
     from airflow_provider_cuzk.client import AirflowClient
-    from airflow_provider_cuzk.pools import wanted_pools
 
-    settings = Settings.from_environment()
-    wanted = wanted_pools(settings)
-    AirflowClient(settings).sync_pools(wanted)
+    host = common.this_host()
+    wanted = host.pools
+    AirflowClient(host.settings).sync_pools(wanted)
     click.echo(common.table([{"pool": pool.name, "slots": pool.slots} for pool in wanted]))

@@ -13,9 +13,11 @@ from rich.table import Table
 
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.client import Task
+    from airflow_provider_cuzk.launch.host import Host
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -46,6 +48,24 @@ def say(line: str) -> None:
 
 def warn(line: str) -> None:
     console.print(f"Warning: {line}", style="yellow")
+
+
+def this_host() -> "Host":
+    from airflow_provider_cuzk.launch.host import Host
+
+    return Host(Settings.from_environment(), warn)
+
+
+def parsed(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
+    """A callback that reads an option's text, such as a size."""
+
+    def callback(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Any:
+        try:
+            return None if text is None else parse(text)
+        except ValueError as error:
+            raise click.BadParameter(str(error)) from None
+
+    return callback
 
 
 def emit(as_json: bool, data: object, text: str) -> None:

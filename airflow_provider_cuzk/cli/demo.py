@@ -1,8 +1,6 @@
 """`demo`."""
 
-import shlex
-import time
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -11,6 +9,7 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.cli.image import ensure_image
 from airflow_provider_cuzk.cli.params import ensure_parameters
+from airflow_provider_cuzk.cli.standalone import keep_up
 from airflow_provider_cuzk.errors import LaunchError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
@@ -37,13 +36,7 @@ def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
 
     own = Settings.from_environment()
     directory = directory or own.home / "demo"
-    options = {
-        "home": directory,
-        "parameter_cache": directory / "parameters",
-        "allow_dev_parameters": True,
-        "launcher": _prepare_launcher(own),
-        "image": own.image,
-    }
+    options = demo_options(own, directory)
     settings = Settings.of(**options)
     jobs = [_prepare_job(settings, kind) for kind in Kind]
     airflow = EmbeddedAirflow(directory / "airflow", options, port=port)
@@ -52,7 +45,21 @@ def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
             running.enter_context(airflow)
         _prove_all(airflow, jobs)
         if keep_ui:
-            _keep_up(airflow)
+            keep_up(airflow)
+
+
+def demo_options(own: Settings, directory: Path) -> dict[str, object]:
+    """Files of its own, on this host's devices. Builds the image if need be."""
+    return {
+        "home": directory,
+        "parameter_cache": directory / "parameters",
+        "allow_dev_parameters": True,
+        "launcher": _prepare_launcher(own),
+        "image": own.image,
+        "backend": own.backend,
+        "gpus": ",".join(own.gpus),
+        "total_budget": own.total_budget or "auto",
+    }
 
 
 def _prepare_launcher(own: Settings) -> str:
@@ -112,17 +119,3 @@ def _prove_all(airflow: "EmbeddedAirflow", jobs: list["Job"]) -> None:
     ]
     click.echo(common.table([*rows]))
     common.say("The verdicts are those of Filecoin's own verifier, on development parameters.")
-
-
-def _keep_up(airflow: "EmbeddedAirflow") -> None:
-    from airflow_provider_cuzk.demo.embedded import USERNAME
-
-    click.echo(f"Airflow is at {airflow.url}: log in as {USERNAME}, password {airflow.password}")
-    click.echo(
-        f"For `airflow-cuzk submit`: export AIRFLOW_HOME={shlex.quote(str(airflow.directory))}"
-    )
-    click.echo("Ctrl-C stops it.")
-    with suppress(KeyboardInterrupt):
-        while True:
-            airflow.require_alive()
-            time.sleep(1)

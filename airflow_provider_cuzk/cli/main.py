@@ -6,7 +6,18 @@ import sys
 import click
 
 from airflow_provider_cuzk import __version__
-from airflow_provider_cuzk.cli import airflow, bench, demo, image, params, proofs
+from airflow_provider_cuzk.cli import (
+    airflow,
+    bench,
+    cache,
+    demo,
+    host,
+    image,
+    monitor,
+    params,
+    proofs,
+    standalone,
+)
 from airflow_provider_cuzk.cli.common import console
 from airflow_provider_cuzk.errors import CuzkError, explain
 
@@ -31,6 +42,13 @@ for command in (
     airflow.pools,
     params.params,
     params.circuit,
+    host.budget,
+    host.capacity,
+    host.devices,
+    host.doctor,
+    cache.cache,
+    monitor.monitor,
+    standalone.standalone,
     image.image,
     bench.bench,
 ):

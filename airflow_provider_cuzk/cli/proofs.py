@@ -84,7 +84,10 @@ def prove(file: str, out: Path, force: bool, verbose: bool, as_json: bool, **fla
 
     common.require_writable(out, input_path(file))
     recent: deque[str] = deque(maxlen=20)
-    log = common.say if verbose else recent.append
+
+    def log(line: str) -> None:
+        (common.say if verbose or line.startswith("Waiting") else recent.append)(line)
+
     engine = Engine(Settings.from_environment(), log, common.warn)
     plan = engine.plan(file, flags)
     try:

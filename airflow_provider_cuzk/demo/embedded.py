@@ -1,15 +1,16 @@
-"""A real Airflow in one directory, on loopback, with SQLite and the local executor."""
+"""A real Airflow in one directory, on loopback, with the local executor."""
 
 import configparser
 import json
 import os
 import secrets
 import socket
+import sqlite3
 import subprocess
 import sys
 import time
 from collections.abc import Callable, Mapping
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack, closing, suppress
 from importlib import metadata
 from pathlib import Path
 
@@ -20,8 +21,7 @@ from filelock import FileLock, Timeout
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.launch.choose import choose_launcher
-from airflow_provider_cuzk.pools import wanted_pools
+from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
 
 USERNAME = "admin"
@@ -38,7 +38,10 @@ def free_port() -> int:
 
 
 class EmbeddedAirflow:
-    """`cuzk` is its `[cuzk]` section. `dags_folder` holds DAGs besides the provider's own."""
+    """`cuzk` is its `[cuzk]` section. `dags_folder` holds DAGs besides the provider's own.
+
+    `database` is a SQLAlchemy URL, in place of SQLite.
+    """
 
     def __init__(
         self,
@@ -47,9 +50,11 @@ class EmbeddedAirflow:
         *,
         port: int | None = None,
         dags_folder: Path | None = None,
+        database: str | None = None,
     ) -> None:
         self.directory = directory
         self._cuzk, self._dags_folder = cuzk, dags_folder
+        self._database, self._sqlite = database, directory / "airflow.db"
         self._port = port or free_port()
         self.url = f"http://127.0.0.1:{self._port}"
         self.password = secrets.token_urlsafe(12)
@@ -66,11 +71,14 @@ class EmbeddedAirflow:
                 cleanup.enter_context(FileLock(self.directory / "running.lock", timeout=0))
             except Timeout:
                 raise ConfigurationError(f"an Airflow already runs in {self.directory}") from None
-            self._configure()
+            self._configure(parallelism=1)
             self.settings = Settings.read(airflow_lookup(self.environment))
+            self.host = Host(self.settings, warn=lambda _: None)
+            # More than the pools can fill, so that PoSt never waits for the executor.
+            self._configure(parallelism=sum(pool.slots for pool in self.host.pools) + 2)
             self.client = AirflowClient(self.settings)
             # In reverse order: until Airflow has stopped, its tasks may start workers.
-            cleanup.callback(choose_launcher(self.settings, warn=lambda _: None).remove_all)
+            cleanup.callback(self.host.launcher.remove_all)
             cleanup.callback(self._stop)
             self._start()
             self._cleanup = cleanup.pop_all()
@@ -93,19 +101,23 @@ class EmbeddedAirflow:
 
     def _start(self) -> None:
         migrated = self.directory / f"migrated-{metadata.version('apache-airflow')}"
-        if not migrated.exists():
+        if self._database or not migrated.exists():
             if self._spawn("db", "migrate").wait() != 0:
                 raise CuzkError("Airflow could not make its database", f"See {self._log('db')}.")
             del self._processes["db"]
+        if not self._database:
             migrated.touch()
+            # Without a write-ahead log, readers and writers lock each other out under load.
+            with closing(sqlite3.connect(self._sqlite)) as database:
+                database.execute("PRAGMA journal_mode=WAL")
         for component in _COMPONENTS:
             self._spawn(*component)
         self._await("the scheduler", self._is_healthy)
-        self.client.sync_pools(wanted_pools(self.settings))
+        self.client.sync_pools(self.host.pools)
         for kind in Kind:
             self.await_dag(kind.dag_id)
 
-    def _configure(self) -> None:
+    def _configure(self, parallelism: int) -> None:
         bundles: list[dict[str, object]] = [
             {
                 "name": "cuzk",
@@ -123,11 +135,14 @@ class EmbeddedAirflow:
         sections: dict[str, Mapping[str, object]] = {
             "core": {
                 "load_examples": False,
-                "parallelism": 10,
+                "parallelism": parallelism,
                 "execution_api_server_url": f"{self.url}/execution/",
                 "simple_auth_manager_users": f"{USERNAME}:admin",
                 "simple_auth_manager_passwords_file": passwords,
                 "fernet_key": "",
+            },
+            "database": {
+                "sql_alchemy_conn": self._database or f"sqlite:///{self._sqlite}?timeout=60"
             },
             "api": {
                 "host": "127.0.0.1",

@@ -8,7 +8,7 @@ import os
 import pickle
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 from airflow_provider_cuzk import _native
@@ -23,13 +23,14 @@ def call(
     *arguments: object,
     parameter_cache: os.PathLike[str],
     environment: Mapping[str, str] | None = None,
+    on_start: Callable[[int], None] = lambda _: None,
 ) -> Any:
-    """Returns what the method returns, or raises its `NativeError`."""
-    child = subprocess.run(
+    """Returns what the method returns, or raises its `NativeError`. `on_start` gets the pid."""
+    child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
-        input=pickle.dumps((scheme_arguments, method, arguments)),
-        capture_output=True,
-        check=False,
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.PIPE,
         env={
             **os.environ,
             _PARAMETER_CACHE: os.fspath(parameter_cache),
@@ -38,10 +39,16 @@ def call(
             **(environment or {}),
         },
     )
+    try:
+        on_start(child.pid)
+        output, errors = child.communicate(pickle.dumps((scheme_arguments, method, arguments)))
+    finally:
+        child.kill()
+        child.wait()
     if child.returncode != 0:
-        detail = child.stderr.decode(errors="replace").strip()[-500:]
+        detail = errors.decode(errors="replace").strip()[-500:]
         raise LaunchError(f"Filecoin's {method} ended with status {child.returncode}: {detail}")
-    succeeded, value = pickle.loads(child.stdout)
+    succeeded, value = pickle.loads(output)
     if not succeeded:
         raise _native.NativeError(value)
     return value

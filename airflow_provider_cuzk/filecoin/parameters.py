@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -23,6 +24,8 @@ from airflow_provider_cuzk.groth16.keys import (
 
 Origin = Literal["official", "development"]
 
+_PIECE = 1 << 23
+
 
 @cache
 def official_digests() -> dict[str, str]:
@@ -37,8 +40,16 @@ def bytes_digest(data: bytes) -> str:
 
 
 def file_digest(path: Path) -> str:
+    """Leaves no long file in the page cache, where the wrong cgroup would pay for it."""
+    hasher = hashlib.blake2b()
     with path.open("rb") as file:
-        return hashlib.file_digest(file, "blake2b").hexdigest()[:32]
+        while piece := file.read(_PIECE):
+            hasher.update(piece)
+            if len(piece) == _PIECE:
+                os.posix_fadvise(
+                    file.fileno(), file.tell() - _PIECE, _PIECE, os.POSIX_FADV_DONTNEED
+                )
+    return hasher.hexdigest()[:32]
 
 
 def remembered_digest(path: Path, memory: Path) -> str:

@@ -1,6 +1,6 @@
 """Filecoin's own verifier, prover and parameter generator."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 from airflow_provider_cuzk import _native
@@ -13,7 +13,12 @@ from airflow_provider_cuzk.groth16.keys import REPLACE_FILE
 from airflow_provider_cuzk.groth16.prover import PROOF_BYTES
 
 
-def verify(statement: Statement, proof: bytes, parameter_cache: Path) -> bool:
+def verify(
+    statement: Statement,
+    proof: bytes,
+    parameter_cache: Path,
+    on_start: Callable[[int], None] = lambda _: None,
+) -> bool:
     # The crates ignore bytes after the last partition; the chain would not.
     if len(proof) != PROOF_BYTES * statement.partitions:
         return False
@@ -29,6 +34,7 @@ def verify(statement: Statement, proof: bytes, parameter_cache: Path) -> bool:
             statement.claim,
             proof,
             parameter_cache=parameter_cache,
+            on_start=on_start,
         )
     except _native.NativeError as error:
         vk = ParameterSet(parameter_cache, proof_type).vk_path

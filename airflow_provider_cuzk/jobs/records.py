@@ -26,23 +26,31 @@ class Plan(BaseModel):
 
 
 class StepReport(BaseModel):
-    """One run of synthesize or prove, for one partition."""
+    """One run of one step. Memory is private memory: no page cache."""
 
     version: Literal[1] = 1
-    step: Literal["synthesize", "prove"]
-    partition: int
+    step: Literal["plan", "synthesize", "prove", "assemble"]
+    partition: int | None = None
     host: str
     device: str
     started_at: datetime
     seconds: float
     stages: dict[str, float]
+    waited_seconds: float = 0
     peak_bytes: int
+    estimate_bytes: int = 0
+    limit_bytes: int | None = None
+    shared_with: int = 0
+    """The most other partitions in the same prover. Its peak, limit and reads include theirs."""
+    disk_read_bytes: int = 0
+    series: list[tuple[float, int, int]] = []
+    """Seconds from the start, private bytes, cached bytes."""
     reused: bool = False
     """The output was there already, and the figures are those of the run that made it."""
 
     def summary(self) -> dict[str, Any]:
         """Small enough for XCom."""
-        return self.model_dump(mode="json")
+        return self.model_dump(mode="json", exclude={"series"})
 
 
 class Result(BaseModel):

@@ -3,7 +3,6 @@
 import hashlib
 import re
 from contextlib import suppress
-from dataclasses import dataclass
 from pathlib import Path
 
 from pydantic import ValidationError
@@ -20,9 +19,21 @@ def job_id(job: Job, vk_digest: str) -> str:
     return hashlib.sha256(f"{job.digest} {vk_digest}".encode()).hexdigest()[:32]
 
 
-@dataclass(frozen=True)
-class JobFiles:
+class _Reports:
     directory: Path
+
+    def report(self, step: str) -> Path:
+        return self.directory / f"{step}-report.json"
+
+    def read_report(self, step: str) -> StepReport | None:
+        with suppress(OSError, ValidationError):
+            return StepReport.model_validate_json(self.report(step).read_bytes())
+        return None
+
+
+class JobFiles(_Reports):
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
 
     @classmethod
     def in_store(cls, store: Path, reference: str) -> "JobFiles":
@@ -63,6 +74,13 @@ class JobFiles:
         except ValidationError:
             raise PermanentError(f"{self.plan} is damaged", _PLAN_AGAIN) from None
 
+    def read_reports(self) -> list[StepReport]:
+        """In the order of the steps; those that have not run are left out."""
+        parts = [self.partition(index) for index in range(self.read_plan().partitions)]
+        middle = [part.read_report(step) for part in parts for step in ("synthesize", "prove")]
+        found = self.read_report("plan"), *middle, self.read_report("assemble")
+        return [report for report in found if report]
+
     def read_job(self) -> Job:
         with suppress(CuzkError):
             job = read_job(self.job)
@@ -71,18 +89,14 @@ class JobFiles:
         raise PermanentError(f"{self.job} is missing or damaged", _PLAN_AGAIN)
 
 
-@dataclass(frozen=True)
-class PartitionFiles:
-    job: JobFiles
-    index: int
+class PartitionFiles(_Reports):
+    def __init__(self, job: JobFiles, index: int) -> None:
+        self.job, self.index = job, index
+        self.directory = job.directory / f"partition-{index}"
 
     @property
     def name(self) -> str:
         return f"{self.job.id}-{self.index}"
-
-    @property
-    def directory(self) -> Path:
-        return self.job.directory / f"partition-{self.index}"
 
     @property
     def witness(self) -> Path:
@@ -95,10 +109,6 @@ class PartitionFiles:
     def lock(self, step: str) -> Path:
         return self.directory / f".{step}.lock"
 
-    def report(self, step: str) -> Path:
-        return self.directory / f"{step}.json"
-
-    def read_report(self, step: str) -> StepReport | None:
-        with suppress(OSError, ValidationError):
-            return StepReport.model_validate_json(self.report(step).read_bytes())
-        return None
+    def memory_hint(self, step: str) -> Path:
+        """Holds what the step should ask for, after it was killed for using more than it had."""
+        return self.directory / f".{step}.memory"

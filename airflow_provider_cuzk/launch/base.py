@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Protocol
 
 from airflow_provider_cuzk.errors import CuzkError, LaunchError, OutOfMemoryError
+from airflow_provider_cuzk.resources.cgroups import Limit
 from airflow_provider_cuzk.units import format_size
 
 RUNNER_MODULE = "airflow_provider_cuzk.runner"
@@ -13,9 +14,17 @@ RUNNER_ENVIRONMENT = {
     # numpy would start a thread for each of the host's cores, for algebra that we never use.
     "OPENBLAS_NUM_THREADS": "1",
     "PYTHONUNBUFFERED": "1",
+    # glibc would otherwise learn to keep blocks of up to 32 MiB after they are freed.
+    "MALLOC_MMAP_THRESHOLD_": str(1 << 20),
 }
 
 _MAX_LINE_BYTES = 16384
+
+
+@dataclass(frozen=True)
+class Allowance:
+    private_bytes: int
+    cache_bytes: int = 0
 
 
 @dataclass(frozen=True)
@@ -23,9 +32,11 @@ class WorkerSpec:
     name: str
     role: str
     order: str
-    memory_bytes: int
+    memory: Allowance
     writable: tuple[Path, ...]
     read_only: tuple[Path, ...] = ()
+    cores: tuple[int, ...] = ()
+    gpu_uuid: str = ""
 
 
 @dataclass(frozen=True)
@@ -46,7 +57,7 @@ class Worker(Protocol):
 
     def memory_limit(self) -> int | None: ...
 
-    def set_memory_limit(self, memory_bytes: int) -> None: ...
+    def set_memory_limit(self, memory: Allowance) -> None: ...
 
     def kill(self) -> None: ...
 
@@ -57,6 +68,9 @@ class Worker(Protocol):
 class Launcher(Protocol):
     identity: str
     """Differs between launchers whose workers are not interchangeable."""
+
+    def limits(self) -> list[Limit]:
+        """What bounds the workers' memory, besides what bounds this process."""
 
     def start(self, spec: WorkerSpec) -> Worker: ...
 
@@ -89,7 +103,8 @@ def death_of(worker: Worker) -> CuzkError:
     limit = worker.memory_limit()
     if ended.out_of_memory and ended.status != 0 and limit:
         return OutOfMemoryError(
-            f"{worker.description} was killed at its memory limit of {format_size(limit)}"
+            f"{worker.description} was killed at its memory limit of {format_size(limit)}",
+            "The next try asks for more.",
         )
     return LaunchError(
         f"{worker.description} ended with status {ended.status} and no result",

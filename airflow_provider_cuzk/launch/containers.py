@@ -8,11 +8,18 @@ from pathlib import Path
 import docker
 from docker.errors import DockerException, ImageNotFound, NotFound
 from docker.models.containers import Container
-from docker.types import LogConfig, Mount
+from docker.types import DeviceRequest, LogConfig, Mount
 
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
-from airflow_provider_cuzk.launch.base import RUNNER_ENVIRONMENT, Exit, WorkerSpec, lines_of
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.launch.base import (
+    RUNNER_ENVIRONMENT,
+    Allowance,
+    Exit,
+    WorkerSpec,
+    lines_of,
+)
+from airflow_provider_cuzk.resources import cgroups
+from airflow_provider_cuzk.units import MiB, format_size
 
 HOME_LABEL = "airflow-cuzk.home"
 ROLE_LABEL = "airflow-cuzk.role"
@@ -20,6 +27,7 @@ UNPRIVILEGED_ID = 65532
 """The uid and gid of containers that root starts. Other users' containers run as they do."""
 
 _ENGINE_REMEDY = "Start Docker and give this user access to its socket, or set launcher to process."
+_GPU_REMEDY = "A prover for a GPU needs the NVIDIA Container Toolkit on the host."
 
 
 @contextmanager
@@ -36,6 +44,11 @@ def connect_engine() -> docker.DockerClient:
         client = docker.from_env()
         client.ping()
     return client
+
+
+def _limit_bytes(memory: Allowance) -> int:
+    """The kernel would round down to whole pages."""
+    return -(-(memory.private_bytes + memory.cache_bytes) // MiB) * MiB
 
 
 class ContainerWorker:
@@ -64,7 +77,10 @@ class ContainerWorker:
     def memory_limit(self) -> int | None:
         return int(self._container.attrs["HostConfig"]["Memory"])
 
-    def set_memory_limit(self, memory_bytes: int) -> None:
+    def set_memory_limit(self, memory: Allowance) -> None:
+        memory_bytes = _limit_bytes(memory)
+        if memory_bytes == self.memory_limit():
+            return
         with engine_errors(f"limit {self.description} to {format_size(memory_bytes)}"):
             self._container.update(mem_limit=memory_bytes, memswap_limit=memory_bytes)
             self._container.reload()
@@ -90,6 +106,10 @@ class DockerLauncher:
                     f"Docker has no image {image}", "Run `airflow-cuzk image build`."
                 ) from None
 
+    def limits(self) -> list[cgroups.Limit]:
+        with engine_errors("report its memory"):
+            return [cgroups.Limit(self._client.info()["MemTotal"], "the Docker engine")]
+
     def start(self, spec: WorkerSpec) -> ContainerWorker:
         user = (os.getuid(), os.getgid()) if os.getuid() else (UNPRIVILEGED_ID, UNPRIVILEGED_ID)
         for directory in spec.writable:
@@ -97,6 +117,8 @@ class DockerLauncher:
         # The same paths inside and out, so that a path in a message is one that users know.
         mounts = [Mount(str(path), str(path), "bind") for path in spec.writable]
         mounts += [Mount(str(path), str(path), "bind", read_only=True) for path in spec.read_only]
+        quota, cores = cgroups.cpu_quota() or 0, spec.cores or sorted(os.sched_getaffinity(0))
+        gpu = DeviceRequest(device_ids=[spec.gpu_uuid], capabilities=[["gpu"]])
         with engine_errors(f"create container {spec.name}"):
             container = self._client.containers.create(
                 self.identity,
@@ -105,8 +127,12 @@ class DockerLauncher:
                 labels={HOME_LABEL: str(self._home), ROLE_LABEL: spec.role},
                 environment=RUNNER_ENVIRONMENT,
                 mounts=mounts,
-                mem_limit=spec.memory_bytes,
-                memswap_limit=spec.memory_bytes,
+                mem_limit=_limit_bytes(spec.memory),
+                memswap_limit=_limit_bytes(spec.memory),
+                # A sibling container is outside our cgroup, so it is given our CPU limits.
+                nano_cpus=int(1e9 * min(quota, cgroups.usable_threads())),
+                cpuset_cpus=",".join(map(str, cores)) if len(cores) != os.cpu_count() else "",
+                device_requests=[gpu] if spec.gpu_uuid else [],
                 network_mode="none",
                 user=f"{user[0]}:{user[1]}",
                 read_only=True,
@@ -119,7 +145,7 @@ class DockerLauncher:
             )
         worker = ContainerWorker(container)
         try:
-            with engine_errors(f"start container {spec.name}"):
+            with engine_errors(f"start container {spec.name}", _GPU_REMEDY * bool(spec.gpu_uuid)):
                 container.start()
         except BaseException:
             worker.remove()

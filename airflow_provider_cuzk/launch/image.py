@@ -1,17 +1,20 @@
-"""Builds the worker image from the installed package."""
+"""Builds the images from the installed package."""
 
 import hashlib
 import re
-import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Iterator
 from contextlib import suppress
+from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
 
 from docker import DockerClient
 from docker.errors import ImageNotFound
+from packaging.requirements import Requirement
+from packaging.utils import canonicalize_name
 
 from airflow_provider_cuzk import __version__, _native
 from airflow_provider_cuzk.errors import LaunchError
@@ -22,56 +25,93 @@ from airflow_provider_cuzk.runner.partition import Log
 CONTENT_LABEL = "airflow-cuzk.content"
 VERSION_LABEL = "airflow-cuzk.version"
 
+_DISTRIBUTION = "airflow-provider-cuzk"
 _PACKAGE = Path(__file__).parent.parent
-_DOCKERFILE = _PACKAGE / "images" / "worker.Dockerfile"
-_RUNNER_PACKAGES = ("runner", "resources", "jobs", "filecoin", "groth16", "backends")
-_RUNNER_MODULES = ("__init__", "errors", "files", "kinds", "settings", "units")
+_RUNNER_PACKAGES = ("runner", "resources", "jobs", "filecoin", "groth16", "backends", "settings")
+_RUNNER_MODULES = ("__init__", "errors", "files", "kinds", "units")
 _RUNNER_NEEDS = ("filelock", "numpy", "pydantic")
 
 
-def default_base() -> str:
-    return str(re.findall(r"^ARG BASE=(\S+)", _DOCKERFILE.read_text(), re.MULTILINE)[0])
-
-
-def _sources() -> list[Path]:
-    modules = [_PACKAGE / f"{name}.py" for name in _RUNNER_MODULES]
-    modules += [path for name in _RUNNER_PACKAGES for path in (_PACKAGE / name).rglob("*.py")]
-    return [*sorted(modules), Path(_native.__file__)]
-
-
-def _requirements() -> list[str]:
+@dataclass(frozen=True)
+class Recipe:
+    dockerfile: Path
+    files: dict[str, bytes | Path]
+    """The build context, besides the wheels."""
+    requirements: list[str]
     """The host's own versions, so that both launchers run the same code."""
-    return [f"{name}=={metadata.version(name)}" for name in _RUNNER_NEEDS]
+
+    @property
+    def default_base(self) -> str:
+        return str(re.findall(r"^ARG BASE=(\S+)", self.dockerfile.read_text(), re.MULTILINE)[0])
+
+    def contents(self) -> Iterator[tuple[str, bytes]]:
+        for name, source in sorted({**self.files, "Dockerfile": self.dockerfile}.items()):
+            yield name, source if isinstance(source, bytes) else source.read_bytes()
+
+    @property
+    def digest(self) -> str:
+        hasher = hashlib.sha256(repr(self.requirements).encode())
+        for name, content in self.contents():
+            hasher.update(name.encode() + hashlib.sha256(content).digest())
+        return hasher.hexdigest()
 
 
-def content_digest() -> str:
-    hasher = hashlib.sha256(repr(_requirements()).encode())
-    for path in (_DOCKERFILE, *_sources()):
-        hasher.update(hashlib.sha256(path.read_bytes()).digest())
-    return hasher.hexdigest()
+def worker_recipe() -> Recipe:
+    sources = [_PACKAGE / f"{name}.py" for name in _RUNNER_MODULES]
+    sources += [path for name in _RUNNER_PACKAGES for path in (_PACKAGE / name).rglob("*.py")]
+    pins = [f"{name}=={metadata.version(name)}" for name in _RUNNER_NEEDS]
+    return Recipe(_PACKAGE / "images" / "worker.Dockerfile", _in_context(sources), pins)
 
 
-def is_current(tag: str) -> bool:
-    """Whether the image exists and holds exactly the installed runner."""
+def all_in_one_recipe() -> Recipe:
+    files = _in_context([*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("dags/*.py")])
+    # Airflow finds providers and policies through these.
+    for name in "METADATA", "entry_points.txt":
+        text = metadata.distribution(_DISTRIBUTION).read_text(name) or ""
+        files[f"source/{_PACKAGE.name}-{__version__}.dist-info/{name}"] = text.encode()
+    pins = sorted(f"{name}=={metadata.version(name)}" for name in _dependencies(_DISTRIBUTION))
+    return Recipe(_PACKAGE / "images" / "all-in-one.Dockerfile", files, pins)
+
+
+def _in_context(sources: list[Path]) -> dict[str, bytes | Path]:
+    return {
+        f"source/{path.relative_to(_PACKAGE.parent)}": path
+        for path in (*sources, Path(_native.__file__))
+    }
+
+
+def _dependencies(root: str) -> set[str]:
+    """The installed distributions that `root` needs, however indirectly."""
+    seen, pending = set(), [(root, "")]
+    while pending:
+        name, extra = current = pending.pop()
+        if current not in seen:
+            seen.add(current)
+            for needed in map(Requirement, metadata.requires(name) or ()):
+                if not needed.marker or needed.marker.evaluate({"extra": extra}):
+                    pending += [(canonicalize_name(needed.name), e) for e in ("", *needed.extras)]
+    return {name for name, _ in seen} - {root}
+
+
+def is_current(recipe: Recipe, tag: str) -> bool:
+    """Whether the image exists and holds exactly the installed code."""
     with engine_errors(f"look for the image {tag}"), suppress(ImageNotFound):
         labels = connect_engine().images.get(tag).labels
-        return bool(labels.get(CONTENT_LABEL) == content_digest())
+        return bool(labels.get(CONTENT_LABEL) == recipe.digest)
     return False
 
 
-def build(tag: str, base: str | None, log: Log) -> None:
+def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
     """Without `base`: the default one or, where no registry answers, one from debootstrap."""
     client = connect_engine()
-    base = obtain_base(client, base or default_base(), may_bootstrap=base is None, log=log)
+    base = obtain_base(client, base or recipe.default_base, may_bootstrap=base is None, log=log)
     with tempfile.TemporaryDirectory(prefix="cuzk-image-") as directory:
-        context = Path(directory)
-        shutil.copy(_DOCKERFILE, context / "Dockerfile")
-        for source in _sources():
-            target = context / source.relative_to(_PACKAGE.parent)
-            target.parent.mkdir(parents=True, exist_ok=True)
-            shutil.copy(source, target)
-        log("Downloading the runner's dependencies")
-        _download_wheels(_python_version(client, base), context / "wheels")
+        for name, content in recipe.contents():
+            Path(directory, name).parent.mkdir(parents=True, exist_ok=True)
+            Path(directory, name).write_bytes(content)
+        log("Downloading dependencies")
+        python_version = _python_version(client, base)
+        _download_wheels(recipe.requirements, python_version, Path(directory, "wheels"))
         log(f"Building {tag} on {base}")
         output = ""
         with engine_errors(f"build {tag}"):
@@ -79,7 +119,7 @@ def build(tag: str, base: str | None, log: Log) -> None:
                 path=directory,
                 tag=tag,
                 buildargs={"BASE": base},
-                labels={CONTENT_LABEL: content_digest(), VERSION_LABEL: __version__},
+                labels={CONTENT_LABEL: recipe.digest, VERSION_LABEL: __version__},
                 network_mode="none",
                 forcerm=True,
                 decode=True,
@@ -100,10 +140,10 @@ def _python_version(client: DockerClient, base: str) -> str:
     return str(output.decode().split()[1])
 
 
-def _download_wheels(python_version: str, directory: Path) -> None:
+def _download_wheels(requirements: list[str], python_version: str, directory: Path) -> None:
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
     command += ["--python-version", python_version, "--dest", str(directory)]
-    done = subprocess.run([*command, "pip", *_requirements()], capture_output=True, check=False)
+    done = subprocess.run([*command, "pip", *requirements], capture_output=True, check=False)
     if done.returncode != 0:
         detail = done.stderr.decode(errors="replace").strip()[-1000:]
         raise LaunchError(f"pip could not download wheels for Python {python_version}:\n{detail}")

@@ -15,10 +15,13 @@ from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.launch.base import (
     RUNNER_ENVIRONMENT,
     RUNNER_MODULE,
+    Allowance,
     Exit,
     WorkerSpec,
     lines_of,
 )
+from airflow_provider_cuzk.resources.cgroups import Limit
+from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE
 
 _POLL_SECONDS = 0.02
 _UNKNOWN_STATUS = -1
@@ -34,7 +37,7 @@ def _start_ticks(pid: int) -> str | None:
 
 
 class ProcessWorker:
-    """Known by two files: `.pid`, and `.log` for its output."""
+    """Known by its files: `.pid`, `.log`, its `.limit`, and `.oom` if it passed that."""
 
     def __init__(
         self, stem: Path, pid: int, started: str, child: subprocess.Popen[bytes] | None = None
@@ -57,17 +60,20 @@ class ProcessWorker:
         return lines_of(chunks())
 
     def wait(self) -> Exit:
-        if self._child:
-            return Exit(self._child.wait())
+        status = self._child.wait() if self._child else _UNKNOWN_STATUS
         while self.is_running():
             time.sleep(_POLL_SECONDS)
-        return Exit(_UNKNOWN_STATUS)
+        return Exit(status, self._stem.with_suffix(".oom").exists())
 
     def memory_limit(self) -> int | None:
+        with suppress(OSError, ValueError):
+            return int(self._stem.with_suffix(".limit").read_text())
         return None
 
-    def set_memory_limit(self, memory_bytes: int) -> None:
-        """A plain process has no cgroup of its own to limit."""
+    def set_memory_limit(self, memory: Allowance) -> None:
+        """Page cache is charged to no one process, so only private memory is policed."""
+        if memory.private_bytes != self.memory_limit():
+            publish(self._stem.with_suffix(".limit"), str(memory.private_bytes))
 
     def kill(self) -> None:
         if self.is_running():
@@ -77,7 +83,7 @@ class ProcessWorker:
     def remove(self) -> None:
         self.kill()
         self.wait()
-        for suffix in (".pid", ".log"):
+        for suffix in (".pid", ".log", ".limit", ".oom"):
             self._stem.with_suffix(suffix).unlink(missing_ok=True)
 
 
@@ -87,9 +93,15 @@ class ProcessLauncher:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
 
+    def limits(self) -> list[Limit]:
+        return []
+
     def start(self, spec: WorkerSpec) -> ProcessWorker:
         self._directory.mkdir(parents=True, exist_ok=True)
         stem = self._directory / spec.name
+        limit_file = stem.with_suffix(".limit")
+        publish(limit_file, str(spec.memory.private_bytes))
+        own = {LIMIT_FILE_VARIABLE: str(limit_file), "CUDA_VISIBLE_DEVICES": spec.gpu_uuid}
         with stem.with_suffix(".log").open("wb") as log:
             child = subprocess.Popen(
                 [sys.executable, "-P", "-m", RUNNER_MODULE, spec.order],
@@ -97,7 +109,7 @@ class ProcessLauncher:
                 stdout=log,
                 stderr=log,
                 cwd="/",
-                env=os.environ | RUNNER_ENVIRONMENT,
+                env=os.environ | RUNNER_ENVIRONMENT | own,
                 # Airflow kills a task's whole process group, and a prover serves many tasks.
                 start_new_session=True,
             )

@@ -5,8 +5,10 @@ import socket
 
 from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.jobs.store import PartitionFiles
-from airflow_provider_cuzk.launch.base import Launcher, WorkerSpec, death_of
+from airflow_provider_cuzk.launch.base import Allowance, Launcher, WorkerSpec, death_of
 from airflow_provider_cuzk.launch.cancellation import Cancellation
+from airflow_provider_cuzk.launch.host import Reservation
+from airflow_provider_cuzk.resources.cgroups import usable_threads
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import Message, SynthesisOrder
 
@@ -15,7 +17,7 @@ def run_synthesis(
     launcher: Launcher,
     files: PartitionFiles,
     *,
-    memory_bytes: int,
+    reservation: Reservation,
     force: bool,
     cancellation: Cancellation,
     log: Log,
@@ -26,6 +28,8 @@ def run_synthesis(
         job=files.job.directory,
         partition=files.index,
         force=force,
+        threads=usable_threads(),
+        grant=reservation.grant,
         outcome=files.directory / f".outcome-{token}",
     )
     launcher.share(files.job.directory)
@@ -34,9 +38,9 @@ def run_synthesis(
             name=f"cuzk-synthesize-{files.job.id[:12]}-{files.index}-{token}",
             role="synthesize",
             order=order.model_dump_json(),
-            memory_bytes=memory_bytes,
+            memory=Allowance(reservation.entry.private_bytes, reservation.entry.cache_bytes),
             writable=(files.directory,),
-            read_only=(files.job.directory,),
+            read_only=(files.job.directory, reservation.grant.hold.parent),
         )
     )
     try:
@@ -45,12 +49,13 @@ def run_synthesis(
             for line in worker.log():
                 log(line)
             worker.wait()
-            report = None
+            outcome = Message()
             if order.outcome.exists():
-                report = Message.model_validate_json(order.outcome.read_bytes()).outcome()
-            if report is None:
+                outcome = Message.model_validate_json(order.outcome.read_bytes())
+            outcome.raise_if_failed()
+            if outcome.report is None:
                 raise death_of(worker)
     finally:
         worker.remove()
         order.outcome.unlink(missing_ok=True)
-    return report
+    return outcome.report

@@ -1,1 +1,1 @@
-"""How much memory work needs, and how much it takes."""
+"""What a host has, what work needs, and who gets it."""

@@ -1,30 +1,23 @@
 """The private memory that each step needs, from the circuit's dimensions."""
 
-from dataclasses import dataclass
-
 from airflow_provider_cuzk.backends.base import Group
-from airflow_provider_cuzk.groth16.keys import ProvingKey
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.resources.devices import BackendName, Device
+from airflow_provider_cuzk.resources.shapes import SCALAR_BYTES, Shape
+from airflow_provider_cuzk.units import GiB, KiB, MiB
 
-RUNNER_BYTES = 192 * MiB
-"""Python, numpy and the extension, with room for their pages of the image."""
+RUNNER_BYTES = 80 * MiB
+"""Python, numpy and the extension, with room for the code that they map."""
 
-_SCALAR_BYTES = 32
+_CUDA_RUNNER_BYTES = 1 * GiB
+"""The driver's context, CuPy, the compiler and the pinned buffers."""
+
+_CUDA_WORKSPACE_BYTES = 3 * GiB
+_MSM_CHUNK = 1 << 17
 
 
-@dataclass(frozen=True)
-class Shape:
-    kind: Kind
-    domain: int
-    variables: int
-    in_b: int
-    parameter_bytes: int
-
-    @classmethod
-    def of(cls, kind: Kind, key: ProvingKey) -> "Shape":
-        variables = len(key.vk.inputs) + len(key.l)
-        return cls(kind, len(key.h) + 1, variables, len(key.b_g2), key.file_bytes)
+def plan_bytes(input_bytes: int) -> int:
+    """The file, its text, the decoded proofs and the stored copy, and the buffer for hashing."""
+    return 48 * MiB + 8 * input_bytes
 
 
 def synthesis_bytes(shape: Shape, job_bytes: int) -> int:
@@ -32,18 +25,51 @@ def synthesis_bytes(shape: Shape, job_bytes: int) -> int:
     return RUNNER_BYTES + 6 * job_bytes + shape.variables
 
 
-def proving_bytes(shape: Shape) -> int:
-    """One pipeline: the larger of the quotient's two vectors, and one vector with buckets."""
-    vector = shape.domain * _SCALAR_BYTES
-    buckets = max(_msm_bytes(shape.domain, Group.G1), _msm_bytes(shape.in_b, Group.G2))
-    return max(2 * vector, vector + buckets)
+def idle_prover_bytes(backend: BackendName) -> int:
+    return _CUDA_RUNNER_BYTES if backend == "cuda" else RUNNER_BYTES
 
 
-def _msm_bytes(points: int, group: Group) -> int:
-    """Follows the choice of window in `msm.rs`."""
-    _, buckets = min(
-        (windows * (points + (1 << bits)), windows << (bits - 1))
-        for bits in range(2, 21)
-        for windows in [-(-255 // bits)]
+def pipeline_bytes(shape: Shape, backend: BackendName, threads: int) -> int:
+    """What one partition adds to its prover: the most that any of its stages holds."""
+    page_tables = (shape.srs_bytes + shape.circuit_bytes + shape.witness_bytes) // 512
+    bitmaps = shape.variables // 2
+    compiling = 5 * shape.circuit_bytes // 2 + shape.variables
+    stages = [compiling, 16 * MiB]
+    if backend == "cpu":
+        vector = shape.domain * SCALAR_BYTES
+        stages += [
+            2 * vector,
+            vector + _msm_bytes(shape.domain, Group.G1, threads),
+            _msm_bytes(min(shape.in_b, shape.whole_values), Group.G2, threads),
+        ]
+    return max(stages) * 21 // 20 + page_tables + bitmaps + threads * 512 * KiB
+
+
+def assembly_bytes(shape: Shape, partitions: int) -> int:
+    """The stock verifier, in a child process, makes a table of 256 points for each input."""
+    return 48 * MiB + shape.inputs * (288 * Group.G1 + 4 * SCALAR_BYTES * partitions)
+
+
+def vram_bytes(shape: Shape, pipelines: int) -> int:
+    """Pipelines take turns with the two vectors, and each keeps its own witness."""
+    shared = 2 * shape.domain * SCALAR_BYTES + shape.circuit_bytes + _CUDA_WORKSPACE_BYTES
+    return shared + pipelines * shape.witness_bytes
+
+
+def pipelines_on(device: Device, shape: Shape, wanted: int) -> int:
+    """Zero if the card is too small for even one."""
+    if device.backend == "cpu":
+        return wanted
+    return sum(vram_bytes(shape, count + 1) <= device.vram_bytes for count in range(wanted))
+
+
+def _msm_bytes(points: int, group: Group, threads: int) -> int:
+    """Follows `msm.rs`: all windows' buckets, each share's queues, and one decoded chunk."""
+    _, windows, bits = min(
+        (count * (points + (1 << width)), count, width)
+        for width in range(2, 21)
+        for count in [-(-255 // width)]
     )
-    return buckets * (group + 4) + 64 * MiB
+    shares = max(2 * windows, 24 * threads)
+    buckets = (windows << (bits - 1)) * (group + 4)
+    return buckets + shares * 4096 * group + min(points, _MSM_CHUNK) * (group + 4 * windows + 16)

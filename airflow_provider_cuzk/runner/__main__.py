@@ -8,18 +8,20 @@ from pydantic import TypeAdapter
 
 from airflow_provider_cuzk.errors import CuzkError, explain
 from airflow_provider_cuzk.files import publish
-from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
+from airflow_provider_cuzk.runner.confinement import Confinement
 from airflow_provider_cuzk.runner.protocol import Message, ProverOrder, SynthesisOrder
 from airflow_provider_cuzk.runner.server import Server
 from airflow_provider_cuzk.runner.synthesis import synthesize
 
 
-def run_synthesis(order: SynthesisOrder) -> int:
-    files = JobFiles(order.job).partition(order.partition)
-    log = partial(print, flush=True)
+def run_synthesis(order: SynthesisOrder, confinement: Confinement) -> int:
     try:
-        outcome = Message(report=synthesize(files, force=order.force, host=order.host, log=log))
+        with holding(order.grant.hold):
+            confinement.require_room(order.grant.estimate_bytes)
+            report = synthesize(order, confinement, partial(print, flush=True))
+        outcome = Message(done=True, report=report)
     except Exception as error:
         if not isinstance(error, CuzkError | OSError):
             traceback.print_exc()
@@ -30,10 +32,11 @@ def run_synthesis(order: SynthesisOrder) -> int:
 
 def main(argument: str) -> int:
     orders: TypeAdapter[SynthesisOrder | ProverOrder] = TypeAdapter(SynthesisOrder | ProverOrder)
-    order = orders.validate_json(argument)
+    order, confinement = orders.validate_json(argument), Confinement()
+    confinement.adopt(order.threads, order.cores)
     if isinstance(order, SynthesisOrder):
-        return run_synthesis(order)
-    Server(order).serve()
+        return run_synthesis(order, confinement)
+    Server(order, confinement).serve()
     return 0
 
 

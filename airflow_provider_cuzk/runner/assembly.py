@@ -7,18 +7,24 @@ from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.records import Result
 from airflow_provider_cuzk.jobs.store import JobFiles
-from airflow_provider_cuzk.runner.partition import planned_parameters, verified_proof
+from airflow_provider_cuzk.resources.monitor import GrowthGauge
+from airflow_provider_cuzk.runner.partition import Log, planned_parameters, verified_proof
+from airflow_provider_cuzk.runner.protocol import Grant
+from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.settings import Settings
 
 
-def assemble(settings: Settings, files: JobFiles) -> Result:
+def assemble(settings: Settings, files: JobFiles, grant: Grant, log: Log) -> Result:
     """Stores the proof and the result only once Filecoin's verifier has accepted the proof."""
     plan = files.read_plan()
     statement = plan.statement
     parameters = planned_parameters(plan, settings.parameter_cache)
     partitions = [files.partition(index) for index in range(plan.partitions)]
     proof = b"".join(part.proof.read_bytes() for part in partitions if part.proof.is_file())
-    if not stock.verify(statement, proof, settings.parameter_cache):
+    gauge = GrowthGauge()
+    with Measurement(grant, gauge, log) as measured, measured.timings.stage("stock_verify"):
+        valid = stock.verify(statement, proof, settings.parameter_cache, gauge.children.append)
+    if not valid:
         bad = [str(part.index) for part in partitions if not verified_proof(part, plan, parameters)]
         if bad:
             raise PermanentError(
@@ -27,8 +33,8 @@ def assemble(settings: Settings, files: JobFiles) -> Result:
             )
         raise InvalidProofError(f"Filecoin's verifier rejects the proof of job {plan.job_id}")
 
-    found = (part.read_report(step) for part in partitions for step in ("synthesize", "prove"))
-    reports = [report for report in found if report]
+    publish(files.report("assemble"), measured.report("assemble").model_dump_json())
+    reports = files.read_reports()
     devices = {report.device for report in reports if report.step == "prove"}
     result = Result(
         job_id=plan.job_id,
@@ -45,5 +51,5 @@ def assemble(settings: Settings, files: JobFiles) -> Result:
         reports=reports,
     )
     publish(files.proof, proof)
-    publish(files.result, result.model_dump_json(indent=1))
+    publish(files.result, result.model_dump_json())
     return result

@@ -1,19 +1,16 @@
-"""What the steps share about one partition: its key, its stored proof, its reports."""
+"""What the steps share about one partition: its key, its stored proof, its stored reports."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
 from airflow_provider_cuzk.errors import DamagedFileError, ParametersError
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
-from airflow_provider_cuzk.files import publish
-from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.verifier import verify
 from airflow_provider_cuzk.groth16.witness import read_witness
 from airflow_provider_cuzk.jobs.records import Plan, StepReport, now
 from airflow_provider_cuzk.jobs.store import PartitionFiles
-from airflow_provider_cuzk.resources.monitor import MemoryMonitor
 
 Log = Callable[[str], None]
 Step = Literal["synthesize", "prove"]
@@ -59,25 +56,3 @@ def stored_report(files: PartitionFiles, step: Step, *, reused: bool) -> StepRep
         peak_bytes=0,
     )
     return report.model_copy(update={"reused": reused})
-
-
-@contextmanager
-def reporting(
-    files: PartitionFiles, step: Step, host: str, device: str, log: Log
-) -> Iterator[Timings]:
-    """Measures the block and, if it succeeds, stores the step's report."""
-    started = now()
-    timings = Timings(lambda stage, seconds: log(f"{stage}: {seconds:.2f} s"))
-    with MemoryMonitor() as monitor:
-        yield timings
-    report = StepReport(
-        step=step,
-        partition=files.index,
-        host=host,
-        device=device,
-        started_at=started,
-        seconds=round((now() - started).total_seconds(), 4),
-        stages=timings.seconds,
-        peak_bytes=monitor.peak,
-    )
-    publish(files.report(step), report.model_dump_json(indent=1))

@@ -15,25 +15,44 @@ from pydantic import BaseModel
 
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.jobs.records import StepReport
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.resources.devices import Device
+
+LIMIT_FILE_VARIABLE = "CUZK_LIMIT_FILE"
+"""Set for a plain process, which has no cgroup of its own and so polices itself."""
 
 
-class SynthesisOrder(BaseModel):
-    order: Literal["synthesize"] = "synthesize"
+class Grant(BaseModel):
+    """A reservation, as its worker needs to know it."""
+
+    hold: Path
+    estimate_bytes: int
+    waited_seconds: float
+    resident: list[Path] = []
+
+
+class _Order(BaseModel):
     host: str
+    threads: int
+    cores: tuple[int, ...] = ()
+
+
+class SynthesisOrder(_Order):
+    order: Literal["synthesize"] = "synthesize"
     job: Path
     partition: int
     force: bool
     outcome: Path
+    grant: Grant
 
 
-class ProverOrder(BaseModel):
+class ProverOrder(_Order):
     order: Literal["serve"] = "serve"
-    host: str
-    device: str
+    device: Device
     socket: Path
     parameter_cache: Path
     circuits: Path
-    pipelines: int
+    ledger: Path
     idle_timeout: float
 
 
@@ -42,7 +61,14 @@ class ProveRequest(BaseModel):
     job: Path
     partition: int
     force: bool
-    urgency: int
+    grant: Grant
+
+
+class PreloadRequest(BaseModel):
+    request: Literal["preload"] = "preload"
+    kind: Kind
+    size: str
+    grant: Grant
 
 
 class RetireRequest(BaseModel):
@@ -59,13 +85,13 @@ class Message(BaseModel):
     """A line of log, or the outcome."""
 
     log: str | None = None
+    done: bool = False
     report: StepReport | None = None
     failure: dict[str, str] | None = None
 
-    def outcome(self) -> StepReport | None:
+    def raise_if_failed(self) -> None:
         if self.failure:
             raise CuzkError.from_data(self.failure)
-        return self.report
 
 
 def encode(message: BaseModel) -> bytes:

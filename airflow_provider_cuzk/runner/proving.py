@@ -1,91 +1,131 @@
 """The prove step."""
 
-from dataclasses import dataclass, field
-from pathlib import Path
+import threading
 from typing import Any
 
-from filelock import FileLock
-
 from airflow_provider_cuzk.backends.base import Backend
+from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.errors import (
     BadInputError,
+    CancelledError,
     DamagedFileError,
     InvalidProofError,
     MissingWitnessError,
 )
-from airflow_provider_cuzk.filecoin.circuits import load_circuit
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
-from airflow_provider_cuzk.files import publish, stamp
+from airflow_provider_cuzk.filecoin.proof_types import default_type
+from airflow_provider_cuzk.files import locked, publish
 from airflow_provider_cuzk.groth16 import prover, verifier
-from airflow_provider_cuzk.groth16.circuit import Circuit
-from airflow_provider_cuzk.groth16.keys import ProvingKey
+from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.witness import read_witness
-from airflow_provider_cuzk.jobs.records import StepReport
-from airflow_provider_cuzk.jobs.store import PartitionFiles
+from airflow_provider_cuzk.jobs.records import Plan, StepReport
+from airflow_provider_cuzk.jobs.store import JobFiles, PartitionFiles
+from airflow_provider_cuzk.resources.ledger import Ledger
+from airflow_provider_cuzk.runner.confinement import Confinement
+from airflow_provider_cuzk.runner.mappings import Mappings
 from airflow_provider_cuzk.runner.partition import (
     Log,
     planned_parameters,
-    reporting,
     stored_report,
     verified_proof,
 )
+from airflow_provider_cuzk.runner.precedence import Precedence
+from airflow_provider_cuzk.runner.protocol import Grant, PreloadRequest, ProveRequest, ProverOrder
+from airflow_provider_cuzk.runner.reporting import Measurement
 
 
-@dataclass
+class Pipeline:
+    """One request in the prover: its back end, its log, and the means to stop it."""
+
+    def __init__(self, backend: Backend[Any], log: Log) -> None:
+        self.backend, self.log = backend, log
+        self._cancelled = threading.Event()
+
+    def cancel(self) -> None:
+        self._cancelled.set()
+        self.backend.cancel()
+
+    def check(self) -> None:
+        if self._cancelled.is_set():
+            raise CancelledError("the proof was cancelled")
+
+
 class Prover:
     """Proves partitions on one device, and keeps keys and circuits mapped between them."""
 
-    parameter_cache: Path
-    circuits: Path
-    host: str
-    device: str
-    _mapped: dict[Path, tuple[str, ProvingKey, Circuit]] = field(default_factory=dict)
+    def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
+        self._order, self._confinement = order, confinement
+        self._precedence = Precedence()
+        self.mappings = Mappings(order.circuits, order.socket.parent, Ledger(order.ledger))
 
-    def prove(
-        self, files: PartitionFiles, backend: Backend[Any], *, force: bool, log: Log
-    ) -> StepReport:
+    def pipeline(self, log: Log) -> Pipeline:
+        return Pipeline(CpuBackend(), log)
+
+    def preload(self, request: PreloadRequest, pipeline: Pipeline) -> None:
+        proof_type = default_type(request.kind, request.size)
+        parameters = ParameterSet(self._order.parameter_cache, proof_type)
+        with self.mappings.using(parameters):
+            self.mappings.load(parameters, request.grant.resident, pipeline.check, pipeline.log)
+
+    def prove(self, request: ProveRequest, pipeline: Pipeline) -> StepReport:
+        files = JobFiles(request.job).partition(request.partition)
         plan = files.job.read_plan()
-        parameters = planned_parameters(plan, self.parameter_cache)
-        with FileLock(files.lock("prove")):
-            if not force and verified_proof(files, plan, parameters):
-                log("Another run has just proved this partition")
+        parameters = planned_parameters(plan, self._order.parameter_cache)
+        self._confinement.require_room(request.grant.estimate_bytes)
+        with locked(files.lock("prove"), pipeline.check), self.mappings.using(parameters):
+            if not request.force and verified_proof(files, plan, parameters):
+                pipeline.log("Another run has just proved this partition")
                 return stored_report(files, "prove", reused=True)
-            with reporting(files, "prove", self.host, self.device, log) as timings:
-                with timings.stage("load"):
-                    try:
-                        witness = read_witness(files.witness, files.name)
-                    except DamagedFileError as error:
-                        raise MissingWitnessError(error.message) from None
-                    key, circuit = self._load(parameters, log)
-                proof = prover.prove(backend, circuit, key, witness, timings)
-                with timings.stage("verify"):
-                    inputs = plan.statement.public_inputs(files.index)
-                    valid = verifier.verify(key.vk, inputs, proof)
-                if not valid:
-                    # The next try reads both files afresh, with their checksums.
-                    self._mapped.pop(key.path, None)
-                    raise _diagnosis(files, key, prover.satisfies(backend, circuit, witness))
-                publish(files.proof, proof)
+            with Measurement(request.grant, self._confinement.gauge, pipeline.log) as measured:
+                others = self._prove(
+                    files, plan, parameters, request.grant, pipeline, measured.timings
+                )
+            report = measured.report(
+                "prove",
+                files.index,
+                host=self._order.host,
+                device=self._order.device.name,
+                limit_bytes=self._confinement.limit().bytes,
+                shared_with=others,
+            )
+            publish(files.report("prove"), report.model_dump_json())
             files.witness.unlink(missing_ok=True)
-            return stored_report(files, "prove", reused=False)
+            return report
 
-    def _load(self, parameters: ParameterSet, log: Log) -> tuple[ProvingKey, Circuit]:
-        key = parameters.proving_key()
-        current = stamp(key.path)
-        mapped = self._mapped.get(key.path)
-        if mapped is None or mapped[0] != current:
-            mapped = current, key, load_circuit(parameters.proof_type, self.circuits, log)
-            self._mapped[key.path] = mapped
-        return mapped[1:]
+    def _prove(
+        self,
+        files: PartitionFiles,
+        plan: Plan,
+        parameters: ParameterSet,
+        grant: Grant,
+        pipeline: Pipeline,
+        timings: Timings,
+    ) -> int:
+        """Stores a proof that verifies. Returns the most other partitions that ran beside it."""
+        with timings.stage("load"):
+            try:
+                witness = read_witness(files.witness, files.name)
+            except DamagedFileError as error:
+                raise MissingWitnessError(error.message) from None
+            mapped = self.mappings.load(parameters, grant.resident, pipeline.check, pipeline.log)
+        with self._precedence.computing(pipeline.backend, plan.statement.kind.urgency) as seat:
+            proof = prover.prove(pipeline.backend, mapped.circuit, mapped.key, witness, timings)
+        with timings.stage("verify"):
+            valid = verifier.verify(mapped.key.vk, plan.statement.public_inputs(files.index), proof)
+        if valid:
+            publish(files.proof, proof)
+            return seat.most_others
 
-
-def _diagnosis(files: PartitionFiles, key: ProvingKey, witness_holds: bool) -> Exception:
-    if not witness_holds:
-        return BadInputError(
-            f"the vanilla proof of partition {files.index} breaks the circuit's constraints",
-            "Generate the vanilla proof again.",
+        # The device is blamed only once the files and the input are cleared.
+        self.mappings.forget(parameters)
+        mapped.key.require_undamaged()
+        fresh = self.mappings.load(parameters, [], pipeline.check, pipeline.log)
+        if not prover.satisfies(pipeline.backend, fresh.circuit, witness):
+            raise BadInputError(
+                f"the vanilla proof of partition {files.index} breaks the circuit's constraints",
+                "Generate the vanilla proof again.",
+            )
+        raise InvalidProofError(
+            f"{self._order.device.name} gave a proof of partition {files.index} that does not "
+            "verify, though the witness and the parameters are sound"
         )
-    return InvalidProofError(
-        f"the proof of partition {files.index} does not verify, though its witness is right",
-        f"If that happens again, {key.path} is damaged or the hardware is faulty.",
-    )

@@ -1,65 +1,40 @@
 """The resident prover: serves one device over a Unix socket until it has been idle for long."""
 
-import itertools
 import socket
 import threading
 import time
 import traceback
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 
 from pydantic import TypeAdapter, ValidationError
 
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.backends.cpu import CpuBackend
-from airflow_provider_cuzk.errors import CancelledError, CuzkError, explain
-from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.resources import residency
+from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
-from airflow_provider_cuzk.runner.partition import Log
-from airflow_provider_cuzk.runner.protocol import Message, ProveRequest, ProverOrder, RetireRequest
-from airflow_provider_cuzk.runner.proving import Prover
+from airflow_provider_cuzk.runner.confinement import Confinement
+from airflow_provider_cuzk.runner.protocol import (
+    Message,
+    PreloadRequest,
+    ProveRequest,
+    ProverOrder,
+    RetireRequest,
+)
+from airflow_provider_cuzk.runner.proving import Pipeline, Prover
 
 _POLL_SECONDS = 0.05
-_REQUESTS: TypeAdapter[ProveRequest | RetireRequest] = TypeAdapter(ProveRequest | RetireRequest)
 
-
-class Pipelines:
-    """Lets so many partitions run at once: the most urgent first, then the oldest."""
-
-    def __init__(self, count: int) -> None:
-        self._free = count
-        self._waiting: list[tuple[int, int]] = []
-        self._arrivals = itertools.count()
-        self._changed = threading.Condition()
-
-    @contextmanager
-    def one(self, urgency: int, cancelled: threading.Event, log: Log) -> Iterator[None]:
-        with self._changed:
-            ticket = (-urgency, next(self._arrivals))
-            self._waiting.append(ticket)
-            if not self._free:
-                log("Waiting for a free pipeline")
-            try:
-                while not self._free or ticket != min(self._waiting):
-                    if cancelled.is_set():
-                        raise CancelledError("the proof was cancelled")
-                    self._changed.wait(_POLL_SECONDS)
-            finally:
-                self._waiting.remove(ticket)
-            self._free -= 1
-        try:
-            yield
-        finally:
-            with self._changed:
-                self._free += 1
-                self._changed.notify_all()
+Work = ProveRequest | PreloadRequest
+_REQUESTS: TypeAdapter[Work | RetireRequest] = TypeAdapter(Work | RetireRequest)
 
 
 class Server:
-    def __init__(self, order: ProverOrder) -> None:
+    """Takes whatever comes: the ledger has already decided what may run."""
+
+    def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
         self._order = order
-        self._prover = Prover(order.parameter_cache, order.circuits, order.host, order.device)
-        self._pipelines = Pipelines(order.pipelines)
+        self._prover = Prover(order, confinement)
         self._idle_timeout = order.idle_timeout
 
     def serve(self) -> None:
@@ -71,7 +46,7 @@ class Server:
             path.chmod(0o600)
             listener.listen(128)
             listener.settimeout(_POLL_SECONDS)
-            print(f"Serving {self._order.device} with {_native.threads()} threads", flush=True)
+            print(f"Serving {self._order.device.name} with {_native.threads()} threads", flush=True)
             try:
                 self._accept_until_idle(listener)
             finally:
@@ -86,25 +61,20 @@ class Server:
                 connection, _ = listener.accept()
                 handlers.append(threading.Thread(target=self._handle, args=[connection]))
                 handlers[-1].start()
+            self._prover.mappings.release_evicted()
             if handlers:
                 last_busy = time.monotonic()
             handlers = [handler for handler in handlers if handler.is_alive()]
 
     def _handle(self, connection: socket.socket) -> None:
-        backend, cancelled = CpuBackend(), threading.Event()
-
         def send(message: Message) -> None:
             with suppress(OSError):  # The task is gone; its next try will want the result.
                 connection.sendall(protocol.encode(message))
 
-        def log(line: str) -> None:
-            send(Message(log=line))
-
         def await_cancel() -> None:
             with suppress(OSError, ValueError):
                 if lines.readline() == protocol.CANCEL:
-                    cancelled.set()
-                    backend.cancel()
+                    pipeline.cancel()
 
         with connection, connection.makefile("rb") as lines:
             try:
@@ -114,17 +84,28 @@ class Server:
             if isinstance(request, RetireRequest):
                 self._idle_timeout = 0
                 return
+            pipeline = self._prover.pipeline(lambda line: send(Message(log=line)))
             threading.Thread(target=await_cancel, daemon=True).start()
-            log(f"Accepted by the prover of {self._order.device}")
-            files = JobFiles(request.job).partition(request.partition)
+            pipeline.log(f"Accepted by the prover of {self._order.device.name}")
             try:
-                with self._pipelines.one(request.urgency, cancelled, log):
-                    report = self._prover.prove(files, backend, force=request.force, log=log)
-                send(Message(report=report))
-            except Exception as error:
-                if not isinstance(error, CuzkError | OSError):
-                    log(traceback.format_exc())
-                send(Message(failure=explain(error).to_data()))
-            finally:
-                with suppress(OSError):
-                    connection.shutdown(socket.SHUT_RDWR)
+                with holding(request.grant.hold):
+                    outcome = self._work(request, pipeline)
+                    residency.return_freed_memory()
+            except (CuzkError, OSError) as error:
+                outcome = Message(failure=explain(error).to_data())
+            send(outcome)
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+
+    def _work(self, request: Work, pipeline: Pipeline) -> Message:
+        """Failures end here, so that their tracebacks let go of the work's memory."""
+        self._prover.mappings.release_evicted()
+        try:
+            if isinstance(request, PreloadRequest):
+                self._prover.preload(request, pipeline)
+                return Message(done=True)
+            return Message(done=True, report=self._prover.prove(request, pipeline))
+        except Exception as error:
+            if not isinstance(error, CuzkError | OSError):
+                pipeline.log(traceback.format_exc())
+            return Message(failure=explain(error).to_data())

@@ -3,25 +3,33 @@
 from filelock import FileLock
 
 from airflow_provider_cuzk.filecoin import circuits
-from airflow_provider_cuzk.files import discard_unpublished
+from airflow_provider_cuzk.files import discard_unpublished, publish
 from airflow_provider_cuzk.jobs.records import StepReport
-from airflow_provider_cuzk.jobs.store import PartitionFiles
-from airflow_provider_cuzk.runner.partition import Log, has_witness, reporting, stored_report
+from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.runner.confinement import Confinement
+from airflow_provider_cuzk.runner.partition import Log, has_witness, stored_report
+from airflow_provider_cuzk.runner.protocol import SynthesisOrder
+from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.units import format_size
 
 
-def synthesize(files: PartitionFiles, *, force: bool, host: str, log: Log) -> StepReport:
+def synthesize(order: SynthesisOrder, confinement: Confinement, log: Log) -> StepReport:
+    files = JobFiles(order.job).partition(order.partition)
     with FileLock(files.lock("synthesize")):
-        if not force and has_witness(files):
+        if not order.force and has_witness(files):
             log("Another run has just made this witness")
             return stored_report(files, "synthesize", reused=True)
         discard_unpublished(files.witness)
-        with reporting(files, "synthesize", host, "cpu", log) as timings:
-            with timings.stage("read"):
+        with Measurement(order.grant, confinement.gauge, log) as measured:
+            with measured.timings.stage("read"):
                 job = files.job.read_job()
-            with timings.stage("witness"):
+            with measured.timings.stage("witness"):
                 circuits.synthesize(
                     job.statement, job.vanilla, files.index, files.witness, files.name
                 )
             log(f"Wrote a witness of {format_size(files.witness.stat().st_size)}")
-        return stored_report(files, "synthesize", reused=False)
+        report = measured.report(
+            "synthesize", files.index, host=order.host, limit_bytes=confinement.limit().bytes
+        )
+        publish(files.report("synthesize"), report.model_dump_json())
+        return report

@@ -16,6 +16,7 @@ def airflow(image, tmp_path_factory):
         "allow_dev_parameters": True,
         "launcher": "docker",
         "image": image,
+        "backend": "cpu",
     }
     with EmbeddedAirflow(home / "airflow", options, dags_folder=material.ROOT / "examples") as up:
         yield up

@@ -118,8 +118,3 @@ def test_the_example_of_a_users_own_dag(airflow, tmp_path):
     conf = {"directory": str(tmp_path), "randomness": job.statement.randomness.hex()}
     assert airflow.client.wait(airflow.client.trigger("prove_and_deliver", conf)) == "success"
     assert stock.verify(job.statement, (tmp_path / "proof.bin").read_bytes(), material.PARAMETERS)
-
-
-def test_the_pools_exist(airflow):
-    names = {pool["name"] for pool in airflow.client.call("GET", "pools")["pools"]}
-    assert {"cuzk_synthesis", "cuzk_gpu", "cuzk_window_post", "cuzk_winning_post"} <= names

@@ -1,0 +1,67 @@
+"""How long a WindowPoSt run takes behind a queue of PoRep runs, through Airflow."""
+
+import statistics
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from airflow_provider_cuzk import submission
+from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.filecoin.proof_types import default_type
+from airflow_provider_cuzk.jobs.sample import sample_job
+from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.kinds import Kind
+
+_SECTORS = 6
+
+
+@dataclass(frozen=True)
+class Contention:
+    porep_partition: float
+    """The prove step of one PoRep partition, with the host to itself."""
+    alone: list[float]
+    behind: list[float]
+
+    @property
+    def ratio(self) -> float:
+        """The time behind the queue, over the time alone plus one PoRep partition."""
+        allowed = statistics.median(self.alone) + self.porep_partition
+        return statistics.median(self.behind) / allowed
+
+
+def measure(
+    airflow: EmbeddedAirflow, queued: int, rounds: int, log: Callable[[str], None]
+) -> Contention:
+    client, store = airflow.client, airflow.settings.store
+    porep, window = (default_type(kind, "2KiB") for kind in (Kind.POREP, Kind.WINDOW_POST))
+
+    def window_post(label: str) -> float:
+        job, started = sample_job(window, sectors=_SECTORS), time.perf_counter()
+        submission.await_result(client, submission.submit(client, store, job))
+        seconds = time.perf_counter() - started
+        log(f"WindowPoSt {label}: {seconds:.1f} s")
+        return seconds
+
+    def is_saturated(runs: list[Run]) -> bool:
+        airflow.require_alive()
+        if not any(client.state(run) in ("queued", "running") for run in runs[-1:]):
+            raise CuzkError("the PoRep queue ran dry before the measurement", "Raise --queued.")
+        granted = airflow.host.ledger.review().granted
+        return sum(entry.step == "prove" for entry in granted) >= airflow.host.slots
+
+    window_post("to warm up")
+    result = submission.await_result(client, submission.submit(client, store, sample_job(porep)))
+    report = JobFiles.in_store(store, result["job_id"]).partition(0).read_report("prove")
+    assert report
+    partition = report.seconds - report.stages["load"]
+    log(f"One PoRep partition: {partition:.1f} s")
+    alone = [window_post("alone") for _ in range(rounds)]
+    jobs = [sample_job(porep) for _ in range(queued)]
+    runs, behind = [submission.submit(client, store, job) for job in jobs], []
+    for _ in range(rounds):
+        while not is_saturated(runs):
+            time.sleep(0.5)
+        behind.append(window_post(f"behind {queued} PoRep runs"))
+    return Contention(partition, alone, behind)

@@ -1,0 +1,73 @@
+"""`standalone`: everything in one process tree, as the all-in-one image runs it."""
+
+import os
+import shlex
+import time
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.settings import OPTIONS, SECTION, Settings, airflow_lookup
+from airflow_provider_cuzk.units import MiB
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+
+_AIRFLOW_BYTES = 1024 * MiB
+_TASK_BYTES = 128 * MiB
+
+
+@click.command()
+@click.option("--port", type=click.IntRange(1, 65535), default=8080, show_default=True)
+@click.option(
+    "--dags-folder",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True, path_type=Path),
+    help="DAGs of your own.",
+)
+@click.option("--database", envvar="CUZK_DATABASE", help="A PostgreSQL URL, in place of SQLite.")
+def standalone(port: int, dags_folder: Path | None, database: str | None) -> None:
+    """Run Airflow with the proof DAGs on loopback, in `airflow` under `home`, until stopped."""
+    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.resources.budget import default_margin
+    from airflow_provider_cuzk.resources.cgroups import effective_memory
+
+    host = common.this_host()
+    directory = host.settings.home / "airflow"
+    # Not the file that an earlier start wrote, whose margin suited that start's limit.
+    rewritten = (
+        Path(os.environ.get("AIRFLOW_HOME", "~/airflow")).expanduser().resolve() == directory
+    )
+    lookup = airflow_lookup(
+        dict(os.environ, AIRFLOW_CONFIG=os.devnull) if rewritten else os.environ
+    )
+    options: dict[str, object] = {name: text for name in OPTIONS if (text := lookup(SECTION, name))}
+    if Settings.read(lookup).safety_margin is None:
+        # Airflow lives under the same limit as the work.
+        tasks = sum(pool.slots for pool in host.pools)
+        margin = default_margin(effective_memory().bytes)
+        options["safety_margin"] = margin + _AIRFLOW_BYTES + tasks * _TASK_BYTES
+    airflow = EmbeddedAirflow(
+        directory, options, port=port, dags_folder=dags_folder, database=database
+    )
+    with ExitStack() as running:
+        with common.progress(f"Starting Airflow on {airflow.url}"):
+            running.enter_context(airflow)
+        common.say(f"The budget is {airflow.host.budget}")
+        keep_up(airflow)
+
+
+def keep_up(airflow: "EmbeddedAirflow") -> None:
+    from airflow_provider_cuzk.demo.embedded import USERNAME
+
+    click.echo(f"Airflow is at {airflow.url}: log in as {USERNAME}, password {airflow.password}")
+    click.echo(
+        f"For `airflow-cuzk submit`: export AIRFLOW_HOME={shlex.quote(str(airflow.directory))}"
+    )
+    click.echo("Ctrl-C stops it.")
+    with suppress(KeyboardInterrupt):
+        while True:
+            airflow.require_alive()
+            time.sleep(1)

@@ -1,0 +1,174 @@
+"""Checks all that proving depends on, and says how to mend what is wrong."""
+
+import os
+import shutil
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Literal
+
+from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
+from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.filecoin.parameters import ParameterSet, parameter_sets
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.launch import image, sizing
+from airflow_provider_cuzk.launch.containers import DockerLauncher, connect_engine
+from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.resources import cgroups
+from airflow_provider_cuzk.resources.shapes import shape_of
+from airflow_provider_cuzk.settings import Settings, airflow_lookup
+from airflow_provider_cuzk.units import GiB, format_size
+
+Status = Literal["ok", "warn", "fail"]
+Verdicts = Iterator[tuple[Status, str, str]]
+
+
+@dataclass(frozen=True)
+class Finding:
+    check: str
+    status: Status
+    detail: str
+    remedy: str
+
+
+def examine(settings: Settings) -> Iterator[Finding]:
+    """A check that fails does not stop the others."""
+    for warning in settings.warnings:
+        yield Finding("settings", "warn", warning, "Remove that key.")
+    # With an engine that is down or has no image, the other checks still need a launcher.
+    host = Host(replace(settings, launcher=settings.launcher.replace("docker", "auto")), _ignore)
+    checks: dict[str, Callable[[], Verdicts]] = {
+        "docker": lambda: _docker(settings),
+        "image": lambda: _image(settings),
+        "cgroups": lambda: _cgroups(host),
+        "gpus": lambda: _gpus(host),
+        "parameters": lambda: _parameters(host),
+        "pools": lambda: _pools(host),
+        "disk": lambda: _disk(host),
+    }
+    for name, check in checks.items():
+        try:
+            for verdict in check():
+                yield Finding(name, *verdict)
+        except (CuzkError, OSError) as cause:
+            error = explain(cause)
+            optional = name in ("docker", "image") and settings.launcher == "auto"
+            yield Finding(name, "warn" if optional else "fail", error.message, error.remedy)
+
+
+def _ignore(_: str) -> None:
+    """Each warning has a check that reports it."""
+
+
+def _docker(settings: Settings) -> Verdicts:
+    if settings.launcher == "process":
+        yield "ok", "not needed: the launcher is process", ""
+        return
+    info = connect_engine().info()
+    if not info.get("MemoryLimit"):
+        yield "fail", "the engine cannot limit memory", "Enable the kernel's memory cgroup."
+    yield "ok", f"engine {info['ServerVersion']}, cgroup v{info.get('CgroupVersion', 1)}", ""
+
+
+def _image(settings: Settings) -> Verdicts:
+    if settings.launcher == "process":
+        yield "ok", "not needed: the launcher is process", ""
+        return
+    DockerLauncher(settings.image, settings.home)
+    if image.is_current(image.worker_recipe(), settings.image):
+        yield "ok", settings.image, ""
+    else:
+        detail = f"{settings.image} was built from other code than is installed"
+        yield "warn", detail, "Run `airflow-cuzk image build`."
+
+
+def _cgroups(host: Host) -> Verdicts:
+    if cgroups.find("memory") is None:
+        remedy = "If a limit applies here, set total_budget below it."
+        yield "warn", "no cgroup is mounted, so a limit would go unseen", remedy
+    if host.budget.warning:
+        yield "warn", host.budget.warning, "Lower total_budget."
+    yield "ok", f"the budget is {host.budget}; {cgroups.usable_threads()} threads", ""
+
+
+def _gpus(host: Host) -> Verdicts:
+    for name, device in host.devices.items():
+        standing = host.roster.standing(name)
+        restore = f"`airflow-cuzk devices restore {name}`"
+        if standing.status == "faulty":
+            detail = f"{name} is out of use: {standing.last_failure}"
+            yield "fail", detail, f"Check the hardware, then run {restore}."
+        elif standing.status == "drained":
+            yield "warn", f"{name} is drained", f"Run {restore}."
+        elif device.backend == "cpu":
+            yield "ok", f"{name} proves without a GPU", ""
+        else:
+            yield "ok", f"{name}: {device.model}, {format_size(device.vram_bytes)}", ""
+
+
+def _present(settings: Settings) -> list[ParameterSet]:
+    return [each for each in parameter_sets(settings.parameter_cache) if each.params_path.exists()]
+
+
+def _parameters(host: Host) -> Verdicts:
+    settings = host.settings
+    if not (present := _present(settings)):
+        detail = f"{settings.parameter_cache} has no .params file"
+        yield "fail", detail, "Set parameter_cache to the directory with Filecoin's parameters."
+    for parameters in present:
+        proof_type = parameters.proof_type
+        try:
+            parameters.proving_key()
+            origin = parameters.require_allowed(settings.allow_dev_parameters)
+            _, fitted = host.fit(sizing.for_preload(host, proof_type))
+        except CuzkError as error:
+            yield "fail", error.message, error.remedy
+            continue
+        if fitted.streamed:
+            remedy = f"See `airflow-cuzk capacity {proof_type.kind} --size {proof_type.size}`."
+            yield "warn", f"{proof_type} does not fit in the budget, and will stream", remedy
+        if origin == "official":
+            yield "ok", f"{proof_type}: official", ""
+        else:
+            yield "warn", f"{proof_type}: development", "The chain needs the official files."
+
+
+def _pools(host: Host) -> Verdicts:
+    client = AirflowClient(host.settings)
+    try:
+        for kind in Kind:
+            client.require_ready(kind)
+    except ApiUnavailableError as error:
+        yield "warn", f"not checked: {error.message}", error.remedy
+        return
+    slots = {pool.name: client.call("GET", f"pools/{pool.name}")["slots"] for pool in host.pools}
+    for pool in host.pools:
+        if 0 <= slots[pool.name] < pool.slots:
+            detail = f"{pool.name} has {slots[pool.name]} slots, and this host can use {pool.slots}"
+            yield "warn", detail, "Run `airflow-cuzk pools sync`."
+    parallelism = airflow_lookup(os.environ)("core", "parallelism") or "32"
+    if parallelism.isdecimal() and int(parallelism) <= sum(slots.values()):
+        detail = f"[core] parallelism is {parallelism}, so PoSt may wait for the executor"
+        yield "warn", detail, f"Raise it above {sum(slots.values())}, the sum of the pools."
+    yield "ok", ", ".join(f"{name} {count}" for name, count in slots.items()), ""
+
+
+def _disk(host: Host) -> Verdicts:
+    settings = host.settings
+    shapes = [shape_of(each.proof_type) for each in _present(settings)]
+    witness = max((shape.witness_bytes for shape in shapes), default=0)
+    needs = {
+        "store": witness * sum(pool.slots for pool in host.pools),
+        "home": sum(shape.circuit_bytes for shape in shapes),
+    }
+    for setting, needed in needs.items():
+        path: Path = getattr(settings, setting)
+        nearest = next(each for each in (path, *path.parents) if each.exists())
+        free, remedy = shutil.disk_usage(nearest).free, f"Make room, or move {setting}."
+        if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+            yield "fail", f"{nearest} cannot be written to", f"Give access, or move {setting}."
+        elif free < needed + GiB:
+            detail = f"{path} has {format_size(free)} free, and work takes {format_size(needed)}"
+            yield "fail" if free < needed else "warn", detail, remedy
+        else:
+            yield "ok", f"{path} has {format_size(free)} free", ""

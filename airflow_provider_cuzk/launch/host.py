@@ -1,0 +1,152 @@
+"""This host as its settings describe it: launcher, devices, budget, and a way to reserve."""
+
+import secrets
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cached_property
+
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.launch.base import Launcher
+from airflow_provider_cuzk.launch.cancellation import Cancellation
+from airflow_provider_cuzk.launch.choose import choose_launcher
+from airflow_provider_cuzk.pools import Pool, wanted_pools
+from airflow_provider_cuzk.resources import cgroups, estimates
+from airflow_provider_cuzk.resources.budget import Budget, budget_for
+from airflow_provider_cuzk.resources.devices import Device, find_devices
+from airflow_provider_cuzk.resources.entries import Entry, Rules
+from airflow_provider_cuzk.resources.ledger import Ledger
+from airflow_provider_cuzk.resources.needs import Fit, Need, fit
+from airflow_provider_cuzk.resources.roster import Roster
+from airflow_provider_cuzk.resources.shapes import MAINNET_POREP
+from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.runner.protocol import Grant
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.units import format_size
+
+_REPEAT_SECONDS = 5
+
+
+@dataclass(frozen=True)
+class Reservation:
+    entry: Entry
+    grant: Grant
+
+
+class Host:
+    def __init__(self, settings: Settings, warn: Log) -> None:
+        self.settings = settings
+        self.roster = Roster(settings.home)
+        self.ledger = Ledger(settings.ledger, self.roster.out_of_use)
+        self._warn = warn
+        self._warned: set[str] = set()
+        for warning in settings.warnings:
+            self.warn(warning)
+
+    def warn(self, line: str) -> None:
+        if line not in self._warned:
+            self._warned.add(line)
+            self._warn(line)
+
+    @cached_property
+    def launcher(self) -> Launcher:
+        return choose_launcher(self.settings, self.warn)
+
+    @cached_property
+    def devices(self) -> dict[str, Device]:
+        return {device.name: device for device in find_devices(self.settings)}
+
+    @cached_property
+    def budget(self) -> Budget:
+        return self._budget(self.launcher.limits())
+
+    @property
+    def static_bytes(self) -> int:
+        """Set aside for good, so that an idle prover can never be what work waits for."""
+        return sum(estimates.idle_prover_bytes(each.backend) for each in self.devices.values())
+
+    @property
+    def slots(self) -> int:
+        """Sealing partitions that the devices take at once."""
+        wanted = self.settings.pipelines_per_gpu
+        return sum(
+            max(1, estimates.pipelines_on(device, MAINNET_POREP, wanted))
+            for device in self.devices.values()
+        )
+
+    @property
+    def pools(self) -> list[Pool]:
+        return wanted_pools(self.slots, cgroups.usable_threads())
+
+    def fit(self, need: Need) -> tuple[Rules, Fit]:
+        """Raises if the work can never run here."""
+        # Plan and assemble run in this process, so they need no engine, up or down.
+        budget = self._budget([]) if need.step in ("plan", "assemble") else self.budget
+        rules = Rules(
+            capacity=budget.budget_bytes - self.static_bytes,
+            post_reserve=self.settings.post_reserve,
+            eviction_min_idle=self.settings.eviction_min_idle,
+            lookahead=self.settings.synthesis_lookahead or self.slots,
+        )
+        why = f"the budget is {budget}, and idle provers keep {format_size(self.static_bytes)}"
+        if rules.post_reserve and not need.urgency:
+            why += f"; post_reserve keeps {format_size(rules.post_reserve)}"
+        return rules, fit(need, rules.ceiling(need.urgency), why)
+
+    @contextmanager
+    def reserve(self, need: Need, cancellation: Cancellation, log: Log) -> Iterator[Reservation]:
+        rules, fitted = self.fit(need)
+        for path in fitted.streamed:
+            self.warn(
+                f"{path} ({format_size(need.files[path])}) does not fit in the budget beside "
+                "the work, so it streams from disk, which is slower"
+            )
+        request = Entry(
+            id=secrets.token_hex(8),
+            label=need.label,
+            step=need.step,
+            urgency=need.urgency,
+            since=min(need.since, time.time()),
+            rules=rules,
+            private_bytes=fitted.private_bytes,
+            cache_bytes=fitted.cache_bytes,
+            resident={str(path): size for path, size in fitted.resident.items()},
+            pipelines=need.pipelines,
+            witness=need.witness and str(need.witness),
+        )
+        said, said_at = "", 0.0
+
+        def on_wait(reason: str) -> None:
+            nonlocal said, said_at
+            cancellation.check()
+            if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS * bool(said):
+                said, said_at = reason, time.monotonic()
+                self._require_a_sound_device(need)
+                log(f"Waiting for {reason}")
+
+        with self.ledger.reserve(request, on_wait) as entry:
+            device = self.devices.get(entry.device or "")
+            idle = estimates.idle_prover_bytes(device.backend) if device else 0
+            grant = Grant(
+                hold=self.ledger.hold_path(entry.id),
+                estimate_bytes=idle + need.private_bytes,
+                waited_seconds=round((entry.granted_at or 0) - entry.queued_at, 3),
+                resident=list(fitted.resident),
+            )
+            yield Reservation(entry, grant)
+
+    def _budget(self, more_limits: list[cgroups.Limit]) -> Budget:
+        budget = budget_for(self.settings, [cgroups.effective_memory(), *more_limits])
+        if budget.warning:
+            self.warn(budget.warning)
+        return budget
+
+    def _require_a_sound_device(self, need: Need) -> None:
+        """A drained device is expected back, so work waits for it. A faulty one is not."""
+        statuses = self.roster.out_of_use()
+        if need.pipelines and all(statuses.get(name) == "faulty" for name in need.pipelines):
+            raise CuzkError(
+                f"no device is left: {', '.join(need.pipelines)} gave repeated bad proofs",
+                "Check the hardware, then run `airflow-cuzk devices restore NAME`.",
+            )

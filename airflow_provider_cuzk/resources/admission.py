@@ -1,0 +1,154 @@
+"""Who gets memory and devices next. Pure functions of the ledger's state and the time."""
+
+from collections.abc import Mapping
+
+from airflow_provider_cuzk.resources.entries import CachedFile, Entry, State
+from airflow_provider_cuzk.units import format_size
+
+POST_GAP_SECONDS = 15
+"""Covers Airflow's pause between two tasks of one PoSt, when its SRS only looks idle."""
+
+STALE_BACKLOG_SECONDS = 30
+"""With no proof running for so long, the waiting witnesses belong to runs that have stopped."""
+
+
+def admit(state: State, now: float, out_of_use: Mapping[str, str]) -> list[str]:
+    """Grants what can start, tells the others why not, and returns the files it evicted."""
+    evicted: list[str] = []
+    blocked: Entry | None = None
+    _forget_stale_backlog(state, now)
+    for entry in state.waiting:
+        device = _freest_device(state, entry, out_of_use)
+        if entry.pipelines and device is None:
+            entry.waits_for = _device_wait(entry, out_of_use)
+        elif _is_too_far_ahead(state, entry):
+            entry.waits_for = f"proving to catch up: {entry.rules.lookahead} witnesses are ready"
+        elif blocked and not _may_pass(state, entry, blocked):
+            entry.waits_for = "memory, behind older or more urgent work"
+        elif (victims := _room_for(state, entry, now)) is None:
+            entry.waits_for = _memory_wait(state, entry, now)
+            # What frees up is now saved for this one, or small work could starve it.
+            blocked = blocked or entry
+        else:
+            evicted += victims
+            _grant(state, entry, device, victims, now)
+    return [path for path in evicted if path not in state.cached]
+
+
+def release(state: State, entry_id: str, now: float) -> None:
+    entry = state.entries.pop(entry_id)
+    if entry.granted_at is None:
+        return
+    for path in entry.resident:
+        if path in state.cached:
+            state.cached[path].last_used = now
+    if entry.step == "synthesize" and entry.witness:
+        state.backlog[entry.witness] = entry.urgency
+    if entry.witness:
+        state.backlog_moved_at = now
+
+
+def _grant(state: State, entry: Entry, device: str | None, victims: list[str], now: float) -> None:
+    for path in victims:
+        del state.cached[path]
+    for path, size in entry.resident.items():
+        state.cached[path] = CachedFile(bytes=size, last_used=now, urgency=entry.urgency)
+    entry.granted_at, entry.device, entry.waits_for = now, device, ""
+    if device:
+        state.device_granted_at[device] = max([now, *state.device_granted_at.values()]) + 1e-6
+    if entry.witness:
+        state.backlog.pop(entry.witness, None)
+
+
+def _freest_device(state: State, entry: Entry, out_of_use: Mapping[str, str]) -> str | None:
+    """PoSt may join a full device that has only less urgent work, which pauses meanwhile."""
+    choices = []
+    for device, pipelines in entry.pipelines.items():
+        there = [other.urgency for other in state.granted if other.device == device]
+        if device not in out_of_use and (len(there) < pipelines or entry.urgency > max(there)):
+            rivals = sum(urgency >= entry.urgency for urgency in there)
+            choices.append((rivals, len(there), state.device_granted_at.get(device, 0), device))
+    return min(choices)[-1] if choices else None
+
+
+def _device_wait(entry: Entry, out_of_use: Mapping[str, str]) -> str:
+    usable = [device for device in entry.pipelines if device not in out_of_use]
+    if usable:
+        return f"a free pipeline on {', '.join(usable)}"
+    return "a device: " + ", ".join(f"{name} is {out_of_use[name]}" for name in entry.pipelines)
+
+
+def _is_too_far_ahead(state: State, entry: Entry) -> bool:
+    if entry.step != "synthesize" or not entry.witness:
+        return False
+    ready = sum(urgency == entry.urgency for urgency in state.backlog.values())
+    return ready >= entry.rules.lookahead
+
+
+def _forget_stale_backlog(state: State, now: float) -> None:
+    proving = any(entry.step == "prove" for entry in state.entries.values())
+    if not proving and now - state.backlog_moved_at > STALE_BACKLOG_SECONDS:
+        state.backlog.clear()
+
+
+def _may_pass(state: State, entry: Entry, blocked: Entry) -> bool:
+    """Plan and assemble take moments. They pass until they alone are what `blocked` waits for."""
+    lasting = [other for other in state.granted if not other.is_brief]
+    needed = {path for other in lasting for path in other.resident}
+    kept = {path: file for path, file in state.cached.items() if path in needed}
+    return entry.is_brief and _shortage(blocked, lasting, kept) > 0
+
+
+def _shortage(entry: Entry, running: list[Entry], cached: Mapping[str, CachedFile]) -> int:
+    """The bytes that would be missing if `entry` started beside these."""
+    uses = [(other.bytes, other.urgency) for other in running]
+    uses += [
+        (file.bytes, file.urgency) for path, file in cached.items() if path not in entry.resident
+    ]
+    total = entry.bytes + sum(entry.resident.values()) + sum(size for size, _ in uses)
+    if not entry.urgency:
+        total += max(0, entry.rules.post_reserve - sum(size for size, urgency in uses if urgency))
+    return total - entry.rules.capacity
+
+
+def _room_for(state: State, entry: Entry, now: float) -> list[str] | None:
+    """The files to evict, least recently used first, or None if evicting would not be enough."""
+    running, kept = state.granted, dict(state.cached)
+    victims = []
+    for path in _idle_files(state, entry):
+        if _shortage(entry, running, kept) <= 0:
+            break
+        if _may_evict(kept[path], entry, now, stalled=not running):
+            victims.append(path)
+            del kept[path]
+    if _shortage(entry, running, kept) > 0:
+        return None
+    # A small old file may have gone before a large one that was enough by itself.
+    for path in reversed(victims.copy()):
+        if _shortage(entry, running, kept | {path: state.cached[path]}) <= 0:
+            kept[path] = state.cached[path]
+            victims.remove(path)
+    return victims
+
+
+def _idle_files(state: State, entry: Entry) -> list[str]:
+    busy = state.files_in_use | entry.resident.keys()
+    idle = [path for path in state.cached if path not in busy]
+    return sorted(idle, key=lambda path: state.cached[path].last_used)
+
+
+def _may_evict(file: CachedFile, entry: Entry, now: float, *, stalled: bool) -> bool:
+    idle = now - file.last_used
+    if idle >= entry.rules.eviction_min_idle or entry.urgency > file.urgency:
+        return True
+    return stalled and (entry.urgency == file.urgency or idle >= POST_GAP_SECONDS)
+
+
+def _memory_wait(state: State, entry: Entry, now: float) -> str:
+    unloaded = sum(size for path, size in entry.resident.items() if path not in state.cached)
+    need = entry.bytes + unloaded
+    free = max(0, need - _shortage(entry, state.granted, state.cached))
+    text = f"memory: it needs {format_size(need)}, and {format_size(free)} is free"
+    idle = [state.cached[path] for path in _idle_files(state, entry)]
+    young = sum(file.bytes for file in idle if not _may_evict(file, entry, now, stalled=False))
+    return text + (f"; eviction_min_idle keeps {format_size(young)} cached" if young else "")

@@ -1,0 +1,92 @@
+"""What the ledger holds."""
+
+from typing import Literal
+
+from pydantic import BaseModel
+
+Step = Literal["plan", "synthesize", "prove", "assemble", "preload"]
+
+
+class Rules(BaseModel):
+    """The asking worker's limits. Each request is judged by its own."""
+
+    capacity: int
+    """The budget, less what the resident provers need while idle."""
+    post_reserve: int = 0
+    eviction_min_idle: float = 0
+    lookahead: int = 1
+
+    def ceiling(self, urgency: int) -> int:
+        return self.capacity - (0 if urgency else self.post_reserve)
+
+
+class Entry(BaseModel):
+    """A request, which becomes a reservation when it is granted."""
+
+    id: str
+    label: str
+    step: Step
+    urgency: int
+    since: float
+    """When its job was planned: older jobs go first."""
+    rules: Rules
+    private_bytes: int
+    cache_bytes: int = 0
+    """Page cache for files that are not kept: the witness, and whatever streams."""
+    resident: dict[str, int] = {}
+    """Files to keep in memory, with their sizes. Each counts once, whoever uses it."""
+    pipelines: dict[str, int] = {}
+    """The devices that would do, and how many such partitions each takes at once."""
+    witness: str | None = None
+    """What a synthesis makes ahead of its proof, or what a proof uses up."""
+
+    queued_at: float = 0
+    granted_at: float | None = None
+    device: str | None = None
+    waits_for: str = ""
+
+    @property
+    def bytes(self) -> int:
+        return self.private_bytes + self.cache_bytes
+
+    @property
+    def is_brief(self) -> bool:
+        return self.step in ("plan", "assemble")
+
+
+class CachedFile(BaseModel):
+    bytes: int
+    last_used: float
+    urgency: int
+
+
+class State(BaseModel):
+    version: Literal[1] = 1
+    entries: dict[str, Entry] = {}
+    cached: dict[str, CachedFile] = {}
+    backlog: dict[str, int] = {}
+    """Witnesses that no prove step has taken yet, with their urgency."""
+    backlog_moved_at: float = 0
+    device_granted_at: dict[str, float] = {}
+
+    @property
+    def granted(self) -> list[Entry]:
+        return [entry for entry in self.entries.values() if entry.granted_at is not None]
+
+    @property
+    def waiting(self) -> list[Entry]:
+        """In the order in which they are served."""
+        entries = [entry for entry in self.entries.values() if entry.granted_at is None]
+        return sorted(entries, key=lambda entry: (-entry.urgency, entry.since, entry.queued_at))
+
+    @property
+    def files_in_use(self) -> set[str]:
+        return {path for entry in self.granted for path in entry.resident}
+
+    @property
+    def cached_bytes(self) -> int:
+        return sum(file.bytes for file in self.cached.values())
+
+    @property
+    def used_bytes(self) -> int:
+        return sum(entry.bytes for entry in self.granted) + self.cached_bytes

@@ -1,0 +1,58 @@
+"""Fits what a step needs into a budget: what stays resident, what streams, what never fits."""
+
+import math
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from airflow_provider_cuzk.errors import TooLargeError
+from airflow_provider_cuzk.resources.entries import Step
+from airflow_provider_cuzk.units import MiB, format_size
+
+STREAMING_BYTES = 256 * MiB
+"""Page cache through which a file streams: many times the kernel's read-ahead."""
+
+
+@dataclass(frozen=True)
+class Need:
+    step: Step
+    label: str
+    private_bytes: int
+    urgency: int = 0
+    since: float = math.inf
+    """When the job was planned. Work without a job counts from when it asks."""
+    wish_bytes: int = 0
+    """Private memory that it would rather have, after being killed with less."""
+    cache_bytes: int = 0
+    files: dict[Path, int] = field(default_factory=dict)
+    pipelines: dict[str, int] = field(default_factory=dict)
+    witness: Path | None = None
+
+
+@dataclass(frozen=True)
+class Fit:
+    private_bytes: int
+    cache_bytes: int
+    resident: dict[Path, int]
+    streamed: list[Path]
+
+
+def fit(need: Need, ceiling: int, explanation: str) -> Fit:
+    """`ceiling` is the most that the step could have with the host to itself."""
+    if need.private_bytes > ceiling:
+        raise TooLargeError(
+            f"{need.label} needs {format_size(need.private_bytes)} of private memory, and can "
+            f"have at most {format_size(max(0, ceiling))}: {explanation}",
+            "Raise the limit or total_budget, or use a larger host.",
+        )
+    private = min(ceiling, max(need.private_bytes, need.wish_bytes))
+    room, resident = ceiling - private, dict(need.files)
+
+    def cache_bytes(least: bool) -> int:
+        streaming = sum(size for path, size in need.files.items() if path not in resident)
+        own = min(need.cache_bytes, STREAMING_BYTES) if least else need.cache_bytes
+        return own + min(streaming, STREAMING_BYTES)
+
+    while resident and sum(resident.values()) + cache_bytes(least=True) > room:
+        del resident[max(resident, key=lambda path: resident[path])]
+    cache = min(cache_bytes(least=False), room - sum(resident.values()))
+    return Fit(private, cache, resident, [path for path in need.files if path not in resident])

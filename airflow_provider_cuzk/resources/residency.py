@@ -1,0 +1,48 @@
+"""Files in the page cache: bringing them in, counting them, and really freeing them."""
+
+import ctypes
+import mmap
+import os
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+import numpy as np
+
+from airflow_provider_cuzk.backends.base import Bytes
+
+_PIECE = 1 << 26
+_libc = ctypes.CDLL(None, use_errno=True)
+
+
+def load(mapped: Bytes, check: Callable[[], None]) -> None:
+    """Touches every page. That is quick where they are resident, so it also serves as a check."""
+    for start in range(0, len(mapped), _PIECE):
+        check()
+        mapped[start : start + _PIECE : mmap.PAGESIZE].max()
+
+
+def drop(path: Path) -> None:
+    """Frees the pages that no process maps. So each prover calls it after it unmaps."""
+    with suppress(OSError), path.open("rb") as file:
+        os.posix_fadvise(file.fileno(), 0, 0, os.POSIX_FADV_DONTNEED)
+
+
+def resident_bytes(path: Path) -> int | None:
+    """None where the kernel would lie: it tells only the file's owner and root."""
+    with suppress(OSError, ValueError), path.open("rb") as file:
+        status = os.fstat(file.fileno())
+        if os.geteuid() not in (0, status.st_uid):
+            return None
+        mapped = np.frombuffer(mmap.mmap(file.fileno(), 0, prot=mmap.PROT_READ), np.uint8)
+        pages = np.zeros(-(-status.st_size // mmap.PAGESIZE), np.uint8)
+        address, flags = (ctypes.c_void_p(each.ctypes.data) for each in (mapped, pages))
+        if _libc.mincore(address, ctypes.c_size_t(status.st_size), flags) == 0:
+            return min(status.st_size, int(np.count_nonzero(pages & 1)) * mmap.PAGESIZE)
+    return None
+
+
+def return_freed_memory() -> None:
+    """glibc keeps freed memory for later, and the ledger is about to give it to someone else."""
+    if trim := getattr(_libc, "malloc_trim", None):
+        trim(0)

@@ -1,0 +1,116 @@
+"""The `[cuzk]` settings as a plain value, read without importing Airflow."""
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.settings.options import OPTIONS, local_path
+from airflow_provider_cuzk.settings.sources import (
+    Lookup,
+    airflow_lookup,
+    read_daemon_config,
+    variable_name,
+)
+
+__all__ = [
+    "FILECOIN_PARAMETER_CACHE",
+    "OPTIONS",
+    "SECTION",
+    "Settings",
+    "airflow_lookup",
+    "local_path",
+    "variable_name",
+]
+
+SECTION = "cuzk"
+FILECOIN_PARAMETER_CACHE = Path("/var/tmp/filecoin-proof-parameters")
+
+
+@dataclass(frozen=True)
+class Settings:
+    """`OPTIONS` describes the fields. None stands for `auto`."""
+
+    home: Path
+    store: Path
+    parameter_cache: Path
+    allow_dev_parameters: bool
+    launcher: str
+    image: str
+    backend: str
+    gpus: tuple[str, ...]
+    pipelines_per_gpu: int
+    synthesis_lookahead: int | None
+    total_budget: int | None
+    safety_margin: int | None
+    post_reserve: int
+    eviction_min_idle: float
+    daemon_config: Path | None
+    prover_idle_timeout: float
+    api_url: str
+    api_username: str
+    api_password: str = field(repr=False)
+    api_token: str = field(repr=False)
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def read(cls, lookup: Lookup) -> "Settings":
+        texts = {
+            name: (lookup(SECTION, name) or "").strip() or option.default
+            for name, option in OPTIONS.items()
+        }
+        fallbacks = {
+            "store": f"{texts['home']}/store",
+            "parameter_cache": os.environ.get("FIL_PROOFS_PARAMETER_CACHE")
+            or str(FILECOIN_PARAMETER_CACHE),
+            "eviction_min_idle": "5m",
+            "api_url": lookup("api", "base_url")
+            or f"http://localhost:{lookup('api', 'port') or 8080}",
+        }
+        path = _parse("daemon_config", texts["daemon_config"])
+        inherited, warnings = read_daemon_config(path) if path else ({}, [])
+        values = {
+            name: _parse(name, inherited[name], path)
+            if not text and inherited.get(name)
+            else _parse(name, text or fallbacks.get(name, ""))
+            for name, text in texts.items()
+        }
+        return cls(**values, warnings=tuple(warnings))
+
+    @classmethod
+    def of(cls, **options: object) -> "Settings":
+        """From these options and the defaults, whatever Airflow is configured with."""
+        return cls.read(
+            lambda section, key: str(options.get(key, "")) if section == SECTION else ""
+        )
+
+    @classmethod
+    def from_environment(cls) -> "Settings":
+        return cls.read(airflow_lookup(os.environ))
+
+    @property
+    def circuits(self) -> Path:
+        return self.home / "circuits"
+
+    @property
+    def digests(self) -> Path:
+        return self.home / "digests"
+
+    @property
+    def run(self) -> Path:
+        return self.home / "run"
+
+    @property
+    def ledger(self) -> Path:
+        return self.home / "ledger"
+
+
+def _parse(name: str, text: str, daemon_config: Path | None = None) -> Any:
+    try:
+        return OPTIONS[name].parse(text)
+    except ValueError as error:
+        place = daemon_config or f"airflow.cfg or in {variable_name(SECTION, name)}"
+        raise ConfigurationError(
+            f"[{SECTION}] {name}: {error}", f"Correct it in {place}."
+        ) from None

@@ -1,0 +1,134 @@
+"""Each option of the `[cuzk]` section: how it is read, its default, and what it means."""
+
+import configparser
+import os
+import re
+from collections.abc import Callable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from airflow_provider_cuzk import __version__
+from airflow_provider_cuzk.units import parse_duration, parse_size
+
+
+def local_path(text: str) -> Path:
+    """An absolute path, from a path or a `file:` URI."""
+    if text.startswith("file:"):
+        return Path(unquote(urlsplit(text).path)).resolve()
+    scheme, separator, _ = text.partition("://")
+    if separator and scheme.isalnum():
+        raise ValueError(f"{text} is not a local path or a file: URI")
+    return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 - Path raises for ~nobody-known
+
+
+def _boolean(text: str) -> bool:
+    states = {**configparser.ConfigParser.BOOLEAN_STATES, "t": True, "f": False}
+    if text.lower() not in states:
+        raise ValueError(f"{text!r} is neither True nor False")
+    return states[text.lower()]
+
+
+def _count(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ValueError(f"{text!r} is not a whole number of at least 1")
+    return int(text)
+
+
+def _choice(*choices: str) -> Callable[[str], str]:
+    def parse(text: str) -> str:
+        if text.lower() not in choices:
+            raise ValueError(f"{text!r} is not one of {', '.join(choices)}")
+        return text.lower()
+
+    return parse
+
+
+def _auto_or(parse: Callable[[str], Any]) -> Callable[[str], Any]:
+    return lambda text: None if text.lower() in ("auto", "") else parse(text)
+
+
+def _some_bytes(text: str) -> int:
+    if size := parse_size(text):
+        return size
+    raise ValueError("nothing fits in 0 bytes")
+
+
+def _devices(text: str) -> tuple[str, ...]:
+    names = tuple(dict.fromkeys(re.findall(r"[^\s,\[\]]+", text.lower())))
+    return () if names == ("auto",) else names
+
+
+@dataclass(frozen=True)
+class Option:
+    parse: Callable[[str], Any]
+    default: str
+    description: str
+    sensitive: bool = False
+
+
+# Options that a daemon's file can supply have no default here: Airflow would report it as set.
+OPTIONS = {
+    "home": Option(
+        local_path, "~/.airflow-cuzk", "This host's own state: compiled circuits, locks, sockets."
+    ),
+    "store": Option(local_path, "", "Where jobs and proofs are kept. Default: `store` in `home`."),
+    "parameter_cache": Option(
+        local_path,
+        "",
+        "The directory of `.params` and `.vk` files. "
+        "Default: `FIL_PROOFS_PARAMETER_CACHE`, else Filecoin's own directory.",
+    ),
+    "allow_dev_parameters": Option(
+        _boolean, "False", "Accept parameters that are not official. The chain rejects such proofs."
+    ),
+    "launcher": Option(
+        _choice("auto", "docker", "process"),
+        "auto",
+        "How work is started. `auto` uses Docker if the engine answers and has the image.",
+    ),
+    "image": Option(str, f"airflow-cuzk-worker:{__version__}", "The worker image."),
+    "backend": Option(_choice("auto", "cpu"), "auto", "What computes the proofs."),
+    "gpus": Option(
+        _devices,
+        "",
+        "The GPUs to use, by index or UUID. Default: all. "
+        "Names such as `cpu0, cpu1` start a CPU prover each instead.",
+    ),
+    "pipelines_per_gpu": Option(
+        _count, "2", "Partitions that one device proves at once. Without a GPU, the CPU is one."
+    ),
+    "synthesis_lookahead": Option(
+        _auto_or(_count),
+        "auto",
+        "Synthesis waits while so many witnesses wait for a prover. `auto` is one a pipeline.",
+    ),
+    "total_budget": Option(
+        _auto_or(_some_bytes),
+        "",
+        "The memory for proving. Default: `auto`, the detected limit less `safety_margin`.",
+    ),
+    "safety_margin": Option(
+        _auto_or(parse_size),
+        "",
+        "What the limit must leave for all else. Default: a tenth, from 256MiB to 16GiB.",
+    ),
+    "post_reserve": Option(parse_size, "0", "Memory in the budget that only PoSt may use."),
+    "eviction_min_idle": Option(
+        parse_duration, "", "How long an idle SRS or circuit is spared under pressure. Default: 5m."
+    ),
+    "daemon_config": Option(
+        lambda text: local_path(text) if text else None,
+        "",
+        "A cuzk daemon's TOML file. It supplies the memory settings, `parameter_cache` and "
+        "`gpus`, where they are not set here.",
+    ),
+    "prover_idle_timeout": Option(parse_duration, "10m", "How long an idle prover stays up."),
+    "api_url": Option(
+        str, "", "Airflow's address, for `submit`. Default: `[api] base_url`, else this host."
+    ),
+    "api_username": Option(str, "", "The Airflow user that `submit` logs in as."),
+    "api_password": Option(str, "", "That user's password.", sensitive=True),
+    "api_token": Option(str, "", "A bearer token, in place of the login.", sensitive=True),
+}

@@ -1,0 +1,103 @@
+"""The budget, with real containers and cgroups."""
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from airflow_provider_cuzk.errors import OutOfMemoryError, TooLargeError
+from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.resources import estimates
+from airflow_provider_cuzk.units import GiB, MiB
+from tests.support import budgets, material
+
+POSTS = ["winning-post", "window-post"]
+
+PROBE = """
+import json
+from airflow_provider_cuzk.resources import budget, cgroups
+from airflow_provider_cuzk.settings import Settings
+found = budget.budget_for(Settings.of(), [cgroups.effective_memory()])
+print(json.dumps(vars(found) | {"threads": cgroups.usable_threads()}))
+"""
+
+
+@pytest.mark.parametrize(
+    "limits",
+    [{"cgroupns": "host", "nano_cpus": 10**9}, {"cgroupns": "private", "cpuset_cpus": "0"}],
+)
+def test_in_a_small_container_the_budget_derives_from_its_limit(docker, image, limits):
+    options = {"entrypoint": "python3", "network_mode": "none", "remove": True, **limits}
+    found = json.loads(docker.containers.run(image, ["-c", PROBE], mem_limit=2 * GiB, **options))
+    assert (found["limit_bytes"], found["budget_bytes"]) == (2 * GiB, 1792 * MiB)
+    assert (found["source"].split()[0], found["threads"]) == ("cgroup", 1)
+
+
+@pytest.mark.parametrize(
+    "kinds", [POSTS, pytest.param(["porep", "snap-deals", *POSTS], marks=pytest.mark.slow)], ids=len
+)
+def test_twelve_jobs_under_a_budget_for_two(in_docker, options, engine, docker, tmp_path, kinds):
+    budget = budgets.for_two_at_a_time(kinds)
+    options.update(total_budget=budget, pipelines_per_gpu=12)
+    sources = [material.job_file(tmp_path, kinds[n % len(kinds)], variant=n) for n in range(12)]
+    budgets.make_cold(*kinds)
+    settings, log = engine().settings, []
+
+    def prove(source):
+        own = Engine(settings, log.append, log.append)
+        return own.finish(own.plan(source, {}))
+
+    with budgets.ContainerWatch(docker, settings.home) as watch, ThreadPoolExecutor(12) as pool:
+        results = list(pool.map(prove, sources))
+    print(f"budget {budget}, peak {watch.peak}")
+    assert [result.verified for result in results] == [True] * 12
+    assert budgets.overlap([result.reports for result in results])
+    assert any(line.startswith("Waiting for memory") for line in log)
+    assert budget / 3 < watch.peak <= budget
+    assert not engine().host.ledger.review().entries
+
+
+@pytest.mark.parametrize(
+    "kind", [*POSTS, *(pytest.param(k, marks=pytest.mark.slow) for k in ("porep", "snap-deals"))]
+)
+def test_estimates_are_close_above_the_measured_peaks(in_docker, cuzk, tmp_path, kind):
+    """The first proof compiles the circuit, and the second does not."""
+    source = material.job_file(tmp_path, kind)
+    for _ in range(2):
+        reports = cuzk.json("prove", source, "--out", "proof", "--force")["reports"]
+        assert [each["step"] for each in reports] == ["plan", "synthesize", "prove", "assemble"]
+        for each in reports:
+            print(kind, each["step"], each["peak_bytes"] // MiB, each["estimate_bytes"] // MiB)
+            assert 0 < each["peak_bytes"] <= each["estimate_bytes"]
+            assert each["estimate_bytes"] <= 1.3 * each["peak_bytes"] + 100 * MiB
+            assert max(private for _, private, _ in each["series"]) == each["peak_bytes"]
+
+
+def test_work_that_can_never_fit_fails_at_once_with_both_figures(options, engine, tmp_path):
+    options["total_budget"] = "200MiB"
+    with pytest.raises(TooLargeError, match=r"needs 2\d\d\.?\d?MiB .* at most 120MiB"):
+        engine().plan(material.job_file(tmp_path, "porep"), {})
+
+
+def test_a_retry_after_a_kill_asks_for_more(either_launcher, engine, tmp_path, monkeypatch):
+    job = engine().plan(material.job_file(tmp_path, "winning-post"), {}).job_id
+    monkeypatch.setattr(estimates, "synthesis_bytes", lambda *_: 24 * MiB)
+    with pytest.raises(OutOfMemoryError, match="memory limit of 24MiB"):
+        engine().synthesize(job, 0)
+    assert engine().synthesize(job, 0).limit_bytes == 48 * MiB
+    assert not engine().host.ledger.review().entries
+
+
+def test_an_srs_that_cannot_stay_resident_streams(in_docker, options, engine, log, tmp_path):
+    kind = "winning-post"
+    source = material.job_file(tmp_path, kind)
+    plan = Engine(engine().settings, print, print).plan(source, {})
+    engine().synthesize(plan.job_id, 0)
+    engine.cache_clear()
+    options["total_budget"] = estimates.RUNNER_BYTES + budgets.pipeline(kind) + 8 * MiB
+    budgets.make_cold(kind)
+    report = engine().prove(plan.job_id, 0)
+    assert any(".params" in line and "streams from disk" in line for line in log)
+    assert report.limit_bytes <= options["total_budget"] + MiB
+    assert report.disk_read_bytes > budgets.files(kind) / 2
+    assert not any(path.endswith(".params") for path in engine().host.ledger.review().cached)

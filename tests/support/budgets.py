@@ -1,0 +1,77 @@
+"""Budgets of a chosen tightness, and a watch on what containers really use."""
+
+import itertools
+import threading
+from datetime import timedelta
+
+from airflow_provider_cuzk.resources import cgroups, estimates, residency
+from airflow_provider_cuzk.resources.shapes import shape_of
+from tests.support import material
+from tests.support.containers import containers_of
+
+
+def shape(kind):
+    return shape_of(material.parameters(kind).proof_type)
+
+
+def pipeline(kind):
+    private = estimates.pipeline_bytes(shape(kind), "cpu", cgroups.usable_threads())
+    return private + shape(kind).witness_bytes
+
+
+def files(*kinds):
+    return sum(shape(kind).srs_bytes + shape(kind).circuit_bytes for kind in kinds)
+
+
+def for_two_at_a_time(kinds):
+    """Every SRS, the idle prover, and two of the largest step but not three."""
+    largest = max(estimates.synthesis_bytes(shape(kinds[0]), 1 << 18), *map(pipeline, kinds))
+    return estimates.RUNNER_BYTES + files(*kinds) + 21 * largest // 10
+
+
+def make_cold(*kinds):
+    """So that containers pay for the pages, and not the tests' own process."""
+    for path in (material.parameters(kind).params_path for kind in kinds):
+        residency.drop(path)
+
+
+def overlap(reports):
+    """Whether two partitions of different jobs, each a list of reports, were proved at once."""
+    spans = [
+        (report.started_at, report.started_at + timedelta(seconds=report.seconds), job)
+        for job, own in enumerate(reports)
+        for report in own
+        if report.step == "prove"
+    ]
+    return any(a[0] <= b[0] < a[1] and a[2] != b[2] for a, b in itertools.permutations(spans, 2))
+
+
+def cgroup_of(container):
+    return cgroups.find("memory", container.attrs["State"]["Pid"])
+
+
+class ContainerWatch:
+    """`peak` is the most that the containers of one home were charged together, cache included."""
+
+    def __init__(self, docker, home):
+        self._docker, self._home = docker, home
+        self.peak, self._done = 0, threading.Event()
+        self._thread = threading.Thread(target=self._watch)
+
+    def __enter__(self):
+        self._thread.start()
+        return self
+
+    def __exit__(self, *_):
+        self._done.set()
+        self._thread.join()
+
+    def _watch(self):
+        while not self._done.is_set():
+            groups = list(
+                map(cgroup_of, containers_of(self._docker, self._home, running_only=True))
+            )
+            for _ in range(10):
+                uses = [use for group in groups if group and (use := group.usage())]
+                self.peak = max(self.peak, sum(u.private_bytes + u.cache_bytes for u in uses))
+                self._done.wait(0.02)
