@@ -49,22 +49,25 @@ class AirflowClient:
         self.url = settings.api_url.rstrip("/")
         if not self.url.startswith(("http://", "https://")):
             raise ConfigurationError(f"[cuzk] api_url is not an HTTP address: {self.url}")
-        self._http = httpx.Client(base_url=self.url, timeout=30)
+        try:
+            self._http = httpx.Client(base_url=self.url, timeout=30)
+        except httpx.InvalidURL as error:
+            raise ConfigurationError(f"[cuzk] api_url {self.url}: {error}") from None
         self._token = settings.api_token
 
     def call(self, method: str, path: str, **options: Any) -> Any:
-        """The reply's JSON, or None for 404."""
+        """The reply's JSON, or None if a GET finds nothing."""
         response = self._authorised(method, path, options)
         if response.status_code in (401, 403) and self._settings.api_username:
             self._token = ""  # Tokens expire, and a wait can be longer.
             response = self._authorised(method, path, options)
-        if response.status_code == 404:
+        if response.status_code == 404 and method == "GET":
             return None
-        if response.is_error:
+        if not response.is_success:
             raise ConfigurationError(
                 f"Airflow refused {method} {path} ({response.status_code}): {response.text[:500]}"
             )
-        return response.json() if response.content else {}
+        return {} if response.status_code == 204 else self._json(response)
 
     def sync_pools(self, pools: list[Pool]) -> None:
         for pool in pools:
@@ -98,8 +101,6 @@ class AirflowClient:
     def trigger(self, dag_id: str, conf: Mapping[str, object]) -> Run:
         body = {"logical_date": None, "conf": dict(conf)}
         reply = self.call("POST", f"dags/{quote(dag_id, safe='')}/dagRuns", json=body)
-        if reply is None:
-            raise ConfigurationError(f"Airflow has no DAG {dag_id}")
         return Run(dag_id, reply["dag_run_id"])
 
     def state(self, run: Run) -> str:
@@ -169,7 +170,15 @@ class AirflowClient:
                 f"Airflow at {self.url} refused the login",
                 "Set api_username and api_password, or api_token, in [cuzk].",
             )
-        return str(response.json()["access_token"])
+        return str(self._json(response)["access_token"])
+
+    def _json(self, response: httpx.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise ConfigurationError(
+                f"what answers at {self.url} is not Airflow's API", "Check [cuzk] api_url."
+            ) from None
 
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:

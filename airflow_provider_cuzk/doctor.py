@@ -14,6 +14,7 @@ from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch import image, sizing
 from airflow_provider_cuzk.launch.containers import DockerLauncher, connect_engine
 from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.pools import executor_slots
 from airflow_provider_cuzk.resources import cgroups
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.settings import Settings, airflow_lookup
@@ -147,9 +148,10 @@ def _pools(host: Host) -> Verdicts:
             detail = f"{pool.name} has {slots[pool.name]} slots, and this host can use {pool.slots}"
             yield "warn", detail, "Run `airflow-cuzk pools sync`."
     parallelism = airflow_lookup(os.environ)("core", "parallelism") or "32"
-    if parallelism.isdecimal() and int(parallelism) <= sum(slots.values()):
+    needed = executor_slots(sum(slots.values()))
+    if parallelism.isdecimal() and int(parallelism) < needed:
         detail = f"[core] parallelism is {parallelism}, so PoSt may wait for the executor"
-        yield "warn", detail, f"Raise it above {sum(slots.values())}, the sum of the pools."
+        yield "warn", detail, f"Raise it to {needed} or more."
     yield "ok", ", ".join(f"{name} {count}" for name, count in slots.items()), ""
 
 

@@ -1,13 +1,11 @@
-"""Sharing files between processes: a reader sees all of one or none of it."""
+"""Writing files so that a reader sees all of one or none of it."""
 
 import os
 import secrets
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
-
-from filelock import FileLock, Timeout
 
 
 @contextmanager
@@ -39,21 +37,6 @@ def discard_unpublished(path: Path) -> None:
     """Removes what killed writers of `path` left. The caller must keep live writers out."""
     for leftover in path.parent.glob(f".{path.name[:200]}.*.tmp"):
         leftover.unlink(missing_ok=True)
-
-
-@contextmanager
-def locked(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Calls `on_wait` often while someone else has the lock. It may raise to give up."""
-    lock = FileLock(path)
-    while not lock.is_locked:
-        with suppress(Timeout):
-            lock.acquire(timeout=0.1, poll_interval=0.01)
-            break
-        on_wait()
-    try:
-        yield
-    finally:
-        lock.release()
 
 
 def stamp(path: Path) -> str:

@@ -1,7 +1,8 @@
 """The cluster policy that makes older jobs finish first.
 
 Airflow breaks ties by logical date and then by map index. Triggered runs often have no logical
-date, so their partitions would interleave, and all would finish late together.
+date, so their partitions would interleave, and all would finish late together. Airflow may
+skip the hook for tasks that are not mapped; those are brief, and go first anyway.
 """
 
 from typing import Any

@@ -11,6 +11,9 @@ WINNING_POST = "cuzk_winning_post"
 
 STEPS = ("plan", "synthesize", "prove", "assemble")
 
+UNPOOLED_TASKS = {"plan": 2, "assemble": 1}
+"""At once, in each sealing DAG. They hold executor slots while they wait, and PoSt needs one."""
+
 _RUNS = 1 << 26
 """Keeps weights within the 31 bits of Airflow's column."""
 
@@ -39,6 +42,12 @@ def wanted_pools(slots: int, threads: int) -> list[Pool]:
         Pool(WINDOW_POST, slots + 1, "Every step of WindowPoSt"),
         Pool(WINNING_POST, 1, "WinningPoSt"),
     ]
+
+
+def executor_slots(pool_slots: int) -> int:
+    """The least `[core] parallelism` with which PoSt never waits for the executor."""
+    sealing_kinds = sum(not kind.is_post for kind in Kind)
+    return pool_slots + sealing_kinds * sum(UNPOOLED_TASKS.values())
 
 
 def base_weight(kind: Kind, step: str) -> int:

@@ -12,7 +12,7 @@ from airflow_provider_cuzk.operators import (
     ProveOperator,
     SynthesizeOperator,
 )
-from airflow_provider_cuzk.pools import base_weight, pool_for
+from airflow_provider_cuzk.pools import UNPOOLED_TASKS, base_weight, pool_for
 
 
 def task_defaults(kind: str, step: str) -> dict[str, Any]:
@@ -25,8 +25,9 @@ def task_defaults(kind: str, step: str) -> dict[str, Any]:
         "weight_rule": "absolute",
         "priority_weight": base_weight(kind, step),
     }
-    pool = pool_for(kind, step)
-    return defaults | {"pool": pool} if pool else defaults
+    if pool := pool_for(kind, step):
+        return defaults | {"pool": pool}
+    return defaults | {"max_active_tis_per_dag": UNPOOLED_TASKS[step]}
 
 
 class ProofTaskGroup(TaskGroup):

@@ -10,14 +10,16 @@ from typing import TYPE_CHECKING
 import click
 
 from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.pools import executor_slots
 from airflow_provider_cuzk.settings import OPTIONS, SECTION, Settings, airflow_lookup
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.units import MiB, format_size
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
 
 _AIRFLOW_BYTES = 1024 * MiB
-_TASK_BYTES = 128 * MiB
+_TASK_BYTES = 96 * MiB
 
 
 @click.command()
@@ -46,9 +48,15 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
     options: dict[str, object] = {name: text for name in OPTIONS if (text := lookup(SECTION, name))}
     if Settings.read(lookup).safety_margin is None:
         # Airflow lives under the same limit as the work.
-        tasks = sum(pool.slots for pool in host.pools)
-        margin = default_margin(effective_memory().bytes)
-        options["safety_margin"] = margin + _AIRFLOW_BYTES + tasks * _TASK_BYTES
+        tasks, limit = executor_slots(sum(pool.slots for pool in host.pools)), effective_memory()
+        margin = default_margin(limit.bytes) + _AIRFLOW_BYTES + tasks * _TASK_BYTES
+        if margin + host.static_bytes >= limit.bytes:
+            raise ConfigurationError(
+                f"Airflow and idle provers need {format_size(margin + host.static_bytes)}, "
+                f"and {limit.source} allows {format_size(limit.bytes)}",
+                "Raise the limit, or do without Airflow: `airflow-cuzk prove`.",
+            )
+        options["safety_margin"] = margin
     airflow = EmbeddedAirflow(
         directory, options, port=port, dags_folder=dags_folder, database=database
     )

@@ -22,6 +22,7 @@ from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.pools import executor_slots
 from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
 
 USERNAME = "admin"
@@ -74,8 +75,7 @@ class EmbeddedAirflow:
             self._configure(parallelism=1)
             self.settings = Settings.read(airflow_lookup(self.environment))
             self.host = Host(self.settings, warn=lambda _: None)
-            # More than the pools can fill, so that PoSt never waits for the executor.
-            self._configure(parallelism=sum(pool.slots for pool in self.host.pools) + 2)
+            self._configure(executor_slots(sum(pool.slots for pool in self.host.pools)))
             self.client = AirflowClient(self.settings)
             # In reverse order: until Airflow has stopped, its tasks may start workers.
             cleanup.callback(self.host.launcher.remove_all)

@@ -10,6 +10,8 @@ from functools import cache
 from pathlib import Path
 from typing import Literal
 
+from filelock import FileLock
+
 from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, ProofType
@@ -55,15 +57,16 @@ def file_digest(path: Path) -> str:
 def remembered_digest(path: Path, memory: Path) -> str:
     """`file_digest`, computed once for an unchanged file: a mainnet file takes a minute."""
     note = memory / hashlib.sha256(bytes(path.resolve())).hexdigest()
-    current = stamp(path)
-    with suppress(OSError, ValueError):
-        noted, digest = note.read_text().split()
-        if noted == current:
-            return digest
-    digest = file_digest(path)
     memory.mkdir(parents=True, exist_ok=True)
-    publish(note, f"{current} {digest}")
-    return digest
+    with FileLock(note.with_suffix(".lock")):
+        current = stamp(path)
+        with suppress(OSError, ValueError):
+            noted, digest = note.read_text().split()
+            if noted == current:
+                return digest
+        digest = file_digest(path)
+        publish(note, f"{current} {digest}")
+        return digest
 
 
 @dataclass(frozen=True)

@@ -48,6 +48,12 @@ class ProofType:
         return self.pattern == _NON_INTERACTIVE
 
     @property
+    def vanilla_per_partition(self) -> int:
+        if self.kind is not Kind.WINDOW_POST:
+            return 1
+        return {"32GiB": 2349, "64GiB": 2300}.get(self.size, 2)
+
+    @property
     def scheme_arguments(self) -> tuple[str, str, int]:
         registered = self.size if self.number is not None else REGISTERED_SIZES[0]
         return self.kind.value, self.pattern.format(registered), self.sector_size

@@ -10,7 +10,6 @@ from pathlib import Path
 
 import numpy as np
 
-from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.backends.base import Group, Points, population
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.groth16.circuit import Circuit
@@ -49,13 +48,6 @@ class ProvingKey:
     def sections(self) -> tuple[Points, ...]:
         """What the prover reads: all but `b_g1`."""
         return self.h, self.l, self.a, self.b_g2
-
-    def require_undamaged(self) -> None:
-        """A flipped bit all but always moves a point off the curve. Reads the whole file."""
-        if not all(_native.are_on_curve(each.group, each.data) for each in self.sections):
-            raise ParametersError(
-                f"{self.path} is damaged: it holds an invalid point", REPLACE_FILE
-            )
 
     def require_fit(self, circuit: Circuit) -> None:
         counts = {

@@ -92,12 +92,3 @@ def quotient(backend: Backend[Vector], circuit: Circuit, witness: Witness) -> Ve
     backend.interpolate(c)
     backend.subtract_and_scale(p, c, pow(pow(GENERATOR, n, R) - 1, -1, R))
     return p
-
-
-def satisfies(backend: Backend[Vector], circuit: Circuit, witness: Witness) -> bool:
-    """Whether every constraint holds."""
-    n = circuit.domain_size
-    gaps = backend.rows(circuit.a, witness, n)
-    backend.multiply(gaps, backend.rows(circuit.b, witness, n))
-    backend.subtract_and_scale(gaps, backend.rows(circuit.c, witness, n), 1)
-    return not backend.download(gaps).any()

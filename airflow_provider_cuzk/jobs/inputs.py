@@ -1,7 +1,10 @@
 """Recognises a user's input by its content, and turns it and the flags into a job."""
 
 import json
+import os
+import re
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -40,6 +43,21 @@ def input_path(location: str | Path) -> Path:
         return local_path(str(location))
     except ValueError as error:
         raise BadInputError(f"the input cannot be read: {error}") from None
+
+
+def guess_kind(path: Path, flags: Flags) -> Kind | None:
+    """From the flags and the file's first bytes, to rank the work before it may be read."""
+    if flags.get("kind"):
+        return Kind.parse(str(flags["kind"]))
+    if flags.get("randomness"):
+        with suppress(BadInputError):
+            posts = (Kind.WINDOW_POST, Kind.WINNING_POST)
+            return find_type(flags.get("registered_proof"), posts).kind
+    if os.path.isfile(path):  # noqa: PTH113 - it never raises. A pipe can be read only once.
+        with suppress(OSError, BadInputError), path.open("rb") as file:
+            if named := re.search(rb'"kind": *"([a-z-]+)"', file.read(512)):
+                return Kind.parse(named[1].decode())
+    return None
 
 
 def read_bytes(path: Path, limit: int) -> bytes:

@@ -20,6 +20,8 @@ class Plan(BaseModel):
     input_digest: str
     statement: Statement
     partitions: int
+    partition_bytes: int
+    """The vanilla proofs of the largest partition."""
     parameters: Origin
     vk_digest: str
     planned_at: datetime = Field(default_factory=now)

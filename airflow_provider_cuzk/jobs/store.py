@@ -7,10 +7,10 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
-from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError
-from airflow_provider_cuzk.jobs.inputs import read_job
+from airflow_provider_cuzk.errors import BadInputError, DamagedFileError, PermanentError
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import Plan, StepReport
+from airflow_provider_cuzk.jobs.shares import read_share
 
 _PLAN_AGAIN = "Clear the plan task with its downstream tasks, or submit the job again."
 
@@ -81,13 +81,6 @@ class JobFiles(_Reports):
         found = self.read_report("plan"), *middle, self.read_report("assemble")
         return [report for report in found if report]
 
-    def read_job(self) -> Job:
-        with suppress(CuzkError):
-            job = read_job(self.job)
-            if job.digest == self.read_plan().input_digest:
-                return job
-        raise PermanentError(f"{self.job} is missing or damaged", _PLAN_AGAIN)
-
 
 class PartitionFiles(_Reports):
     def __init__(self, job: JobFiles, index: int) -> None:
@@ -99,12 +92,22 @@ class PartitionFiles(_Reports):
         return f"{self.job.id}-{self.index}"
 
     @property
+    def vanilla(self) -> Path:
+        return self.directory / "vanilla"
+
+    @property
     def witness(self) -> Path:
         return self.directory / "witness"
 
     @property
     def proof(self) -> Path:
         return self.directory / "proof.bin"
+
+    def read_vanilla(self) -> list[bytes]:
+        try:
+            return read_share(self.vanilla)
+        except DamagedFileError as error:
+            raise PermanentError(error.message, _PLAN_AGAIN) from None
 
     def lock(self, step: str) -> Path:
         return self.directory / f".{step}.lock"

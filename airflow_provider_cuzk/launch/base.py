@@ -7,6 +7,7 @@ from typing import Protocol
 
 from airflow_provider_cuzk.errors import CuzkError, LaunchError, OutOfMemoryError
 from airflow_provider_cuzk.resources.cgroups import Limit
+from airflow_provider_cuzk.runner.protocol import OUT_OF_MEMORY_STATUS
 from airflow_provider_cuzk.units import format_size
 
 RUNNER_MODULE = "airflow_provider_cuzk.runner"
@@ -101,7 +102,7 @@ def death_of(worker: Worker) -> CuzkError:
     """Why a worker ended without an outcome, when we did not stop it."""
     ended = worker.wait()
     limit = worker.memory_limit()
-    if ended.out_of_memory and ended.status != 0 and limit:
+    if limit and (ended.status == OUT_OF_MEMORY_STATUS or (ended.out_of_memory and ended.status)):
         return OutOfMemoryError(
             f"{worker.description} was killed at its memory limit of {format_size(limit)}",
             "The next try asks for more.",

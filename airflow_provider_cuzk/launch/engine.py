@@ -68,6 +68,8 @@ class Engine:
         if plan.parameters == "development":
             self.host.warn("These are development parameters: the chain would reject the proof")
         self.host.fit(sizing.for_proof(self.host, plan, files.partition(0)))
+        self.host.fit(sizing.for_synthesis(plan, files.partition(0), ahead=True))
+        self.host.fit(sizing.for_assembly(plan))
         self._cancellation.check()
         return plan
 

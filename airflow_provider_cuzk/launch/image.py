@@ -28,7 +28,7 @@ VERSION_LABEL = "airflow-cuzk.version"
 _DISTRIBUTION = "airflow-provider-cuzk"
 _PACKAGE = Path(__file__).parent.parent
 _RUNNER_PACKAGES = ("runner", "resources", "jobs", "filecoin", "groth16", "backends", "settings")
-_RUNNER_MODULES = ("__init__", "errors", "files", "kinds", "units")
+_RUNNER_MODULES = ("__init__", "errors", "files", "kinds", "locks", "units")
 _RUNNER_NEEDS = ("filelock", "numpy", "pydantic")
 
 

@@ -8,11 +8,11 @@ from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
 from airflow_provider_cuzk.errors import LaunchError
-from airflow_provider_cuzk.files import locked
 from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, death_of
 from airflow_provider_cuzk.launch.cancellation import Cancellation
 from airflow_provider_cuzk.launch.exchange import exchange
 from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.devices import Device
 from airflow_provider_cuzk.runner import protocol
@@ -128,7 +128,8 @@ class ResidentProver:
         jobs = settings.store / "jobs"
         for directory in jobs, settings.circuits:
             directory.mkdir(parents=True, exist_ok=True)
-        self._host.launcher.share(settings.circuits)
+        for directory in settings.circuits, settings.run:
+            self._host.launcher.share(directory)
         order = ProverOrder(
             host=socket.gethostname(),
             threads=cgroups.usable_threads(),

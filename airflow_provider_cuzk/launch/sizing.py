@@ -10,10 +10,9 @@ from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.files import publish
-from airflow_provider_cuzk.jobs.inputs import MAX_INPUT_BYTES, Flags, input_path
+from airflow_provider_cuzk.jobs.inputs import MAX_INPUT_BYTES, Flags, guess_kind, input_path
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.jobs.store import PartitionFiles
-from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.host import Host, Reservation
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.needs import Need
@@ -25,7 +24,8 @@ def for_plan(location: str | Path, flags: Flags) -> Need:
     path, size = input_path(location), 0
     with suppress(OSError):  # Reading it will say what is wrong.
         size = path.stat().st_size
-    urgency = Kind.parse(str(flags["kind"])).urgency if flags.get("kind") else 0
+    kind = guess_kind(path, flags)
+    urgency = kind.urgency if kind else 0
     readable = size if size <= MAX_INPUT_BYTES else 0
     return Need("plan", f"planning {path.name}", estimates.plan_bytes(readable), urgency)
 
@@ -33,7 +33,7 @@ def for_plan(location: str | Path, flags: Flags) -> Need:
 def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> Need:
     """`ahead` is false where the caller will prove the witness itself, next."""
     shape = shape_of(plan.statement.proof_type)
-    private = estimates.synthesis_bytes(shape, files.job.job.stat().st_size)
+    private = estimates.synthesis_bytes(shape, plan.partition_bytes)
     need = Need("synthesize", "", private, witness=files.witness if ahead else None)
     return _of_partition(need, plan, files)
 
@@ -108,6 +108,8 @@ def _of_partition(need: Need, plan: Plan, files: PartitionFiles) -> Need:
         need,
         label=f"{verb} partition {files.index} of {kind} {plan.job_id[:12]}",
         urgency=kind.urgency,
+        # PoSt's one pool bounds it already, and it must never wait on a failed run's leftovers.
+        witness=None if kind.is_post else need.witness,
         since=plan.planned_at.timestamp(),
         wish_bytes=wish,
     )

@@ -6,7 +6,7 @@ from airflow_provider_cuzk.resources.entries import CachedFile, Entry, State
 from airflow_provider_cuzk.units import format_size
 
 POST_GAP_SECONDS = 15
-"""Covers Airflow's pause between two tasks of one PoSt, when its SRS only looks idle."""
+"""Covers Airflow's pause between two tasks of one PoSt, when the host only looks free of it."""
 
 STALE_BACKLOG_SECONDS = 30
 """With no proof running for so long, the waiting witnesses belong to runs that have stopped."""
@@ -17,18 +17,25 @@ def admit(state: State, now: float, out_of_use: Mapping[str, str]) -> list[str]:
     evicted: list[str] = []
     blocked: Entry | None = None
     _forget_stale_backlog(state, now)
+    if now - state.post_released_at > POST_GAP_SECONDS and not _has_post(state):
+        state.post_is_squeezed = False
     for entry in state.waiting:
         device = _freest_device(state, entry, out_of_use)
         if entry.pipelines and device is None:
             entry.waits_for = _device_wait(entry, out_of_use)
         elif _is_too_far_ahead(state, entry):
             entry.waits_for = f"proving to catch up: {entry.rules.lookahead} witnesses are ready"
+        elif state.post_is_squeezed and not entry.urgency and not entry.is_brief:
+            # Or sealing would take the memory back after each step, and PoSt would wait anew.
+            entry.waits_for = "memory, which a PoSt in progress needs"
         elif blocked and not _may_pass(state, entry, blocked):
             entry.waits_for = "memory, behind older or more urgent work"
         elif (victims := _room_for(state, entry, now)) is None:
             entry.waits_for = _memory_wait(state, entry, now)
             # What frees up is now saved for this one, or small work could starve it.
             blocked = blocked or entry
+            if entry.urgency and not all(other.urgency for other in state.granted):
+                state.post_is_squeezed = True
         else:
             evicted += victims
             _grant(state, entry, device, victims, now)
@@ -43,9 +50,17 @@ def release(state: State, entry_id: str, now: float) -> None:
         if path in state.cached:
             state.cached[path].last_used = now
     if entry.step == "synthesize" and entry.witness:
-        state.backlog[entry.witness] = entry.urgency
+        state.backlog.append(entry.witness)
     if entry.witness:
         state.backlog_moved_at = now
+    if entry.urgency:
+        state.post_released_at = now
+        if entry.step == "assemble" and not _has_post(state):
+            state.post_is_squeezed = False
+
+
+def _has_post(state: State) -> bool:
+    return any(entry.urgency for entry in state.entries.values())
 
 
 def _grant(state: State, entry: Entry, device: str | None, victims: list[str], now: float) -> None:
@@ -56,8 +71,7 @@ def _grant(state: State, entry: Entry, device: str | None, victims: list[str], n
     entry.granted_at, entry.device, entry.waits_for = now, device, ""
     if device:
         state.device_granted_at[device] = max([now, *state.device_granted_at.values()]) + 1e-6
-    if entry.witness:
-        state.backlog.pop(entry.witness, None)
+    state.backlog = [witness for witness in state.backlog if witness != entry.witness]
 
 
 def _freest_device(state: State, entry: Entry, out_of_use: Mapping[str, str]) -> str | None:
@@ -79,14 +93,12 @@ def _device_wait(entry: Entry, out_of_use: Mapping[str, str]) -> str:
 
 
 def _is_too_far_ahead(state: State, entry: Entry) -> bool:
-    if entry.step != "synthesize" or not entry.witness:
-        return False
-    ready = sum(urgency == entry.urgency for urgency in state.backlog.values())
-    return ready >= entry.rules.lookahead
+    runs_ahead = entry.step == "synthesize" and entry.witness is not None
+    return runs_ahead and len(state.backlog) >= entry.rules.lookahead
 
 
 def _forget_stale_backlog(state: State, now: float) -> None:
-    proving = any(entry.step == "prove" for entry in state.entries.values())
+    proving = any(entry.step == "prove" and entry.witness for entry in state.entries.values())
     if not proving and now - state.backlog_moved_at > STALE_BACKLOG_SECONDS:
         state.backlog.clear()
 
@@ -139,9 +151,9 @@ def _idle_files(state: State, entry: Entry) -> list[str]:
 
 def _may_evict(file: CachedFile, entry: Entry, now: float, *, stalled: bool) -> bool:
     idle = now - file.last_used
-    if idle >= entry.rules.eviction_min_idle or entry.urgency > file.urgency:
+    if idle >= entry.rules.eviction_min_idle or entry.urgency:
         return True
-    return stalled and (entry.urgency == file.urgency or idle >= POST_GAP_SECONDS)
+    return stalled and (not file.urgency or idle >= POST_GAP_SECONDS)
 
 
 def _memory_wait(state: State, entry: Entry, now: float) -> str:

@@ -42,7 +42,7 @@ class Capacity:
             idle_provers_bytes=devices * estimates.idle_prover_bytes(backend),
             post_reserve_bytes=post_reserve,
             proving_bytes=estimates.pipeline_bytes(shape, backend, threads) + shape.witness_bytes,
-            synthesis_bytes=estimates.synthesis_bytes(shape, shape.job_bytes),
+            synthesis_bytes=estimates.synthesis_bytes(shape, shape.vanilla_bytes),
             safety_margin=safety_margin,
         )
 

@@ -38,7 +38,7 @@ class Entry(BaseModel):
     pipelines: dict[str, int] = {}
     """The devices that would do, and how many such partitions each takes at once."""
     witness: str | None = None
-    """What a synthesis makes ahead of its proof, or what a proof uses up."""
+    """What a synthesis makes ahead of its proof, or what a proof uses up. Sealing only."""
 
     queued_at: float = 0
     granted_at: float | None = None
@@ -64,9 +64,12 @@ class State(BaseModel):
     version: Literal[1] = 1
     entries: dict[str, Entry] = {}
     cached: dict[str, CachedFile] = {}
-    backlog: dict[str, int] = {}
-    """Witnesses that no prove step has taken yet, with their urgency."""
+    backlog: list[str] = []
+    """Sealing's witnesses that no prove step has taken yet."""
     backlog_moved_at: float = 0
+    post_is_squeezed: bool = False
+    """A PoSt in progress has had to wait for memory that sealing held."""
+    post_released_at: float = 0
     device_granted_at: dict[str, float] = {}
 
     @property

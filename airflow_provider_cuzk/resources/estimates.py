@@ -20,9 +20,9 @@ def plan_bytes(input_bytes: int) -> int:
     return 48 * MiB + 8 * input_bytes
 
 
-def synthesis_bytes(shape: Shape, job_bytes: int) -> int:
-    """The job is read whole and decoded; of the witness, only two bitmaps are held."""
-    return RUNNER_BYTES + 6 * job_bytes + shape.variables
+def synthesis_bytes(shape: Shape, vanilla_bytes: int) -> int:
+    """The vanilla proofs in several forms; of the witness, only two bitmaps are held."""
+    return RUNNER_BYTES + 8 * vanilla_bytes + shape.variables
 
 
 def idle_prover_bytes(backend: BackendName) -> int:

@@ -26,6 +26,9 @@ _GLANCE_SECONDS = 0.02
 _REVIEW_SECONDS = 0.5
 """How often a waiter looks for dead holders, and for files that have become idle enough."""
 
+_READABLE = 0o644
+"""Whatever the umask: root's containers read these files under another uid."""
+
 Model = TypeVar("Model", bound=BaseModel)
 
 
@@ -63,6 +66,7 @@ class Ledger:
                     request = request.model_copy(update={"queued_at": time.time()})
                     file = held.enter_context(self.hold_path(request.id).open("xb"))
                     fcntl.flock(file, fcntl.LOCK_SH)
+                    os.fchmod(file.fileno(), _READABLE)
                     state.entries[request.id] = request
                 yield self._await_grant(request, state, on_wait)
         finally:
@@ -95,15 +99,16 @@ class Ledger:
 
     @contextmanager
     def _editing(self) -> Iterator[State]:
-        self.directory.mkdir(parents=True, exist_ok=True)
+        if not self.directory.is_dir():
+            self.directory.mkdir(parents=True, exist_ok=True)
+            self.directory.chmod(0o755)
         with (self.directory / "ledger.lock").open("ab") as lock:
             fcntl.flock(lock, fcntl.LOCK_EX)
             stored, now = self.peek(), time.time()
             state = stored.model_copy(deep=True) if stored else self._rebuilt(now)
             self._remove_the_dead(state, now)
             yield state
-            for path in [path for path in state.backlog if not Path(path).exists()]:
-                del state.backlog[path]
+            state.backlog = [path for path in state.backlog if Path(path).exists()]
             evicted = admission.admit(state, now, self._out_of_use())
             if state != stored:
                 self._write(state, stored.entries if stored else {})
@@ -120,6 +125,7 @@ class Ledger:
         # No fsync: after a power cut no holder is left, and a torn file fails its checksum.
         temporary = self._path.with_suffix(".new")
         temporary.write_bytes(_encode(state))
+        temporary.chmod(_READABLE)
         temporary.replace(self._path)
 
     def _remove_the_dead(self, state: State, now: float) -> None:

@@ -17,6 +17,7 @@ _DIMENSIONS = {
         "8MiB": (40, 3_842_449, 3_844_969, 3_815_036, 1_011_290, 85_040_456),
         "512MiB": (40, 4_420_837, 4_423_473, 4_385_080, 1_174_174, 97_396_028),
         "32GiB": (328, 130_169_893, 130_278_869, 129_753_620, 33_112_282, 354_700_764),
+        "64GiB": (328, 131_076_643, 131_186_177, 130_637_870, 33_386_944, 356_971_552),
     },
     Kind.SNAP_DEALS: {
         "2KiB": (5, 1_703_569, 1_705_044, 1_697_194, 444_404, 2_707_093),
@@ -34,6 +35,7 @@ _DIMENSIONS = {
         "8MiB": (23, 65_088, 64_289, 49_353, 47_149, 283_377),
         "512MiB": (23, 86_568, 85_489, 65_633, 62_709, 360_045),
         "32GiB": (25_840, 126_902_376, 125_305_057, 96_205_645, 91_925_767, 33_563_772),
+        "64GiB": (25_301, 131_500_200, 129_913_201, 99_649_801, 95_413_201, 34_704_124),
     },
     Kind.WINNING_POST: {
         "2KiB": (133, 91_674, 90_883, 69_433, 66_793, 156_918),
@@ -80,9 +82,9 @@ class Shape:
         return self.whole_values * SCALAR_BYTES + self.variables // 4
 
     @property
-    def job_bytes(self) -> int:
-        """Roughly, for a sector or one partition of a PoSt."""
-        return self.variables * 2 // 3 if self.kind.is_post else self.variables // 6
+    def vanilla_bytes(self) -> int:
+        """Roughly, for one partition."""
+        return self.variables // (2 if self.kind.is_post else 64)
 
 
 def shape_of(proof_type: ProofType) -> Shape:

@@ -9,17 +9,18 @@ from pathlib import Path
 from airflow_provider_cuzk.errors import TooLargeError
 from airflow_provider_cuzk.resources import cgroups
 from airflow_provider_cuzk.resources.monitor import process_usage, worker_gauge
-from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE, OUT_OF_MEMORY_STATUS
+from airflow_provider_cuzk.units import MiB, format_size
 
-_WATCH_SECONDS = 0.02
-_KILLED = 137
+_WATCH_SECONDS = 0.05
+_CODE_BYTES = 24 * MiB
 
 
 class Confinement:
     def __init__(self) -> None:
         named = os.environ.get(LIMIT_FILE_VARIABLE)
         self._limit_file = Path(named) if named else None
+        self._cgroup = cgroups.find("memory")
         self.gauge = worker_gauge(in_container=not named)
 
     def adopt(self, threads: int, cores: tuple[int, ...]) -> None:
@@ -27,8 +28,7 @@ class Confinement:
         if allowed := set(cores) & os.sched_getaffinity(0):
             os.sched_setaffinity(0, allowed)
         os.environ.setdefault("RAYON_NUM_THREADS", str(min(threads, cgroups.usable_threads())))
-        if self._limit_file:
-            threading.Thread(target=self._police, args=[self._limit_file], daemon=True).start()
+        threading.Thread(target=self._police, daemon=True).start()
 
     def limit(self) -> cgroups.Limit:
         limits = [cgroups.effective_memory()]
@@ -46,16 +46,27 @@ class Confinement:
                 "Raise that limit, and set total_budget no higher than it.",
             )
 
-    @staticmethod
-    def _police(limit_file: Path) -> None:
-        """RLIMIT_DATA would count address space, of which CUDA and threads take much unused."""
+    def _private_limit(self) -> int | None:
+        if self._limit_file:
+            return _read_limit(self._limit_file)
+        limit = min(self._cgroup.memory_limits(), default=None) if self._cgroup else None
+        return limit.bytes - _CODE_BYTES if limit else None
+
+    def _police(self) -> None:
+        """Just under a cgroup's limit the kernel kills nothing: it evicts our code, for ever.
+
+        For a plain process, RLIMIT_DATA would count address space, which CUDA takes by the tens
+        of gigabytes.
+        """
         while True:
             # Use first: a limit is raised before the work that needs it arrives.
-            usage, limit = process_usage(), _read_limit(limit_file)
+            usage, limit = process_usage(), self._private_limit()
             if usage and limit and usage.private_bytes > limit:
-                with suppress(OSError):
-                    limit_file.with_suffix(".oom").touch()
-                os._exit(_KILLED)
+                print(f"Out of memory at {format_size(usage.private_bytes)}", flush=True)
+                if self._limit_file:
+                    with suppress(OSError):
+                        self._limit_file.with_suffix(".oom").touch()
+                os._exit(OUT_OF_MEMORY_STATUS)
             time.sleep(_WATCH_SECONDS)
 
 

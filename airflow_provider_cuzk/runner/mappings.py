@@ -9,9 +9,10 @@ from pathlib import Path
 
 from airflow_provider_cuzk.filecoin.circuits import circuit_path, load_circuit
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
-from airflow_provider_cuzk.files import locked, stamp
+from airflow_provider_cuzk.files import stamp
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import ProvingKey
+from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.resources import residency
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.runner.partition import Log

@@ -8,6 +8,7 @@ from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.inputs import Flags, read_job
 from airflow_provider_cuzk.jobs.records import Plan
+from airflow_provider_cuzk.jobs.shares import write_share
 from airflow_provider_cuzk.jobs.store import JobFiles, job_id
 from airflow_provider_cuzk.settings import Settings
 
@@ -27,17 +28,19 @@ def plan(settings: Settings, location: str | Path, flags: Flags) -> Plan:
     parameters = ParameterSet(settings.parameter_cache, job.statement.proof_type)
     origin = parameters.require_provable(settings.allow_dev_parameters, settings.digests)
     vk_digest = parameters.vk_digest()
+    files, sizes = JobFiles.in_store(settings.store, job_id(job, vk_digest)), []
+    for partition in map(files.partition, range(job.statement.partitions)):
+        partition.directory.mkdir(parents=True, exist_ok=True)
+        sizes.append(write_share(partition.vanilla, job, partition.index))
     record = Plan(
-        job_id=job_id(job, vk_digest),
+        job_id=files.id,
         input_digest=job.digest,
         statement=job.statement,
-        partitions=job.statement.partitions,
+        partitions=len(sizes),
+        partition_bytes=max(sizes),
         parameters=origin,
         vk_digest=vk_digest,
     )
-    files = JobFiles.in_store(settings.store, record.job_id)
-    for index in range(record.partitions):
-        files.partition(index).directory.mkdir(parents=True, exist_ok=True)
     publish(files.job, job.encode())
     publish(files.plan, record.model_dump_json(indent=1, exclude_none=True))
     return record

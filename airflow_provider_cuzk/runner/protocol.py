@@ -19,7 +19,10 @@ from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.resources.devices import Device
 
 LIMIT_FILE_VARIABLE = "CUZK_LIMIT_FILE"
-"""Set for a plain process, which has no cgroup of its own and so polices itself."""
+"""Set for a plain process, which has no cgroup of its own to tell it its limit."""
+
+OUT_OF_MEMORY_STATUS = 86
+"""A worker exits with this when it finds itself past its limit."""
 
 
 class Grant(BaseModel):

@@ -14,12 +14,13 @@ from airflow_provider_cuzk.errors import (
 )
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import default_type
-from airflow_provider_cuzk.files import locked, publish
-from airflow_provider_cuzk.groth16 import prover, verifier
+from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.groth16 import diagnosis, prover, verifier
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.witness import read_witness
 from airflow_provider_cuzk.jobs.records import Plan, StepReport
 from airflow_provider_cuzk.jobs.store import JobFiles, PartitionFiles
+from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.runner.confinement import Confinement
 from airflow_provider_cuzk.runner.mappings import Mappings
@@ -118,9 +119,9 @@ class Prover:
 
         # The device is blamed only once the files and the input are cleared.
         self.mappings.forget(parameters)
-        mapped.key.require_undamaged()
+        diagnosis.require_undamaged(mapped.key)
         fresh = self.mappings.load(parameters, [], pipeline.check, pipeline.log)
-        if not prover.satisfies(pipeline.backend, fresh.circuit, witness):
+        if not diagnosis.satisfies(fresh.circuit, witness):
             raise BadInputError(
                 f"the vanilla proof of partition {files.index} breaks the circuit's constraints",
                 "Generate the vanilla proof again.",

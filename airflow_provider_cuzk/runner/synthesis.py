@@ -22,11 +22,9 @@ def synthesize(order: SynthesisOrder, confinement: Confinement, log: Log) -> Ste
         discard_unpublished(files.witness)
         with Measurement(order.grant, confinement.gauge, log) as measured:
             with measured.timings.stage("read"):
-                job = files.job.read_job()
+                statement, vanilla = files.job.read_plan().statement, files.read_vanilla()
             with measured.timings.stage("witness"):
-                circuits.synthesize(
-                    job.statement, job.vanilla, files.index, files.witness, files.name
-                )
+                circuits.synthesize(statement, vanilla, files.index, files.witness, files.name)
             log(f"Wrote a witness of {format_size(files.witness.stat().st_size)}")
         report = measured.report(
             "synthesize", files.index, host=order.host, limit_bytes=confinement.limit().bytes

@@ -16,11 +16,12 @@ from airflow_provider_cuzk.units import parse_duration, parse_size
 def local_path(text: str) -> Path:
     """An absolute path, from a path or a `file:` URI."""
     if text.startswith("file:"):
-        return Path(unquote(urlsplit(text).path)).resolve()
+        return Path(os.path.realpath(unquote(urlsplit(text).path)))
     scheme, separator, _ = text.partition("://")
     if separator and scheme.isalnum():
         raise ValueError(f"{text} is not a local path or a file: URI")
-    return Path(os.path.expanduser(text)).resolve()  # noqa: PTH111 - Path raises for ~nobody-known
+    # Not Path's methods, which raise for an unknown ~user and for a loop of links.
+    return Path(os.path.realpath(os.path.expanduser(text)))  # noqa: PTH111
 
 
 def _boolean(text: str) -> bool:

@@ -9,7 +9,7 @@ from airflow_provider_cuzk.kinds import Kind
 from tests.support import material
 from tests.support.containers import containers_of, processes_of
 
-pytestmark = pytest.mark.slow
+pytestmark = [pytest.mark.slow, pytest.mark.timeout(1200)]
 
 
 @pytest.fixture

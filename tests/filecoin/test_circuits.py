@@ -6,6 +6,7 @@ import pytest
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.filecoin.circuits import circuit_path, load_circuit
 from airflow_provider_cuzk.filecoin.proof_types import default_type
+from airflow_provider_cuzk.groth16 import diagnosis
 from airflow_provider_cuzk.kinds import Kind
 from tests.support import material, proving
 
@@ -62,6 +63,7 @@ def test_the_compiled_circuit_equals_ordinary_synthesis(kind, size, sectors, par
         rows = CpuBackend().rows(matrix, witness, circuit.domain_size)[order]
         assert hashlib.sha256(rows[: circuit.rows]).digest() == expected.digest()
         assert not rows[circuit.rows :].any()
+    assert diagnosis.satisfies(circuit, witness)
 
 
 def test_a_damaged_compiled_circuit_is_rebuilt(tmp_path):

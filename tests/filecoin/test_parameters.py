@@ -5,8 +5,9 @@ import pytest
 from airflow_provider_cuzk.errors import ConfigurationError, ParametersError
 from airflow_provider_cuzk.filecoin import dev_parameters, parameters
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet, file_digest, official_digests
-from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES
+from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, REGISTERED_SIZES, default_type
 from airflow_provider_cuzk.groth16.setup import proving_key_bytes
+from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import FILECOIN_PARAMETER_CACHE
 from tests.support import material
 
@@ -91,3 +92,13 @@ def test_nothing_is_generated_beside_official_files(published):
 def test_filecoins_own_directory_is_refused():
     with pytest.raises(ConfigurationError, match="Filecoin's own"):
         dev_parameters.require_safe_directory(FILECOIN_PARAMETER_CACHE)
+
+
+@pytest.mark.parametrize("size", REGISTERED_SIZES)
+def test_sectors_per_window_post_partition(size):
+    proof_type = default_type(Kind.WINDOW_POST, size)
+    for extra in 0, 1:
+        sectors = [(0, bytes(32))] * (proof_type.vanilla_per_partition + extra)
+        assert (
+            proof_type.scheme.partitions({"prover_id": bytes(32), "sectors": sectors}) == 1 + extra
+        )

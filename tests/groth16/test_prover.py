@@ -7,7 +7,7 @@ import pytest
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.reference import ReferenceBackend
 from airflow_provider_cuzk.errors import ParametersError
-from airflow_provider_cuzk.groth16 import prover
+from airflow_provider_cuzk.groth16 import diagnosis, prover
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.verifier import verify
 from tests.support import material, proving
@@ -45,8 +45,8 @@ def test_a_wrong_witness_gives_no_valid_proof(case):
     values = witness.values.copy()
     values[len(values) // 2, 0] ^= 1
     wrong = replace(witness, values=values)
-    assert prover.satisfies(CpuBackend(), circuit, witness)
-    assert not prover.satisfies(CpuBackend(), circuit, wrong)
+    assert diagnosis.satisfies(circuit, witness)
+    assert not diagnosis.satisfies(circuit, wrong)
     proof = prover.prove(CpuBackend(), circuit, key, wrong, Timings())
     assert not verify(key.vk, statement.public_inputs(0), proof)
 

@@ -5,6 +5,7 @@ from contextlib import suppress
 
 import psutil
 import pytest
+from docker.errors import ContainerError
 from docker.types import Mount
 
 from airflow_provider_cuzk.cli.image import ensure_image
@@ -17,7 +18,7 @@ from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
 
-TAG, LIMIT = "airflow-cuzk:test", 5 * GiB
+TAG, LIMIT = "airflow-cuzk:test", 6 * GiB
 KINDS = ["porep", "snap-deals", "winning-post", "window-post"]
 
 
@@ -49,6 +50,13 @@ def test_the_budget_derives_from_the_limit(docker):
     )
 
 
+def test_too_small_a_container_is_told_so_before_airflow_starts(docker):
+    ensure_image(TAG, all_in_one=True)
+    with pytest.raises(ContainerError, match=r"Airflow and idle provers need .* allows 2GiB"):
+        docker.containers.run(TAG, mem_limit=2 * GiB, network_mode="none", remove=True)
+
+
+@pytest.mark.timeout(1200)
 def test_twelve_jobs_under_a_memory_limit(docker, tmp_path):
     ensure_image(TAG, all_in_one=True)
     budget, inputs = budgets.for_two_at_a_time(KINDS), tmp_path / "inputs"
@@ -93,7 +101,7 @@ def test_twelve_jobs_under_a_memory_limit(docker, tmp_path):
         results = [Result.model_validate_json(line) for line in stored.splitlines()]
         print(f"budget {budget}, workers' peak {workers.peak}")
         assert all(result.verified for result in results)
-        assert budgets.overlap([result.reports for result in results])
+        assert budgets.most_at_once([result.reports for result in results]) >= 2
         assert budget / 3 < workers.peak <= budget
         assert not run(container, "find", "/data/airflow/logs", "-name", "attempt=2.log")
         cgroup = budgets.cgroup_of(container)

@@ -1,5 +1,7 @@
 """What the engine was really asked for, and what the image holds."""
 
+import os
+
 import pytest
 
 from airflow_provider_cuzk.errors import ConfigurationError
@@ -8,9 +10,31 @@ from tests.support import material
 from tests.support.containers import containers_of
 
 
-def test_every_container_is_confined(in_docker, engine, docker, log, tmp_path, monkeypatch):
+@pytest.fixture
+def source(tmp_path):
+    return material.job_file(tmp_path, "window-post", sectors=3)
+
+
+@pytest.fixture
+def strict_umask():
+    """That of Airflow's daemons."""
+    before = os.umask(0o077)
+    yield
+    os.umask(before)
+
+
+def test_containers_can_follow_plain_processes(options, image, cuzk, tmp_path):
+    source = material.job_file(tmp_path, "window-post")
+    cuzk("prove", source, "--out", "proof")
+    options.update(launcher="docker", image=image)
+    assert cuzk.json("prove", source, "--out", "proof", "--force")["verified"]
+
+
+def test_every_container_is_confined(
+    in_docker, source, strict_umask, engine, docker, log, tmp_path, monkeypatch
+):
     monkeypatch.setattr(ContainerWorker, "remove", lambda self: None)
-    engine().finish(engine().plan(material.job_file(tmp_path, "window-post", sectors=3), {}))
+    engine().finish(engine().plan(source, {}))
     monkeypatch.undo()
     containers = containers_of(docker, engine().settings.home)
     roles = sorted(container.labels[ROLE_LABEL] for container in containers)
@@ -39,9 +63,8 @@ def test_the_image_has_no_airflow(docker, image):
 
 def test_a_missing_image_says_how_to_get_it(docker, options, engine, tmp_path):
     options.update(launcher="docker", image="airflow-cuzk-worker:absent")
-    plan = engine().plan(material.job_file(tmp_path, "window-post"), {})
     with pytest.raises(ConfigurationError, match="airflow-cuzk image build"):
-        engine().finish(plan)
+        engine().plan(material.job_file(tmp_path, "window-post"), {})
 
 
 def test_without_an_engine_auto_uses_processes_and_says_so(options, cuzk, tmp_path):

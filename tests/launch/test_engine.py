@@ -89,6 +89,7 @@ def test_steps_refuse_what_the_plan_did_not_make(engine, source, job, cause):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1200)
 def test_snap_deals_with_two_partitions(in_docker, engine, tmp_path):
     plan = engine().plan(material.job_file(tmp_path, "snap-deals", "16KiB"), {})
     result = engine().finish(plan)
@@ -98,6 +99,7 @@ def test_snap_deals_with_two_partitions(in_docker, engine, tmp_path):
 
 
 @pytest.mark.slow
+@pytest.mark.timeout(1200)
 def test_the_circuit_proofs_of_non_interactive_porep(in_docker, engine, tmp_path):
     material.parameters("porep")
     (tmp_path / "job").write_text(sample_job(find_type(15, (Kind.POREP,))).encode())

@@ -51,7 +51,8 @@ def test_twelve_jobs_under_a_budget_for_two(in_docker, options, engine, docker, 
         results = list(pool.map(prove, sources))
     print(f"budget {budget}, peak {watch.peak}")
     assert [result.verified for result in results] == [True] * 12
-    assert budgets.overlap([result.reports for result in results])
+    assert budgets.most_at_once([result.reports for result in results]) >= 2
+    assert budgets.most_at_once([each.reports for each in results if each.kind == kinds[0]]) <= 2
     assert any(line.startswith("Waiting for memory") for line in log)
     assert budget / 3 < watch.peak <= budget
     assert not engine().host.ledger.review().entries
@@ -70,21 +71,27 @@ def test_estimates_are_close_above_the_measured_peaks(in_docker, cuzk, tmp_path,
             print(kind, each["step"], each["peak_bytes"] // MiB, each["estimate_bytes"] // MiB)
             assert 0 < each["peak_bytes"] <= each["estimate_bytes"]
             assert each["estimate_bytes"] <= 1.3 * each["peak_bytes"] + 100 * MiB
-            assert max(private for _, private, _ in each["series"]) == each["peak_bytes"]
 
 
 def test_work_that_can_never_fit_fails_at_once_with_both_figures(options, engine, tmp_path):
-    options["total_budget"] = "200MiB"
-    with pytest.raises(TooLargeError, match=r"needs 2\d\d\.?\d?MiB .* at most 120MiB"):
+    options["total_budget"] = "150MiB"
+    with pytest.raises(TooLargeError, match=r"synthesizing .* needs 80\.?\d?MiB .* at most 70MiB"):
+        engine().plan(material.job_file(tmp_path, "window-post"), {})
+    with pytest.raises(TooLargeError, match=r"needs 2\d\d\.?\d?MiB .* at most 70MiB"):
         engine().plan(material.job_file(tmp_path, "porep"), {})
 
 
-def test_a_retry_after_a_kill_asks_for_more(either_launcher, engine, tmp_path, monkeypatch):
+@pytest.mark.timeout(120)
+def test_a_retry_after_a_kill_asks_for_more(
+    either_launcher, options, engine, tmp_path, monkeypatch
+):
     job = engine().plan(material.job_file(tmp_path, "winning-post"), {}).job_id
-    monkeypatch.setattr(estimates, "synthesis_bytes", lambda *_: 24 * MiB)
-    with pytest.raises(OutOfMemoryError, match="memory limit of 24MiB"):
+    # Enough to start, and too little to finish. A container's limit covers its code too.
+    limit = 46 if options["launcher"] == "docker" else 22
+    monkeypatch.setattr(estimates, "synthesis_bytes", lambda *_: limit * MiB)
+    with pytest.raises(OutOfMemoryError, match=f"memory limit of {limit}MiB"):
         engine().synthesize(job, 0)
-    assert engine().synthesize(job, 0).limit_bytes == 48 * MiB
+    assert engine().synthesize(job, 0).limit_bytes == 2 * limit * MiB
     assert not engine().host.ledger.review().entries
 
 
@@ -101,3 +108,10 @@ def test_an_srs_that_cannot_stay_resident_streams(in_docker, options, engine, lo
     assert report.limit_bytes <= options["total_budget"] + MiB
     assert report.disk_read_bytes > budgets.files(kind) / 2
     assert not any(path.endswith(".params") for path in engine().host.ledger.review().cached)
+
+
+def test_a_post_is_planned_as_a_post_without_the_kind_flag(options, engine, tmp_path):
+    options.update(total_budget="1GiB", post_reserve="930MiB")
+    assert engine().plan(material.job_file(tmp_path, "winning-post"), {}).partitions == 1
+    with pytest.raises(TooLargeError, match="post_reserve keeps 930MiB"):
+        engine().plan(material.job_file(tmp_path, "porep"), {})

@@ -47,6 +47,7 @@ def test_urgent_work_goes_first_and_then_the_oldest_job(desk):
     order = []
     for _ in asked:
         desk.end(running)
+        desk.wait(16)
         (running,) = desk.state.granted
         order.append((running.urgency, running.since))
     assert order == [(2, 10), (1, 7), (1, 9), (0, 2), (0, 5)]
@@ -82,6 +83,34 @@ def test_post_never_waits_for_a_pipeline_that_sealing_holds(desk):
     assert desk.prove(urgency=1).granted_at
     assert not desk.prove(urgency=1).granted_at
     assert desk.prove(urgency=2).granted_at
+
+
+def test_under_a_tight_budget_post_waits_for_sealing_only_once(desk):
+    running, queued = desk.prove(90), desk.prove(90)
+    plan = desk.ask(20, step="plan", urgency=1)
+    desk.end(running)
+    desk.end(plan)
+    for step in "synthesize", "prove", "assemble":
+        desk.wait(5)
+        assert queued.waits_for == "memory, which a PoSt in progress needs"
+        own = desk.ask(60, step=step, urgency=1)
+        assert own.granted_at
+        desk.end(own)
+    assert queued.granted_at
+
+
+def test_a_post_that_stops_halfway_lets_sealing_go_on(desk):
+    running, queued, plan = desk.prove(90), desk.prove(90), desk.ask(20, step="plan", urgency=1)
+    desk.end(running)
+    desk.end(plan)
+    desk.wait(16)
+    assert queued.granted_at
+
+
+def test_post_takes_the_room_of_any_idle_file(desk):
+    desk.end(desk.prove(urgency=2, resident={"winning": 10}))
+    desk.ask(60)
+    assert desk.prove(38, urgency=1).granted_at
 
 
 def test_eight_devices_are_used_evenly(desk):
@@ -150,7 +179,6 @@ def test_synthesis_runs_only_so_far_ahead(desk):
         desk.end(desk.ask(1, witness=name))
     third = desk.ask(1, witness="c")
     assert "proving to catch up" in third.waits_for
-    assert desk.ask(1, urgency=1, witness="post").granted_at
     desk.prove(witness="a")
     desk.wait(0)
     assert third.granted_at
@@ -160,6 +188,7 @@ def test_witnesses_of_stopped_runs_do_not_hold_synthesis_back_for_ever(desk):
     for name in "ab":
         desk.end(desk.ask(1, witness=name))
     third = desk.ask(1, witness="c")
+    desk.prove(urgency=1)
     desk.wait(31)
     assert third.granted_at
 
@@ -182,7 +211,7 @@ def test_any_history_stays_in_budget_and_ends(events):
     for number, event in enumerate(events):
         if isinstance(event, tuple):
             step, size, urgency, files = event
-            fields = {} if step == "plan" else {"witness": f"w{number % 5}"}
+            fields = {} if step == "plan" or urgency else {"witness": f"w{number % 5}"}
             if step == "prove":
                 fields |= {"pipelines": devices, "resident": {name: FILES[name] for name in files}}
             desk.ask(size, step=step, urgency=urgency, rules=rules, **fields)

@@ -29,7 +29,7 @@ def test_older_jobs_finish_first(airflow, tmp_path):
     started = [client.trigger("cuzk_window_post", {"input": str(each)}) for each in sources]
     assert [client.wait(run) for run in started] == ["success"] * 3
     tasks = [client.call("GET", f"{run.path}/taskInstances")["task_instances"] for run in started]
-    weights = [[task["priority_weight"] for task in own] for own in tasks]
+    weights = [[task["priority_weight"] for task in own if task["map_index"] >= 0] for own in tasks]
     assert min(weights[0]) > max(weights[1])
     assert min(weights[1]) > max(weights[2])
     ends = [max(task["end_date"] for task in own) for own in tasks]

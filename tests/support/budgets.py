@@ -1,6 +1,5 @@
 """Budgets of a chosen tightness, and a watch on what containers really use."""
 
-import itertools
 import threading
 from datetime import timedelta
 
@@ -24,9 +23,9 @@ def files(*kinds):
 
 
 def for_two_at_a_time(kinds):
-    """Every SRS, the idle prover, and two of the largest step but not three."""
-    largest = max(estimates.synthesis_bytes(shape(kinds[0]), 1 << 18), *map(pipeline, kinds))
-    return estimates.RUNNER_BYTES + files(*kinds) + 21 * largest // 10
+    """Every SRS, the idle prover, and two proofs of the first and largest kind, but not three."""
+    largest = max(estimates.synthesis_bytes(shape(kinds[0]), 1 << 16), pipeline(kinds[0]))
+    return estimates.RUNNER_BYTES + files(*kinds) + 201 * largest // 100
 
 
 def make_cold(*kinds):
@@ -35,15 +34,15 @@ def make_cold(*kinds):
         residency.drop(path)
 
 
-def overlap(reports):
-    """Whether two partitions of different jobs, each a list of reports, were proved at once."""
+def most_at_once(jobs):
+    """Of jobs, each a list of reports with one partition, the most that were proved at once."""
     spans = [
-        (report.started_at, report.started_at + timedelta(seconds=report.seconds), job)
-        for job, own in enumerate(reports)
-        for report in own
+        (report.started_at, report.started_at + timedelta(seconds=report.seconds))
+        for reports in jobs
+        for report in reports
         if report.step == "prove"
     ]
-    return any(a[0] <= b[0] < a[1] and a[2] != b[2] for a, b in itertools.permutations(spans, 2))
+    return max(sum(start <= moment < end for start, end in spans) for moment, _ in spans)
 
 
 def cgroup_of(container):

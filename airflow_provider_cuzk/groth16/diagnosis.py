@@ -1,0 +1,34 @@
+"""Finds out why a proof failed. Always on the CPU: a device cannot vouch for itself."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.backends.base import Witness
+from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.errors import ParametersError
+from airflow_provider_cuzk.groth16.circuit import Circuit
+from airflow_provider_cuzk.groth16.keys import REPLACE_FILE, ProvingKey
+
+_SLICE_ROWS = 1 << 18
+
+
+def require_undamaged(key: ProvingKey) -> None:
+    """A flipped bit all but always moves a point off the curve. Reads the whole file."""
+    if not all(_native.are_on_curve(each.group, each.data) for each in key.sections):
+        raise ParametersError(f"{key.path} is damaged: it holds an invalid point", REPLACE_FILE)
+
+
+def satisfies(circuit: Circuit, witness: Witness) -> bool:
+    """Whether every constraint holds. In slices: a GPU's pipeline has no room for whole vectors."""
+    backend = CpuBackend()
+    slices = np.cumsum(circuit.a.blocks[:, 1], dtype=np.uint64) // _SLICE_ROWS
+    for blocks in np.split(circuit.a.blocks, np.flatnonzero(np.diff(slices)) + 1):
+        size = 1 << (int(blocks[:, 1].sum()) - 1).bit_length()
+        a, b, c = (replace(matrix, blocks=blocks) for matrix in (circuit.a, circuit.b, circuit.c))
+        products = backend.rows(a, witness, size)
+        backend.multiply(products, backend.rows(b, witness, size))
+        if not np.array_equal(products, backend.rows(c, witness, size)):
+            return False
+    return True
