@@ -1,3 +1,8 @@
-from airflow_provider_cuzk.cli.main import main
+from importlib.util import find_spec
+
+if all(map(find_spec, ("click", "rich", "airflow_provider_cuzk._native"))):
+    from airflow_provider_cuzk.cli.main import main
+else:
+    from airflow_provider_cuzk.bare import main
 
 main()

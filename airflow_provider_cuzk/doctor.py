@@ -40,7 +40,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
     host = Host(replace(settings, launcher=settings.launcher.replace("docker", "auto")), _ignore)
     checks: dict[str, Callable[[], Verdicts]] = {
         "docker": lambda: _docker(settings),
-        "image": lambda: _image(settings),
+        "image": lambda: _image(settings, host),
         "cgroups": lambda: _cgroups(host),
         "gpus": lambda: _gpus(host),
         "parameters": lambda: _parameters(host),
@@ -71,15 +71,19 @@ def _docker(settings: Settings) -> Verdicts:
     yield "ok", f"engine {info['ServerVersion']}, cgroup v{info.get('CgroupVersion', 1)}", ""
 
 
-def _image(settings: Settings) -> Verdicts:
+def _image(settings: Settings, host: Host) -> Verdicts:
     if settings.launcher == "process":
         yield "ok", "not needed: the launcher is process", ""
         return
     DockerLauncher(settings.image, settings.home)
-    if image.is_current(image.worker_recipe(), settings.image):
+    plain = image.worker_recipe()
+    recipes = [image.with_cuda(plain, major) for major in (12, 13)]
+    if all(device.backend == "cpu" for device in host.devices.values()):
+        recipes.append(plain)
+    if any(image.is_current(recipe, settings.image) for recipe in recipes):
         yield "ok", settings.image, ""
     else:
-        detail = f"{settings.image} was built from other code than is installed"
+        detail = f"{settings.image} was built from other code than is installed, or without CUDA"
         yield "warn", detail, "Run `airflow-cuzk image build`."
 
 

@@ -64,6 +64,14 @@ class InvalidProofError(CuzkError):
     """A proof that we made does not verify."""
 
 
+class DeviceFaultError(CuzkError):
+    """CUDA failed, or computed wrongly. The prover that says so exits, and is replaced."""
+
+
+class DeviceMemoryError(CuzkError):
+    """The card has too little free memory just now."""
+
+
 class LaunchError(CuzkError):
     """A container or process did not start, or ended without an outcome."""
 

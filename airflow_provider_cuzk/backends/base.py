@@ -1,6 +1,7 @@
 """The interface between the prover and its kernels, and the arrays that cross it."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
 from typing import Protocol, TypeVar
@@ -98,6 +99,11 @@ class Backend(Protocol[Vector]):
     i. Points come back uncompressed.
     """
 
+    def turn(
+        self, matrices: Sequence[Matrix], witness: Witness, size: int
+    ) -> AbstractContextManager[object]:
+        """Has the device for one proof with vectors of `size`, waiting for it if need be."""
+
     def upload(self, scalars: Scalars) -> Vector:
         """A vector that holds a copy of `scalars`."""
 
@@ -112,19 +118,20 @@ class Backend(Protocol[Vector]):
     def interpolate(self, vector: Vector, shift: int = 1) -> None:
         """The inverse of `evaluate`."""
 
-    def multiply(self, target: Vector, other: Vector) -> None: ...
+    def interpolate_product(self, target: Vector, other: Vector, shift: int) -> None:
+        """`target` becomes `interpolate(target * other, shift)`."""
 
-    def subtract_and_scale(self, target: Vector, other: Vector, factor: int) -> None:
-        """`target` becomes `(target - other) * factor`."""
+    def subtract_interpolated(self, target: Vector, other: Vector, factor: int) -> None:
+        """`target` becomes `(target - interpolate(other)) * factor`. It uses up `other`."""
 
     def msm(self, points: Points, scalars: Vector) -> bytes:
         """The sum of each point times its scalar. Scalars beyond the last point are ignored."""
 
-    def sum_ones(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
-        """The sum of the points whose variable is one. `used` has the variables with a point."""
+    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        """The sum of each point times its variable. `used` has the variables with a point.
 
-    def msm_whole(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
-        """The sum of each point times its variable, over the variables that are not bits."""
+        Most of a SHA-256 witness is bits, and a bit's point needs one addition at most.
+        """
 
     def cancel(self) -> None:
         """From any thread: makes the running call, and all later ones, raise `CancelledError`."""

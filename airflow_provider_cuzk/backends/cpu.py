@@ -1,5 +1,8 @@
 """The multi-threaded CPU back end: thin calls into the extension."""
 
+from collections.abc import Sequence
+from contextlib import AbstractContextManager, nullcontext
+
 import numpy as np
 
 from airflow_provider_cuzk import _native
@@ -19,6 +22,11 @@ class CpuBackend:
 
     def __init__(self) -> None:
         self._control = _native.Control()
+
+    def turn(
+        self, matrices: Sequence[Matrix], witness: Witness, size: int
+    ) -> AbstractContextManager[object]:
+        return nullcontext()
 
     def upload(self, scalars: Scalars) -> Scalars:
         return scalars.copy()
@@ -44,18 +52,21 @@ class CpuBackend:
         _native.multiply(target, other)
         self._raise_if_cancelled()
 
-    def subtract_and_scale(self, target: Scalars, other: Scalars, factor: int) -> None:
+    def interpolate_product(self, target: Scalars, other: Scalars, shift: int) -> None:
+        self.multiply(target, other)
+        self.interpolate(target, shift)
+
+    def subtract_interpolated(self, target: Scalars, other: Scalars, factor: int) -> None:
+        self.interpolate(other)
         _native.subtract_and_scale(target, other, scalar_bytes(factor))
-        self._raise_if_cancelled()
 
     def msm(self, points: Points, scalars: Scalars) -> bytes:
         return self._msm(points, scalars, None)
 
-    def sum_ones(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
-        return self._msm(points, None, (used, witness.ones))
-
-    def msm_whole(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
-        return self._msm(points, witness.values, (used, witness.whole))
+    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        ones = self._msm(points, None, (used, witness.ones))
+        whole = self._msm(points, witness.values, (used, witness.whole))
+        return self._msm(Points.of(ones, whole), None, None)
 
     def cancel(self) -> None:
         self._control.stop()

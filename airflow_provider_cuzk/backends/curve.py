@@ -8,6 +8,22 @@ _COMPRESSED_FLAG = 0x80
 _LARGER_Y_FLAG = 0x20
 _FP_BYTES = 48
 
+GENERATORS = {
+    Group.G1: bytes.fromhex(
+        "17f1d3a73197d7942695638c4fa9ac0fc3688c4f9774b905a14e3a3f171bac58"
+        "6c55e83ff97a1aeffb3af00adb22c6bb08b3f481e3aaa0f1a09e30ed741d8ae4"
+        "fcf5e095d5d00af600db18cb2c04b3edd03cc744a2888ae40caa232946c5e7e1"
+    ),
+    Group.G2: bytes.fromhex(
+        "13e02b6052719f607dacd3a088274f65596bd0d09920b61ab5da61bbdc7f5049"
+        "334cf11213945d57e5ac7d055d042b7e024aa2b2f08f0a91260805272dc51051"
+        "c6e47ad4fa403b02b4510b647ae3d1770bac0326a805bbefd48056c8c121bdb8"
+        "0606c4a02ea734cc32acd2b02bc28b99cb3e287e85a763af267492ab572e99ab"
+        "3f370d275cec1da1aaa9075ff05f79be0ce5d527727d6e118cc9cdc6da2e351a"
+        "adfd9baa8cbdd3a76d429a695160d12c923ac9cc3baca289e193548608b82801"
+    ),
+}
+
 
 @dataclass(frozen=True, order=True)
 class Fp2:

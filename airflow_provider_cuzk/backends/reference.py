@@ -1,6 +1,7 @@
 """A slow, obvious back end in plain integers, against which the others are tested."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from functools import reduce
 
 import numpy as np
@@ -28,6 +29,11 @@ class ReferenceBackend:
     def __init__(self) -> None:
         self._cancelled = False
 
+    def turn(
+        self, matrices: Sequence[Matrix], witness: Witness, size: int
+    ) -> AbstractContextManager[object]:
+        return nullcontext()
+
     def upload(self, scalars: Scalars) -> list[int]:
         return to_integers(scalars)
 
@@ -53,10 +59,12 @@ class ReferenceBackend:
         scale, unshift = pow(len(vector), -1, R), pow(shift, -1, R)
         vector[:] = [value * scale * pow(unshift, i, R) % R for i, value in enumerate(scaled)]
 
-    def multiply(self, target: list[int], other: list[int]) -> None:
+    def interpolate_product(self, target: list[int], other: list[int], shift: int) -> None:
         target[:] = [x * y % R for x, y in zip(target, other, strict=True)]
+        self.interpolate(target, shift)
 
-    def subtract_and_scale(self, target: list[int], other: list[int], factor: int) -> None:
+    def subtract_interpolated(self, target: list[int], other: list[int], factor: int) -> None:
+        self.interpolate(other)
         target[:] = [(x - y) * factor % R for x, y in zip(target, other, strict=True)]
 
     def msm(self, points: Points, scalars: list[int]) -> bytes:
@@ -68,11 +76,9 @@ class ReferenceBackend:
         )
         return curve.encode(reduce(curve.add, products, None), points.group)
 
-    def sum_ones(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
-        return self.msm(points, [int(value == 1) for value in _used_values(used, witness)])
-
-    def msm_whole(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
-        return self.msm(points, [value * (value > 1) for value in _used_values(used, witness)])
+    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+        values = unpack(witness)
+        return self.msm(points, [values[variable] for variable in np.flatnonzero(to_bits(used))])
 
     def cancel(self) -> None:
         self._cancelled = True
@@ -89,11 +95,6 @@ def unpack(witness: Witness) -> list[int]:
     values = iter(to_integers(witness.values))
     flags = zip(to_bits(witness.ones), to_bits(witness.whole), strict=True)
     return [next(values) if whole else int(one) for one, whole in flags][: witness.variables]
-
-
-def _used_values(used: Bitmap, witness: Witness) -> list[int]:
-    values = unpack(witness)
-    return [values[variable] for variable in np.flatnonzero(to_bits(used))]
 
 
 def _expand(matrix: Matrix) -> Iterator[Iterable[tuple[int, int]]]:

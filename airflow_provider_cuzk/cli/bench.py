@@ -11,6 +11,7 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.cli.demo import demo_options
 from airflow_provider_cuzk.cli.params import ensure_parameters
+from airflow_provider_cuzk.cli.selftest import backend_option, usual_backend
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
@@ -86,3 +87,27 @@ def contention(queued: int, rounds: int, as_json: bool) -> None:
         f"{result.ratio:.2f} times alone plus one PoRep partition ({result.porep_partition:.1f} s)"
     )
     common.emit(as_json, vars(result) | {"ratio": result.ratio}, text)
+
+
+@bench.command()
+@backend_option
+@click.option(
+    "--smallest", type=click.IntRange(6, 27), default=16, help="A power of 2. Default: 16."
+)
+@click.option("--largest", type=click.IntRange(6, 27), help="Default: 27, or 22 on the CPU.")
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
+@click.option("--shape", type=click.Choice(["porep", "window-post"]), default="porep")
+@common.json_option
+def kernels(
+    backend: str | None, smallest: int, largest: int | None, rounds: int, shape: str, as_json: bool
+) -> None:
+    """Time NTT, MSM and a partition of mainnet shape, and check each result.
+
+    At 2^27 it needs about 32 GiB of RAM.
+    """
+    from airflow_provider_cuzk.bench.kernels import LARGEST, run, summary
+
+    backend = backend or usual_backend()
+    largest = largest or (22 if backend == "cpu" else LARGEST)
+    report = run(backend, range(min(smallest, largest), largest + 1), rounds, shape, common.say)
+    common.emit(as_json, report, summary(report))

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import click
 
 from airflow_provider_cuzk.cli import common
-from airflow_provider_cuzk.cli.image import ensure_image
+from airflow_provider_cuzk.cli.image import ensure_image, usual_cuda
 from airflow_provider_cuzk.cli.params import ensure_parameters
 from airflow_provider_cuzk.cli.standalone import keep_up
 from airflow_provider_cuzk.errors import LaunchError
@@ -75,7 +75,7 @@ def _prepare_launcher(own: Settings) -> str:
             raise
         common.warn(f"No Docker engine, so the demo uses the process launcher ({error.message})")
         return "process"
-    ensure_image(own.image)
+    ensure_image(own.image, cuda=usual_cuda())
     return "docker"
 
 

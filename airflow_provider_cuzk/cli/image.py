@@ -14,10 +14,19 @@ def image() -> None:
     """Docker images."""
 
 
-def ensure_image(tag: str, base: str | None = None, *, all_in_one: bool = False) -> None:
+def usual_cuda() -> int | None:
+    """A driver for CUDA 13 runs CUDA 12's code too."""
+    devices = common.this_host().devices.values()
+    return 12 if any(device.backend == "cuda" for device in devices) else None
+
+
+def ensure_image(
+    tag: str, base: str | None = None, *, all_in_one: bool = False, cuda: int | None = None
+) -> None:
     from airflow_provider_cuzk.launch import image as images
 
     recipe = images.all_in_one_recipe() if all_in_one else images.worker_recipe()
+    recipe = images.with_cuda(recipe, cuda) if cuda else recipe
     if base or not images.is_current(recipe, tag):
         with common.progress(f"Building the image {tag}"):
             images.build(recipe, tag, base, common.say)
@@ -27,11 +36,18 @@ def ensure_image(tag: str, base: str | None = None, *, all_in_one: bool = False)
 @click.option("--base", help="An image with Python 3.11 or later, in place of the default.")
 @click.option("--all-in-one", is_flag=True, help="Airflow and all, for hosts without Docker.")
 @click.option("--tag", help=f"Default: the `image` setting, or {_ALL_IN_ONE} with --all-in-one.")
-def build(base: str | None, all_in_one: bool, tag: str | None) -> None:
+@click.option(
+    "--cuda",
+    type=click.Choice(["12", "13"]),
+    is_flag=False,
+    flag_value="12",
+    help="Add CuPy for this CUDA version; alone, 12. Default: 12 if this host proves on GPUs.",
+)
+def build(base: str | None, all_in_one: bool, tag: str | None, cuda: str | None) -> None:
     """Build the worker image, unless it is up to date.
 
     Where no registry answers, the base is made with debootstrap.
     """
     tag = tag or (_ALL_IN_ONE if all_in_one else Settings.from_environment().image)
-    ensure_image(tag, base, all_in_one=all_in_one)
+    ensure_image(tag, base, all_in_one=all_in_one, cuda=int(cuda) if cuda else usual_cuda())
     click.echo(tag)

@@ -16,6 +16,7 @@ from airflow_provider_cuzk.cli import (
     monitor,
     params,
     proofs,
+    selftest,
     standalone,
 )
 from airflow_provider_cuzk.cli.common import console
@@ -46,6 +47,7 @@ for command in (
     host.capacity,
     host.devices,
     host.doctor,
+    selftest.selftest,
     cache.cache,
     monitor.monitor,
     standalone.standalone,

@@ -5,6 +5,7 @@ re-randomises it. The result is distributed like a proof with random r and s.
 """
 
 import secrets
+from contextlib import ExitStack
 from typing import Any
 
 from airflow_provider_cuzk.backends.base import (
@@ -30,10 +31,10 @@ def prove(
 ) -> bytes:
     """A, B and C, compressed. A witness that breaks a constraint gives a proof that fails."""
     u, v = (1 + secrets.randbelow(R - 1) for _ in range(2))
-    return _prove(backend, circuit, key, witness, timings, u, v)
+    return prove_with(backend, circuit, key, witness, timings, u, v)
 
 
-def _prove(
+def prove_with(
     backend: Backend[Vector],
     circuit: Circuit,
     key: ProvingKey,
@@ -42,33 +43,37 @@ def _prove(
     u: int,
     v: int,
 ) -> bytes:
+    """With given blinding, to compare back ends. Whoever knows u and v can undo it."""
+
     def combine(*terms: tuple[bytes, int]) -> bytes:
         points, scalars = zip(*terms, strict=True)
         return backend.msm(Points.of(*points), backend.upload(to_scalars(scalars)))
 
-    def weighted_sum(points: Points, used: Bitmap) -> list[tuple[bytes, int]]:
-        # Most of a SHA-256 witness is bits, and a bit's point needs one addition at most.
-        parts = backend.sum_ones(points, used, witness), backend.msm_whole(points, used, witness)
-        return [(part, 1) for part in parts]
+    def plus_witness(first: bytes, points: Points, used: Bitmap) -> bytes:
+        return combine((first, 1), (backend.msm_witness(points, used, witness), 1))
 
     key.require_fit(circuit)
-    with timings.stage("quotient"):
-        h = quotient(backend, circuit, witness)
-    with timings.stage("msm_h"):
-        h_term = backend.msm(key.h, h)
-    del h
-    with timings.stage("msm_l"):
-        c = combine((h_term, 1), *weighted_sum(key.l, circuit.private))
-    with timings.stage("msm_a"):
-        a = combine((key.vk.alpha_g1, 1), *weighted_sum(key.a, circuit.a_used))
-    with timings.stage("msm_b"):
-        b = combine((key.vk.beta_g2, 1), *weighted_sum(key.b_g2, circuit.b_used))
-    with timings.stage("blinding"):
-        blinded = (
-            combine((a, pow(u, -1, R))),
-            combine((b, u), (key.vk.delta_g2, u * v)),
-            combine((c, 1), (a, v)),
-        )
+    with ExitStack() as device:
+        with timings.stage("turn"):
+            matrices = circuit.a, circuit.b, circuit.c
+            device.enter_context(backend.turn(matrices, witness, circuit.domain_size))
+        with timings.stage("quotient"):
+            h = quotient(backend, circuit, witness)
+        with timings.stage("msm_h"):
+            h_term = backend.msm(key.h, h)
+        del h
+        with timings.stage("msm_l"):
+            c = plus_witness(h_term, key.l, circuit.private)
+        with timings.stage("msm_a"):
+            a = plus_witness(key.vk.alpha_g1, key.a, circuit.a_used)
+        with timings.stage("msm_b"):
+            b = plus_witness(key.vk.beta_g2, key.b_g2, circuit.b_used)
+        with timings.stage("blinding"):
+            blinded = (
+                combine((a, pow(u, -1, R))),
+                combine((b, u), (key.vk.delta_g2, u * v)),
+                combine((c, 1), (a, v)),
+            )
     return b"".join(map(compress, blinded))
 
 
@@ -85,10 +90,8 @@ def quotient(backend: Backend[Vector], circuit: Circuit, witness: Witness) -> Ve
     backend.interpolate(b)
     backend.evaluate(p, GENERATOR)
     backend.evaluate(b, GENERATOR)
-    backend.multiply(p, b)
+    backend.interpolate_product(p, b, GENERATOR)
     del b
-    backend.interpolate(p, GENERATOR)
     c = backend.rows(circuit.c, witness, n)
-    backend.interpolate(c)
-    backend.subtract_and_scale(p, c, pow(pow(GENERATOR, n, R) - 1, -1, R))
+    backend.subtract_interpolated(p, c, pow(pow(GENERATOR, n, R) - 1, -1, R))
     return p

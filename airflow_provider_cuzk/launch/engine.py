@@ -6,7 +6,12 @@ from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from pathlib import Path
 
-from airflow_provider_cuzk.errors import BadInputError, InvalidProofError, MissingWitnessError
+from airflow_provider_cuzk.errors import (
+    BadInputError,
+    DeviceFaultError,
+    InvalidProofError,
+    MissingWitnessError,
+)
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.files import publish
@@ -182,7 +187,7 @@ class Engine:
                 report = (
                     self._prover(reservation).ask(request, self._cancellation, self._log).report
                 )
-            except InvalidProofError as error:
+            except (InvalidProofError, DeviceFaultError) as error:
                 if self.host.roster.note_bad_proof(device, error.message).status == "faulty":
                     self.host.warn(f"{device} gave repeated bad proofs, and is now out of use")
                 raise

@@ -39,6 +39,8 @@ class Recipe:
     """The build context, besides the wheels."""
     requirements: list[str]
     """The host's own versions, so that both launchers run the same code."""
+    parent: "Recipe | None" = None
+    """The image that this one adds to."""
 
     @property
     def default_base(self) -> str:
@@ -50,7 +52,9 @@ class Recipe:
 
     @property
     def digest(self) -> str:
-        hasher = hashlib.sha256(repr(self.requirements).encode())
+        hasher = hashlib.sha256(
+            repr((self.requirements, self.parent and self.parent.digest)).encode()
+        )
         for name, content in self.contents():
             hasher.update(name.encode() + hashlib.sha256(content).digest())
         return hasher.hexdigest()
@@ -64,7 +68,9 @@ def worker_recipe() -> Recipe:
 
 
 def all_in_one_recipe() -> Recipe:
-    files = _in_context([*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("dags/*.py")])
+    files = _in_context(
+        [*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("dags/*.py"), *_PACKAGE.glob("selftest/fixture/*")]
+    )
     # Airflow finds providers and policies through these.
     for name in "METADATA", "entry_points.txt":
         text = metadata.distribution(_DISTRIBUTION).read_text(name) or ""
@@ -73,10 +79,20 @@ def all_in_one_recipe() -> Recipe:
     return Recipe(_PACKAGE / "images" / "all-in-one.Dockerfile", files, pins)
 
 
+def with_cuda(parent: Recipe, major: int = 12) -> Recipe:
+    """Adds what the `cuda` extra names, or that for CUDA 13, whether installed here or not."""
+    extra = {"extra": "cuda" if major == 12 else f"cuda{major}"}
+    listed = map(Requirement, metadata.requires(_DISTRIBUTION) or ())
+    wanted = [f"{r.name}{r.specifier}" for r in listed if r.marker and r.marker.evaluate(extra)]
+    numpy = f"numpy=={metadata.version('numpy')}"
+    return Recipe(_PACKAGE / "images" / "cuda.Dockerfile", {}, [*wanted, numpy], parent)
+
+
 def _in_context(sources: list[Path]) -> dict[str, bytes | Path]:
+    kernels = (_PACKAGE / "backends/cuda/kernels").glob("*.cu*")
     return {
         f"source/{path.relative_to(_PACKAGE.parent)}": path
-        for path in (*sources, Path(_native.__file__))
+        for path in (*sources, *kernels, Path(_native.__file__))
     }
 
 
@@ -104,7 +120,16 @@ def is_current(recipe: Recipe, tag: str) -> bool:
 def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
     """Without `base`: the default one or, where no registry answers, one from debootstrap."""
     client = connect_engine()
-    base = obtain_base(client, base or recipe.default_base, may_bootstrap=base is None, log=log)
+    if recipe.parent:
+        build(
+            recipe.parent,
+            parent := f"airflow-cuzk-layer:{recipe.parent.dockerfile.stem}",
+            base,
+            log,
+        )
+        base = parent
+    else:
+        base = obtain_base(client, base or recipe.default_base, may_bootstrap=base is None, log=log)
     with tempfile.TemporaryDirectory(prefix="cuzk-image-") as directory:
         for name, content in recipe.contents():
             Path(directory, name).parent.mkdir(parents=True, exist_ok=True)

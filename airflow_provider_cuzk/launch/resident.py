@@ -125,10 +125,10 @@ class ResidentProver:
 
     def _start(self) -> Worker:
         settings, device = self._settings, self._device
-        jobs = settings.store / "jobs"
-        for directory in jobs, settings.circuits:
+        jobs, own = settings.store / "jobs", (settings.circuits, settings.kernels, settings.run)
+        for directory in jobs, *own:
             directory.mkdir(parents=True, exist_ok=True)
-        for directory in settings.circuits, settings.run:
+        for directory in own:
             self._host.launcher.share(directory)
         order = ProverOrder(
             host=socket.gethostname(),
@@ -138,7 +138,9 @@ class ResidentProver:
             socket=self._socket,
             parameter_cache=settings.parameter_cache,
             circuits=settings.circuits,
+            kernels=settings.kernels,
             ledger=settings.ledger,
+            vram_reserve=settings.vram_reserve,
             idle_timeout=settings.prover_idle_timeout,
         )
         return self._host.launcher.start(
@@ -147,7 +149,7 @@ class ResidentProver:
                 role="prover",
                 order=order.model_dump_json(),
                 memory=self._allowance(),
-                writable=(jobs, settings.circuits, settings.run),
+                writable=(jobs, *own),
                 read_only=(settings.parameter_cache, settings.ledger),
                 cores=device.cores,
                 gpu_uuid=device.uuid,

@@ -1,17 +1,18 @@
 """The private memory that each step needs, from the circuit's dimensions."""
 
 from airflow_provider_cuzk.backends.base import Group
+from airflow_provider_cuzk.backends.cuda import layout
 from airflow_provider_cuzk.resources.devices import BackendName, Device
 from airflow_provider_cuzk.resources.shapes import SCALAR_BYTES, Shape
-from airflow_provider_cuzk.units import GiB, KiB, MiB
+from airflow_provider_cuzk.units import KiB, MiB
 
 RUNNER_BYTES = 80 * MiB
 """Python, numpy and the extension, with room for the code that they map."""
 
-_CUDA_RUNNER_BYTES = 1 * GiB
-"""The driver's context, CuPy, the compiler and the pinned buffers."""
+_CUDA_RUNNER_BYTES = 1536 * MiB
+"""The driver's context, CuPy, the compiler and the pinned buffers of idle lanes."""
 
-_CUDA_WORKSPACE_BYTES = 3 * GiB
+_DIAGNOSIS_BYTES = 128 * MiB
 _MSM_CHUNK = 1 << 17
 
 
@@ -42,6 +43,8 @@ def pipeline_bytes(shape: Shape, backend: BackendName, threads: int) -> int:
             vector + _msm_bytes(shape.domain, Group.G1, threads),
             _msm_bytes(min(shape.in_b, shape.whole_values), Group.G2, threads),
         ]
+    else:
+        stages.append(2 * layout.Layout().pinned_bytes + _DIAGNOSIS_BYTES)
     return max(stages) * 21 // 20 + page_tables + bitmaps + threads * 512 * KiB
 
 
@@ -52,8 +55,11 @@ def assembly_bytes(shape: Shape, partitions: int) -> int:
 
 def vram_bytes(shape: Shape, pipelines: int) -> int:
     """Pipelines take turns with the two vectors, and each keeps its own witness."""
-    shared = 2 * shape.domain * SCALAR_BYTES + shape.circuit_bytes + _CUDA_WORKSPACE_BYTES
-    return shared + pipelines * shape.witness_bytes
+    computing = layout.computing_bytes(
+        layout.Layout(), shape.domain, shape.variables, shape.whole_values
+    )
+    fixed = layout.CONTEXT_BYTES + layout.EXPRESS_BYTES + shape.circuit_bytes
+    return fixed + computing + pipelines * shape.witness_bytes * 33 // 32
 
 
 def pipelines_on(device: Device, shape: Shape, wanted: int) -> int:

@@ -55,8 +55,10 @@ class ProverOrder(_Order):
     socket: Path
     parameter_cache: Path
     circuits: Path
+    kernels: Path
     ledger: Path
     idle_timeout: float
+    vram_reserve: int
 
 
 class ProveRequest(BaseModel):

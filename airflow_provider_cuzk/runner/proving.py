@@ -4,7 +4,6 @@ import threading
 from typing import Any
 
 from airflow_provider_cuzk.backends.base import Backend
-from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.errors import (
     BadInputError,
     CancelledError,
@@ -23,6 +22,7 @@ from airflow_provider_cuzk.jobs.store import JobFiles, PartitionFiles
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.runner.confinement import Confinement
+from airflow_provider_cuzk.runner.device import ProvingDevice
 from airflow_provider_cuzk.runner.mappings import Mappings
 from airflow_provider_cuzk.runner.partition import (
     Log,
@@ -36,15 +36,21 @@ from airflow_provider_cuzk.runner.reporting import Measurement
 
 
 class Pipeline:
-    """One request in the prover: its back end, its log, and the means to stop it."""
+    """One request in the prover: its log, and the means to stop it."""
 
-    def __init__(self, backend: Backend[Any], log: Log) -> None:
-        self.backend, self.log = backend, log
+    def __init__(self, log: Log) -> None:
+        self.log = log
         self._cancelled = threading.Event()
+        self._backend: Backend[Any] | None = None
+
+    def use(self, backend: Backend[Any]) -> None:
+        self._backend = backend
+        self.check()
 
     def cancel(self) -> None:
         self._cancelled.set()
-        self.backend.cancel()
+        if self._backend:
+            self._backend.cancel()
 
     def check(self) -> None:
         if self._cancelled.is_set():
@@ -57,15 +63,13 @@ class Prover:
     def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
         self._order, self._confinement = order, confinement
         self._precedence = Precedence()
+        self.device = ProvingDevice(order)
         self.mappings = Mappings(order.circuits, order.socket.parent, Ledger(order.ledger))
-
-    def pipeline(self, log: Log) -> Pipeline:
-        return Pipeline(CpuBackend(), log)
 
     def preload(self, request: PreloadRequest, pipeline: Pipeline) -> None:
         proof_type = default_type(request.kind, request.size)
         parameters = ParameterSet(self._order.parameter_cache, proof_type)
-        with self.mappings.using(parameters):
+        with self.device.backend(pipeline.log), self.mappings.using(parameters):
             self.mappings.load(parameters, request.grant.resident, pipeline.check, pipeline.log)
 
     def prove(self, request: ProveRequest, pipeline: Pipeline) -> StepReport:
@@ -85,7 +89,7 @@ class Prover:
                 "prove",
                 files.index,
                 host=self._order.host,
-                device=self._order.device.name,
+                device=self.device.label,
                 limit_bytes=self._confinement.limit().bytes,
                 shared_with=others,
             )
@@ -109,8 +113,12 @@ class Prover:
             except DamagedFileError as error:
                 raise MissingWitnessError(error.message) from None
             mapped = self.mappings.load(parameters, grant.resident, pipeline.check, pipeline.log)
-        with self._precedence.computing(pipeline.backend, plan.statement.kind.urgency) as seat:
-            proof = prover.prove(pipeline.backend, mapped.circuit, mapped.key, witness, timings)
+        with (
+            self.device.backend(pipeline.log) as backend,
+            self._precedence.computing(backend, plan.statement.kind.urgency) as seat,
+        ):
+            pipeline.use(backend)
+            proof = prover.prove(backend, mapped.circuit, mapped.key, witness, timings)
         with timings.stage("verify"):
             valid = verifier.verify(mapped.key.vk, plan.statement.public_inputs(files.index), proof)
         if valid:
@@ -127,6 +135,6 @@ class Prover:
                 "Generate the vanilla proof again.",
             )
         raise InvalidProofError(
-            f"{self._order.device.name} gave a proof of partition {files.index} that does not "
+            f"{self.device.label} gave a proof of partition {files.index} that does not "
             "verify, though the witness and the parameters are sound"
         )

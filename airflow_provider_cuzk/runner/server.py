@@ -9,7 +9,7 @@ from contextlib import suppress
 from pydantic import TypeAdapter, ValidationError
 
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.errors import CuzkError, DeviceFaultError, explain
 from airflow_provider_cuzk.resources import residency
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
@@ -36,6 +36,7 @@ class Server:
         self._order = order
         self._prover = Prover(order, confinement)
         self._idle_timeout = order.idle_timeout
+        self._first_fault = threading.Lock()
 
     def serve(self) -> None:
         path = self._order.socket
@@ -62,6 +63,7 @@ class Server:
                 handlers.append(threading.Thread(target=self._handle, args=[connection]))
                 handlers[-1].start()
             self._prover.mappings.release_evicted()
+            self._prover.device.give_back_if_idle()
             if handlers:
                 last_busy = time.monotonic()
             handlers = [handler for handler in handlers if handler.is_alive()]
@@ -84,7 +86,7 @@ class Server:
             if isinstance(request, RetireRequest):
                 self._idle_timeout = 0
                 return
-            pipeline = self._prover.pipeline(lambda line: send(Message(log=line)))
+            pipeline = Pipeline(lambda line: send(Message(log=line)))
             threading.Thread(target=await_cancel, daemon=True).start()
             pipeline.log(f"Accepted by the prover of {self._order.device.name}")
             try:
@@ -106,6 +108,13 @@ class Server:
                 return Message(done=True)
             return Message(done=True, report=self._prover.prove(request, pipeline))
         except Exception as error:
-            if not isinstance(error, CuzkError | OSError):
+            if isinstance(error, DeviceFaultError):
+                # A faulted context never recovers. Without our socket, the next task replaces us.
+                self._order.socket.unlink(missing_ok=True)
+                self._idle_timeout = 0
+                if not self._first_fault.acquire(blocking=False):
+                    # One fault is one strike against the device, however many pipelines met it.
+                    return Message(failure=CuzkError(error.message, error.remedy).to_data())
+            elif not isinstance(error, CuzkError | OSError):
                 pipeline.log(traceback.format_exc())
             return Message(failure=explain(error).to_data())

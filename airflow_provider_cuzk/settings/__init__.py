@@ -45,6 +45,7 @@ class Settings:
     total_budget: int | None
     safety_margin: int | None
     post_reserve: int
+    vram_reserve: int
     eviction_min_idle: float
     daemon_config: Path | None
     prover_idle_timeout: float
@@ -92,6 +93,10 @@ class Settings:
     @property
     def circuits(self) -> Path:
         return self.home / "circuits"
+
+    @property
+    def kernels(self) -> Path:
+        return self.home / "kernels"
 
     @property
     def digests(self) -> Path:

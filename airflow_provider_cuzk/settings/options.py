@@ -90,7 +90,9 @@ OPTIONS = {
         "How work is started. `auto` uses Docker if the engine answers and has the image.",
     ),
     "image": Option(str, f"airflow-cuzk-worker:{__version__}", "The worker image."),
-    "backend": Option(_choice("auto", "cpu"), "auto", "What computes the proofs."),
+    "backend": Option(
+        _choice("auto", "cpu", "cuda"), "auto", "What proves. `auto` is `cuda` if there is a GPU."
+    ),
     "gpus": Option(
         _devices,
         "",
@@ -116,6 +118,7 @@ OPTIONS = {
         "What the limit must leave for all else. Default: a tenth, from 256MiB to 16GiB.",
     ),
     "post_reserve": Option(parse_size, "0", "Memory in the budget that only PoSt may use."),
+    "vram_reserve": Option(parse_size, "0", "VRAM that cached bases leave to other programs."),
     "eviction_min_idle": Option(
         parse_duration, "", "How long an idle SRS or circuit is spared under pressure. Default: 5m."
     ),

@@ -1,8 +1,24 @@
+from contextlib import closing
+
 import pytest
 
 from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
+from tests.support import host_gpu
 
 
-@pytest.fixture(params=["cpu"])
+@pytest.fixture(params=["cpu", "cuda", "cuda-streaming"])
 def backend(request):
-    return CpuBackend()
+    """Between them, the two CUDA set-ups have each stream both as early and as late as can be."""
+    if request.param == "cpu":
+        yield CpuBackend()
+        return
+    if request.param == "cuda":
+        gpu, _ = host_gpu.gpu(eager="compute")
+    else:
+        gpu, _ = host_gpu.gpu(host_gpu.TINY, eager="uploads")
+        gpu.arena.allocate_to_keep = lambda *_: None
+    with closing(CudaBackend(gpu)) as made:
+        yield made
+    made._lane.close()
+    gpu.give_back_if_idle(0)

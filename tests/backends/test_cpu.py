@@ -28,4 +28,4 @@ def test_misshapen_buffers_are_refused():
     with pytest.raises(ValueError, match="too few scalars"):
         backend.msm(points, four[:2])
     with pytest.raises(ValueError, match="number of bases"):
-        backend.sum_ones(points, to_bitmap(np.ones(4, bool)), vectors.pack([1] * 4))
+        backend.msm_witness(points, to_bitmap(np.ones(4, bool)), vectors.pack([1] * 4))

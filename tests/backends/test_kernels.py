@@ -75,15 +75,16 @@ def test_a_long_transform_gives_the_polynomials_values(backend):
     assert down(backend, vector) == coefficients
 
 
-def test_elementwise_operations(backend):
-    pairs = [(x, y) for x in vectors.EDGES for y in vectors.EDGES]
-    pairs += zip(vectors.scalars(28), vectors.scalars(28, 1), strict=True)
-    left, right = zip(*pairs, strict=True)
-    product, difference = up(backend, left), up(backend, left)
-    backend.multiply(product, up(backend, right))
-    backend.subtract_and_scale(difference, up(backend, right), R - 5)
-    assert down(backend, product) == [x * y % R for x, y in pairs]
-    assert down(backend, difference) == [(y - x) * 5 % R for x, y in pairs]
+@pytest.mark.parametrize("size", [1, 128, 2048])
+def test_the_fused_steps_of_the_quotient(backend, size):
+    pairs = [(x, y) for x in vectors.EDGES[::-1] for y in vectors.EDGES[::-1]]
+    pairs += zip(vectors.scalars(size), vectors.scalars(size, 1), strict=True)
+    for step, argument in ("interpolate_product", GENERATOR), ("subtract_interpolated", R - 5):
+        left, right = map(list, zip(*pairs[:size], strict=True))
+        target = up(backend, left)
+        getattr(backend, step)(target, up(backend, right), argument)
+        getattr(reference, step)(left, right, argument)
+        assert down(backend, target) == left
 
 
 @pytest.mark.parametrize(("variables", "uses"), [(5, 1), (64, 9), (200, 1100)])
@@ -137,9 +138,7 @@ def test_witness_sums_skip_variables_without_a_point(backend, group, variables):
         to_bitmap(np.array(used)),
         vectors.pack(values),
     )
-    ones = dot(logarithms, [value == 1 for value in kept])
-    assert backend.sum_ones(*arguments) == vectors.point(group, ones)
-    assert backend.msm_whole(*arguments) == vectors.point(group, dot(logarithms, kept) - ones)
+    assert backend.msm_witness(*arguments) == vectors.point(group, dot(logarithms, kept))
 
 
 def test_a_cancelled_back_end_gives_no_result(backend):

@@ -1,0 +1,1 @@
+"""The CUDA back end. It needs numpy and CuPy, and neither the extension nor anything else."""

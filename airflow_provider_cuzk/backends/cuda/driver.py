@@ -1,0 +1,197 @@
+"""All our calls into CuPy: memory, streams, events and checked launches."""
+
+import ctypes
+import functools
+import importlib
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any, ParamSpec, TypeVar
+
+import numpy as np
+
+from airflow_provider_cuzk.backends.base import Bytes
+from airflow_provider_cuzk.backends.cuda import sources
+from airflow_provider_cuzk.backends.cuda.layout import CONTEXT_BYTES
+from airflow_provider_cuzk.errors import ConfigurationError, DeviceFaultError, DeviceMemoryError
+from airflow_provider_cuzk.units import format_size
+
+Stream = Any
+Event = Any
+
+_HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
+_OUT_OF_MEMORY = 2
+_MAX_BLOCKS = (1 << 31) - 1
+
+Parameters, Result = ParamSpec("Parameters"), TypeVar("Result")
+
+
+@dataclass(frozen=True)
+class Pointer:
+    address: int
+
+    def __add__(self, offset: int) -> "Pointer":
+        return Pointer(self.address + offset)
+
+
+def _raise_if_out_of_memory(error: Exception) -> None:
+    """A card that others have filled is neither broken nor absent."""
+    if getattr(error, "status", None) == _OUT_OF_MEMORY:
+        raise DeviceMemoryError(
+            f"CUDA is out of memory for its own needs, up to {format_size(CONTEXT_BYTES)}: {error}",
+            "Stop what else uses the card.",
+        ) from None
+
+
+def _reporting_faults(call: Callable[Parameters, Result]) -> Callable[Parameters, Result]:
+    @functools.wraps(call)
+    def guarded(*arguments: Parameters.args, **options: Parameters.kwargs) -> Result:
+        try:
+            return call(*arguments, **options)
+        except RuntimeError as error:  # The base of CuPy's errors from the driver and the runtime.
+            _raise_if_out_of_memory(error)
+            raise DeviceFaultError(f"CUDA failed: {error}") from None
+
+    return guarded
+
+
+class Driver:
+    """The first visible GPU. A prover sees only its own."""
+
+    def __init__(self, cupy: Any = None) -> None:
+        try:
+            self._cupy = cupy or importlib.import_module("cupy")
+        except (ImportError, OSError) as error:
+            raise ConfigurationError(
+                f"CuPy cannot be loaded: {str(error).strip()[:300]}",
+                "Install airflow-provider-cuzk[cuda], or run `airflow-cuzk image build --cuda`.",
+            ) from None
+        self._cuda, self._runtime = self._cupy.cuda, self._cupy.cuda.runtime
+        try:
+            self.name: str = self._runtime.getDeviceProperties(0)["name"].decode()
+            self.total_bytes: int = self._runtime.memGetInfo()[1]
+        except RuntimeError as error:
+            _raise_if_out_of_memory(error)
+            raise ConfigurationError(
+                f"CUDA finds no usable GPU: {error}",
+                "Check `nvidia-smi`, or set backend to cpu.",
+            ) from None
+        self._modules: dict[str, Any] = {}
+        self._kernels: dict[tuple[str, str], Any] = {}
+        self._compiling = threading.Lock()
+
+    @_reporting_faults
+    def free_bytes(self) -> int:
+        return int(self._runtime.memGetInfo()[0])
+
+    @_reporting_faults
+    def allocate(self, size: int) -> Pointer | None:
+        """None if the card has no room."""
+        try:
+            return Pointer(self._runtime.malloc(size))
+        except RuntimeError as error:
+            if getattr(error, "status", None) == _OUT_OF_MEMORY:
+                return None
+            raise
+
+    @_reporting_faults
+    def free(self, pointer: Pointer) -> None:
+        """Waits for all work on the card, so nothing can still be using the memory."""
+        self._runtime.deviceSynchronize()
+        self._runtime.free(pointer.address)
+
+    @_reporting_faults
+    def allocate_pinned(self, size: int) -> Bytes:
+        """Not from CuPy's pool, which rounds up to a power of two and keeps what is freed."""
+        address = self._runtime.hostAlloc(size, 0)
+        return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+
+    @_reporting_faults
+    def free_pinned(self, buffer: Bytes) -> None:
+        self._runtime.freeHost(buffer.ctypes.data)
+
+    @_reporting_faults
+    def stream(self, *, urgent: bool = False) -> Stream:
+        return self._cuda.Stream(non_blocking=True, priority=-1 if urgent else 0)
+
+    @_reporting_faults
+    def record(self, stream: Stream) -> Event:
+        event = self._cuda.Event(block=True)
+        event.record(stream)
+        return event
+
+    @_reporting_faults
+    def wait(self, stream: Stream, event: Event) -> None:
+        stream.wait_event(event)
+
+    @_reporting_faults
+    def finish(self, event: Event) -> None:
+        event.synchronize()
+
+    @_reporting_faults
+    def seconds_between(self, start: Event, end: Event) -> float:
+        end.synchronize()
+        return float(self._cuda.get_elapsed_time(start, end)) / 1000
+
+    @_reporting_faults
+    def zero(self, stream: Stream, target: Pointer, size: int) -> None:
+        self._runtime.memsetAsync(target.address, 0, size, stream.ptr)
+
+    @_reporting_faults
+    def copy_in(self, stream: Stream, target: Pointer, data: Bytes) -> None:
+        """Pinned data must stay as it is until the stream gets there. Other data is read now."""
+        source = data.ctypes.data
+        self._runtime.memcpyAsync(target.address, source, len(data), _HOST_TO_DEVICE, stream.ptr)
+
+    @_reporting_faults
+    def copy_out(self, stream: Stream, source: Pointer, size: int) -> Bytes:
+        data = np.empty(size, np.uint8)
+        target = data.ctypes.data
+        self._runtime.memcpyAsync(target, source.address, size, _DEVICE_TO_HOST, stream.ptr)
+        stream.synchronize()
+        return data
+
+    def compile(self, module: str) -> None:
+        """Takes seconds the first time. CuPy keeps the result in CUPY_CACHE_DIR."""
+        with self._compiling:
+            if module in self._modules:
+                return
+            try:
+                compiled = self._cupy.RawModule(
+                    code=sources.source(module), options=sources.OPTIONS
+                )
+                for name in sources.signatures(module):
+                    self._kernels[module, name] = compiled.get_function(name)
+            except Exception as error:  # CuPy's compile errors share no narrower base.
+                _raise_if_out_of_memory(error)
+                raise ConfigurationError(
+                    f"the {module} kernels do not compile for {self.name}: {str(error)[:2000]}",
+                    "CuPy needs NVRTC and the CUDA headers of its own major version.",
+                ) from None
+            self._modules[module] = compiled
+
+    @_reporting_faults
+    def launch(
+        self,
+        stream: Stream,
+        kernel: str,
+        threads: int,
+        *arguments: Pointer | int | None,
+        block: int | None = None,
+    ) -> None:
+        """Runs `module.name` on at least so many threads. CuPy itself checks no argument."""
+        module, name = kernel.split(".")
+        signature = sources.signatures(module)[name]
+        block = block or signature.block
+        blocks = -(-threads // block)
+        if tuple(not isinstance(each, int) for each in arguments) != signature.pointers:
+            raise TypeError(f"{kernel} does not take {arguments}")
+        if blocks > _MAX_BLOCKS or block > signature.block:
+            raise ValueError(f"{kernel} cannot run {blocks} blocks of {block} threads")
+        if not blocks:
+            return
+        if module not in self._modules:
+            self.compile(module)
+        words = (each.address if isinstance(each, Pointer) else each or 0 for each in arguments)
+        with stream:
+            self._kernels[module, name]((blocks,), (block,), tuple(map(np.uint64, words)))

@@ -1,0 +1,82 @@
+"""Launches the transforms of `ntt.cu`."""
+
+from collections.abc import Iterable
+
+from airflow_provider_cuzk.backends.base import GENERATOR, R, to_scalars
+from airflow_provider_cuzk.backends.cuda.arena import Block
+from airflow_provider_cuzk.backends.cuda.lane import Lane
+from airflow_provider_cuzk.backends.cuda.layout import SCALAR_BYTES
+
+_RADIX = 1 << 256
+_ROOTS = [pow(GENERATOR, (R - 1) >> (bit + 2), R) for bit in range(31)]
+"""Bit j of a block's number contributes the root of order 2^(j+2) to its twiddle."""
+
+_INVERSE_ROOTS = [pow(root, -1, R) for root in _ROOTS]
+
+
+def forward(lane: Lane, vector: Block, levels: int, shift: int) -> None:
+    twiddles = _twiddles(lane, levels, shift, _ROOTS)
+    for level, depth in _passes(lane, levels):
+        _launch(lane, "ntt.ntt_forward", vector, levels, level, depth, *twiddles)
+
+
+def inverse(
+    lane: Lane,
+    vector: Block,
+    levels: int,
+    shift: int,
+    *,
+    times: Block | None = None,
+    minuend: Block | None = None,
+    factor: int = 1,
+) -> None:
+    """Interpolates `vector * times`. With a minuend, that gets `(itself - result) * factor`."""
+    twiddles = _twiddles(lane, levels, pow(shift, -1, R), _INVERSE_ROOTS)
+    # The product of two plain vectors comes out divided by the radix.
+    scale = pow(1 << levels, -1, R) * (_RADIX if times else 1) * factor
+    scales = _in_montgomery_form(lane, [scale, factor])
+    for number, (level, depth) in enumerate(reversed(_passes(lane, levels))):
+        fused = (None if number else times, *((None, None) if level else (scales, minuend)))
+        _launch(lane, "ntt.ntt_inverse", vector, levels, level, depth, *twiddles, *fused)
+
+
+def _passes(lane: Lane, levels: int) -> list[tuple[int, int]]:
+    """The first level and the depth of each launch, as even as can be."""
+    count = max(1, -(-levels // lane.layout.ntt_depth))
+    starts = [levels * index // count for index in range(count + 1)]
+    return [(starts[index], starts[index + 1] - starts[index]) for index in range(count)]
+
+
+def _launch(
+    lane: Lane,
+    kernel: str,
+    vector: Block,
+    levels: int,
+    level: int,
+    depth: int,
+    *more: Block | int | None,
+) -> None:
+    butterflies = max(1, 1 << depth >> 1)
+    threads = butterflies << (levels - depth)
+    lane.launch(kernel, threads, vector, levels, level, depth, *more, block=butterflies)
+
+
+def _twiddles(lane: Lane, levels: int, shift: int, roots: list[int]) -> tuple[Block, Block, int]:
+    """A table by level and a block number's low bits, one by its high bits, and the split."""
+    bits = max(0, levels - 1)
+    low_bits = min(bits, lane.layout.twiddle_bits)
+    shifts = [pow(shift, 1 << (levels - 1 - level), R) for level in range(levels)]
+    low = _table(lane, shifts, roots[:low_bits])
+    return low, _table(lane, [1], roots[low_bits:bits]), low_bits
+
+
+def _table(lane: Lane, firsts: list[int], roots: list[int]) -> Block:
+    entries = len(firsts) << len(roots)
+    table, factors = lane.empty(entries * SCALAR_BYTES), _in_montgomery_form(lane, firsts + roots)
+    after_firsts = factors.pointer + len(firsts) * SCALAR_BYTES
+    lane.launch("ntt.twiddle_table", entries, table, factors, after_firsts, len(firsts), len(roots))
+    return table
+
+
+def _in_montgomery_form(lane: Lane, values: Iterable[int]) -> Block:
+    return lane.upload(to_scalars(value * _RADIX for value in values))

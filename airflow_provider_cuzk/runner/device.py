@@ -1,0 +1,53 @@
+"""The prover's device, which gives each pipeline a back end."""
+
+import os
+import threading
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from typing import Any
+
+from airflow_provider_cuzk.backends import checks
+from airflow_provider_cuzk.backends.base import Backend
+from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
+from airflow_provider_cuzk.backends.cuda.gpu import Gpu
+from airflow_provider_cuzk.backends.cuda.layout import Layout
+from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.runner.protocol import ProverOrder
+
+
+class ProvingDevice:
+    def __init__(self, order: ProverOrder) -> None:
+        self.label = order.device.name
+        """For reports. A GPU's gains the model, as CUDA names it."""
+        self._order, self._is_tested = order, False
+        self._gpu: Gpu | None = None
+        self._starting = threading.Lock()
+
+    @contextmanager
+    def backend(self, log: Log) -> Iterator[Backend[Any]]:
+        if self._order.device.backend == "cpu":
+            yield CpuBackend()
+        else:
+            with closing(CudaBackend(self._tested_gpu(log))) as backend:
+                yield backend
+
+    def give_back_if_idle(self) -> None:
+        if self._gpu:
+            self._gpu.give_back_if_idle()
+
+    def _tested_gpu(self, log: Log) -> Gpu:
+        """On first use, so that a failure reaches a task as data."""
+        with self._starting:
+            if self._gpu is None:
+                os.environ["CUPY_CACHE_DIR"] = str(self._order.kernels)  # Read on import.
+                self._gpu = Gpu(layout=Layout(foreign_bytes=self._order.vram_reserve))
+                self.label = f"{self._order.device.name} ({self._gpu.driver.name})"
+            if not self._is_tested:
+                log(f"Loading the kernels for {self.label}, or compiling them")
+                self._gpu.compile()
+                with closing(CudaBackend(self._gpu)) as backend:
+                    checks.require_known_answers(backend, self.label)
+                log("The known-answer test passed")
+                self._is_tested = True
+            return self._gpu
