@@ -38,7 +38,9 @@ def all_checks(log_size: int) -> Iterator[tuple[str, Check]]:
 
 def require_known_answers(backend: Backend[Any], device: str) -> None:
     """The short test before a device's first proof."""
-    for name, check in (*all_checks(6), ("long transforms", partial(_transforms, 15))):
+    chosen = dict(all_checks(6))
+    chosen["long transforms"] = partial(_transforms, 15)
+    for name, check in chosen.items():
         if not check(backend):
             raise DeviceFaultError(
                 f"{device} fails the known-answer test of {name}",

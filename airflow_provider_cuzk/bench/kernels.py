@@ -28,11 +28,15 @@ SHAPES = {"porep": (0.997, 0.254, 0.016, 5.5), "window-post": (0.76, 0.72, 0.99,
 Timed = tuple[list[float], bool, dict[str, float]]
 """The seconds of each round, whether all results were right, and the last round's stages."""
 
+Case = Callable[[Backend[Any], int, int], Timed]
+"""From the back end, the size and the rounds."""
+
 
 def run(
     name: str, sizes: range, rounds: int, shape: str, say: Callable[[str], None]
 ) -> dict[str, Any]:
     """Each case runs once cold, which uploads its bases, and then `rounds` times."""
+    cases: list[tuple[str, int, Case]]
     cases = [(each.__name__[1:], size, each) for size in sizes for each in (_ntt, _msm_g1)]
     cases += [("msm_g2", sizes[-1] - 2, _msm_g2), (f"{shape} shape", sizes[-1], _partition(shape))]
     results = []
@@ -103,7 +107,7 @@ def _msm_g2(backend: Backend[Any], size: int, rounds: int) -> Timed:
     return _msm(backend, Group.G2, size, rounds)
 
 
-def _partition(shape: str) -> Callable[[Backend[Any], int, int], Timed]:
+def _partition(shape: str) -> Case:
     """Random data with a real circuit's counts. It gives no proof: its A and B are checked."""
     in_a, in_b, whole, terms = SHAPES[shape]
 

@@ -2,6 +2,7 @@
 
 from airflow_provider_cuzk.backends.base import Group
 from airflow_provider_cuzk.backends.cuda import layout
+from airflow_provider_cuzk.backends.cuda.memory import SLACK_BYTES
 from airflow_provider_cuzk.resources.devices import BackendName, Device
 from airflow_provider_cuzk.resources.shapes import SCALAR_BYTES, Shape
 from airflow_provider_cuzk.units import KiB, MiB
@@ -58,8 +59,10 @@ def vram_bytes(shape: Shape, pipelines: int) -> int:
     computing = layout.computing_bytes(
         layout.Layout(), shape.domain, shape.variables, shape.whole_values
     )
-    fixed = layout.CONTEXT_BYTES + layout.EXPRESS_BYTES + shape.circuit_bytes
-    return fixed + computing + pipelines * shape.witness_bytes * 33 // 32
+    fixed = layout.CONTEXT_BYTES + layout.EXPRESS_BYTES + SLACK_BYTES
+    # The three matrices share their wiring in the file, and not on the card.
+    fixed += shape.circuit_bytes * 5 // 4
+    return fixed + computing + pipelines * layout.witness_bytes(shape.variables, shape.whole_values)
 
 
 def pipelines_on(device: Device, shape: Shape, wanted: int) -> int:

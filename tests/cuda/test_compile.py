@@ -92,7 +92,8 @@ def test_the_ptx_of_the_extension_field(operation):
 
 def test_the_interpreter_notices_a_broken_chain():
     program = program_of("Fr_mul")
-    opcode, _ = next(each for each in program if each[0][:2] == ["mad", "lo"] and "cc" in each[0])
-    opcode.remove("cc")
+    chain_starts = [opcode for opcode, _ in program if opcode[:3] == ["mad", "lo", "cc"]]
+    chain_starts[-1].remove("cc")
+    chain_starts[-2].remove("cc")
     with pytest.raises(AssertionError, match="before it is set"):
         execute(program, 32, [R - 1], [R - 2])

@@ -47,7 +47,9 @@ def test_the_stand_in_takes_the_arguments_that_cupy_takes(cupy):
     assert (runtime.memcpyHostToDevice, runtime.memcpyDeviceToHost) == (1, 2)
     assert issubclass(runtime.CUDARuntimeError, RuntimeError)
     assert issubclass(cupy.cuda.driver.CUDADriverError, RuntimeError)
-    assert runtime.CUDARuntimeError(2).status == runtime.errorMemoryAllocation
+    out_of_memory = runtime.CUDARuntimeError(2)
+    assert out_of_memory.status == 2
+    assert "cudaErrorMemoryAllocation" in str(out_of_memory)
 
 
 @pytest.mark.slow

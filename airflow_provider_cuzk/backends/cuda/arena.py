@@ -44,7 +44,8 @@ class Arena:
     other streams that touched it.
     """
 
-    def __init__(self, driver: Driver, memory: Memory) -> None:
+    def __init__(self, driver: Driver, memory: Memory, foreign_bytes: int = 0) -> None:
+        self._foreign_bytes = foreign_bytes
         self._driver, self._memory = driver, memory
         self._lock = threading.RLock()
         # Finalizers run at any moment, so they only leave a note here.
@@ -82,7 +83,7 @@ class Arena:
         """None unless that leaves all promises, and `headroom` more, untouched."""
         with self._lock:
             stale = time.monotonic() - _STALE_SECONDS
-            while self._spare() < size + headroom:
+            while self._spare() < size + headroom + self._foreign_bytes:
                 if not self._evict_oldest(used_before=stale):
                     return None
             return Block(self, self._grow(max(size, 1)), size, None)
@@ -147,10 +148,15 @@ class Arena:
         return self._memory.free_bytes() + idle - unclaimed
 
     def _grow(self, size: int) -> Pointer:
+        while self._memory.free_bytes() < size + self._foreign_bytes and self._free_something():
+            pass
         while not (pointer := self._memory.allocate(size)):
-            if not (self._free_one_idle() or self._evict_oldest(used_before=float("inf"))):
+            if not self._free_something():
                 raise self._shortage(size)
         return pointer
+
+    def _free_something(self) -> bool:
+        return self._free_one_idle() or self._evict_oldest(used_before=float("inf"))
 
     def _free_one_idle(self) -> bool:
         sizes = [size for size, blocks in self._idle.items() if blocks]

@@ -11,7 +11,7 @@ from airflow_provider_cuzk.backends.cuda import msm, ntt
 from airflow_provider_cuzk.backends.cuda.arena import Block
 from airflow_provider_cuzk.backends.cuda.gpu import Gpu
 from airflow_provider_cuzk.backends.cuda.lane import Lane
-from airflow_provider_cuzk.backends.cuda.layout import SCALAR_BYTES, computing_bytes
+from airflow_provider_cuzk.backends.cuda.layout import SCALAR_BYTES, computing_bytes, witness_bytes
 from airflow_provider_cuzk.backends.cuda.msm import DeviceWitness
 from airflow_provider_cuzk.errors import CancelledError
 
@@ -47,9 +47,9 @@ class CudaBackend:
         Work that fits the express room waits for no larger work, which cannot be interrupted.
         """
         gpu = self._gpu
-        own = witness.values.nbytes * 33 // 32 + 3 * witness.whole.nbytes
+        own = witness_bytes(witness.variables, len(witness.values))
         computing = computing_bytes(gpu.layout, size, witness.variables, len(witness.values))
-        computing += sum(each.columns.nbytes * 2 + each.row_starts.nbytes for each in matrices)
+        computing += sum(array.nbytes for each in matrices for array in vars(each).values())
         waiting = (lambda: self._paused), self._raise_if_cancelled
         with ExitStack() as held:
             held.callback(self._end_turn, self._lane)

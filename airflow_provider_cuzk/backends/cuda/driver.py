@@ -23,7 +23,8 @@ _HOST_TO_DEVICE, _DEVICE_TO_HOST = 1, 2
 _OUT_OF_MEMORY = 2
 _MAX_BLOCKS = (1 << 31) - 1
 
-Parameters, Result = ParamSpec("Parameters"), TypeVar("Result")
+Parameters = ParamSpec("Parameters")
+Result = TypeVar("Result")
 
 
 @dataclass(frozen=True)
@@ -104,7 +105,7 @@ class Driver:
     def allocate_pinned(self, size: int) -> Bytes:
         """Not from CuPy's pool, which rounds up to a power of two and keeps what is freed."""
         address = self._runtime.hostAlloc(size, 0)
-        return np.frombuffer((ctypes.c_uint8 * size).from_address(address), np.uint8)
+        return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
     @_reporting_faults
     def free_pinned(self, buffer: Bytes) -> None:

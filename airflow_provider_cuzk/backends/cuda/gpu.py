@@ -59,7 +59,7 @@ class Gpu:
     def __init__(self, driver: Driver | None = None, layout: Layout | None = None) -> None:
         self.driver, self.layout = driver or Driver(), layout or Layout()
         self._card = CardMemory(self.driver)
-        self.arena = Arena(self.driver, self._card)
+        self.arena = Arena(self.driver, self._card, self.layout.foreign_bytes)
         self.express_lane: Lane | None = None
         """With memory of its own, and streams that go before all others."""
         self.turns, self.express_turns = Turns(), Turns()

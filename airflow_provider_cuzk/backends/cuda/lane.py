@@ -84,7 +84,7 @@ class Lane:
             self.driver.wait(self.compute, block.ready)
             return block
         # Whatever is not kept streams through two blocks of this capacity.
-        headroom = self.headroom + 2 * capacity + self.layout.foreign_bytes
+        headroom = self.headroom + 2 * capacity
         block = self.arena.allocate_to_keep(array.nbytes, headroom)
         if block is None:
             block = self.upload(array, capacity)

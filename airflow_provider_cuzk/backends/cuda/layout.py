@@ -30,7 +30,7 @@ class Layout:
     twiddle_bits: int = 13
     express_bytes: int = EXPRESS_BYTES
     foreign_bytes: int = 0
-    """What kept bases leave free for other programs."""
+    """Left free for other programs, unless the work itself needs it."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,11 @@ def msm_bytes(layout: Layout, group: Group, points: int, scalars: int) -> int:
     sums += min(layout.bit_lanes, points)
     sorting = 12 * entries + 5 * windows.buckets + 8 * spills + 8 * chunk
     return sums * sum_bytes(group) + sorting + 2 * chunk * group
+
+
+def witness_bytes(variables: int, whole_values: int) -> int:
+    """Its values, whose block is rounded up, two bitmaps and their counts."""
+    return whole_values * (SCALAR_BYTES + 1) + variables // 3
 
 
 def computing_bytes(layout: Layout, domain: int, variables: int, whole_values: int) -> int:

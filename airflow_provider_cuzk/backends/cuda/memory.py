@@ -5,7 +5,7 @@ from typing import Protocol
 from airflow_provider_cuzk.backends.cuda.driver import Driver, Pointer
 from airflow_provider_cuzk.units import MiB
 
-_SLACK_BYTES = 64 * MiB
+SLACK_BYTES = 64 * MiB
 """The driver rounds allocations up, and needs some room of its own."""
 
 _ALIGNMENT = 512
@@ -24,7 +24,7 @@ class CardMemory:
         self._driver = driver
 
     def free_bytes(self) -> int:
-        return self._driver.free_bytes() - _SLACK_BYTES
+        return self._driver.free_bytes() - SLACK_BYTES
 
     def allocate(self, size: int) -> Pointer | None:
         """Asks what is free first: sealing may share the card."""
