@@ -85,7 +85,8 @@ INLINE u32 __byte_perm(u32 low, u32 high, u32 selectors) {
 }
 
 // Every parameter of a kernel is 64 bits wide, so one calling convention serves them all.
-typedef void (*Kernel)(u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64, u64);
+typedef void (*Kernel)(u64, u64, u64, u64, u64, u64, u64, u64,
+                       u64, u64, u64, u64, u64, u64, u64, u64);
 
 // Runs blocks `first` to `end - 1`. Neighbouring threads go to different workers, so that the
 // thread sanitizer sees them collide. Kernels with barriers loop by blockDim, and are given as

@@ -83,7 +83,8 @@ struct alignas(16) Field {
         u32 mask = borrow.end();
         Carry carry;
         carry.begin(a.limb[0], a.limb[0], Prime::modulus(0) & mask);
-        UNROLL for (int i = 1; i < N; i++) carry.add(a.limb[i], a.limb[i], Prime::modulus(i) & mask);
+        UNROLL for (int i = 1; i < N; i++)
+            carry.add(a.limb[i], a.limb[i], Prime::modulus(i) & mask);
         return a;
     }
 
@@ -124,12 +125,15 @@ struct alignas(16) Field {
         UNROLL for (int j = 0; j < N; j++) odd[j] = j + 2 < N ? odd[j + 2] : 0;
         Carry carry;
         carry.begin(even[0], even[0], stray);
-        UNROLL for (int j = 0; j < N; j += 2) carry.add_product(odd[j], odd[j + 1], a.limb[j + 1], b);
+        UNROLL for (int j = 0; j < N; j += 2)
+            carry.add_product(odd[j], odd[j + 1], a.limb[j + 1], b);
         carry.begin_product(even[0], even[1], a.limb[0], b);
         UNROLL for (int j = 2; j < N; j += 2) carry.add_product(even[j], even[j + 1], a.limb[j], b);
         carry.end(odd[N - 1], odd[N - 1], 0);
 
         u32 m = even[0] * Prime::NEGATED_INVERSE;
+        // The same value. Seeing a plain negation, the assembler splits every product of m in two.
+        if (Prime::NEGATED_INVERSE == ~0u) Borrow().begin(m, 0, even[0]);
         carry.begin_product(odd[0], odd[1], m, Prime::modulus(1));
         UNROLL for (int j = 2; j < N; j += 2)
             carry.add_product(odd[j], odd[j + 1], m, Prime::modulus(j + 1));
@@ -152,8 +156,13 @@ struct Fp2 {
     static INLINE Fp2 one() { return {Fp::one(), Fp::zero()}; }
     INLINE bool is_zero() const { return real.is_zero() && imaginary.is_zero(); }
 
-    friend INLINE Fp2 operator+(Fp2 a, Fp2 b) { return {a.real + b.real, a.imaginary + b.imaginary}; }
-    friend INLINE Fp2 operator-(Fp2 a, Fp2 b) { return {a.real - b.real, a.imaginary - b.imaginary}; }
+    friend INLINE Fp2 operator+(Fp2 a, Fp2 b) {
+        return {a.real + b.real, a.imaginary + b.imaginary};
+    }
+
+    friend INLINE Fp2 operator-(Fp2 a, Fp2 b) {
+        return {a.real - b.real, a.imaginary - b.imaginary};
+    }
 
     friend INLINE Fp2 operator*(Fp2 a, Fp2 b) {
         Fp mixed = product(a.real + a.imaginary, b.real + b.imaginary);

@@ -63,7 +63,8 @@ struct Tile {
             NO_UNROLL for (u32 pair = threadIdx.x; pair < size() / 2; pair += blockDim.x) {
                 u32 part = pair >> half_bits, left = pair + (part << half_bits);
                 u32 right = left + (1u << half_bits);
-                Fr x = values.get(left), y = values.get(right), t = twiddles.get((1u << down) + part);
+                Fr x = values.get(left), y = values.get(right);
+                Fr t = twiddles.get((1u << down) + part);
                 if (FORWARD) y = y * t;
                 values.set(left, x + y);
                 values.set(right, FORWARD ? x - y : (x - y) * t);
@@ -77,10 +78,12 @@ KERNEL(256) ntt_forward(Fr* vector, u64 levels, u64 level, u64 depth,
                         const Fr* low, const Fr* high, u64 low_bits) {
     __shared__ Shared values, twiddles;
     Tile tile{levels, level, depth};
-    for (u32 i = threadIdx.x; i < tile.size(); i += blockDim.x) values.set(i, vector[tile.position(i)]);
+    for (u32 i = threadIdx.x; i < tile.size(); i += blockDim.x)
+        values.set(i, vector[tile.position(i)]);
     tile.make_twiddles(twiddles, low, high, low_bits);
     tile.run<true>(values, twiddles);
-    for (u32 i = threadIdx.x; i < tile.size(); i += blockDim.x) vector[tile.position(i)] = values.get(i);
+    for (u32 i = threadIdx.x; i < tile.size(); i += blockDim.x)
+        vector[tile.position(i)] = values.get(i);
 }
 
 // The quotient's pointwise steps ride along, where their pointers are not null. On the way in,

@@ -6,7 +6,8 @@ constexpr u32 INFINITY_FLAG = 0x40;
 
 INLINE Fp from_big_endian(Fp raw) {
     Fp plain;
-    UNROLL for (int i = 0; i < Fp::N; i++) plain.limb[i] = __byte_perm(raw.limb[Fp::N - 1 - i], 0, 0x0123);
+    UNROLL for (int i = 0; i < Fp::N; i++)
+        plain.limb[i] = __byte_perm(raw.limb[Fp::N - 1 - i], 0, 0x0123);
     return plain.times_radix();
 }
 
@@ -24,12 +25,14 @@ KERNEL(128) decode(Affine* points, u64 count) {
 }
 
 // For the witness's ones. In a bucket they would all have the same digit.
-KERNEL(128) sum_bits(const Affine* points, const Pair* pairs, u64 count, Sum* lanes, u64 lane_count) {
+KERNEL(128) sum_bits(const Affine* points, const Pair* pairs, u64 count,
+                     Sum* lanes, u64 lane_count) {
     u64 lane = thread_number();
     if (lane >= least(lane_count, count)) return;
     Accumulator total;
     total.enter(lanes + lane);
-    NO_UNROLL for (u64 at = lane; at < count; at += lane_count) total.add(points[pairs[at].point], false);
+    NO_UNROLL for (u64 at = lane; at < count; at += lane_count)
+        total.add(points[pairs[at].point], false);
     total.leave();
 }
 
@@ -67,12 +70,14 @@ KERNEL(64) merge_spills(const Sum* parts, const u32* part_buckets, u64 count, u6
                         Sum* buckets, Sum* spills, u32* spill_buckets) {
     u64 thread = thread_number(), first = thread * span;
     if (first >= count) return;
-    u32 continued = first && part_buckets[first - 1] == part_buckets[first] ? part_buckets[first] : NO_BUCKET;
+    bool continues = first && part_buckets[first - 1] == part_buckets[first];
+    u32 continued = continues ? part_buckets[first] : NO_BUCKET;
     spill_buckets[thread] = continued;
     if (continued != NO_BUCKET) spills[thread] = Sum{};
     NO_UNROLL for (u64 at = first; at < least(first + span, count); at++) {
         u32 bucket = part_buckets[at];
-        if (bucket != NO_BUCKET) add_sum(bucket == continued ? spills + thread : buckets + bucket, parts + at);
+        if (bucket != NO_BUCKET)
+            add_sum(bucket == continued ? spills + thread : buckets + bucket, parts + at);
     }
 }
 
@@ -90,7 +95,8 @@ KERNEL(64) reduce_buckets(const Sum* plain, const Sum* weighted, u64 span, u64 s
         add_sum(running, plain + thread * span + k);
     }
     double_often(total, shift);
-    NO_UNROLL for (u64 k = 0; weighted && k < span; k++) add_sum(total, weighted + thread * span + k);
+    NO_UNROLL for (u64 k = 0; weighted && k < span; k++)
+        add_sum(total, weighted + thread * span + k);
 }
 
 // Bucket i has the digit i + 1, so a window's sum is its weighted sum plus its plain one.

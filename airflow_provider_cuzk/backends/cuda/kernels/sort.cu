@@ -57,11 +57,13 @@ KERNEL(128) count_digits(const Fr* scalars, const Pair* pairs, u64 count, u64 bi
     u32 carry = 0, half = 1u << (bits - 1);
     NO_UNROLL for (u64 window = 0; window < windows; window++) {
         u32 digit = (scalar.limb[0] & (2 * half - 1)) + carry;
-        UNROLL for (int i = 0; i < Fr::N; i++)
-            scalar.limb[i] = scalar.limb[i] >> bits | (i + 1 < Fr::N ? scalar.limb[i + 1] << (32 - bits) : 0);
+        UNROLL for (int i = 0; i < Fr::N - 1; i++)
+            scalar.limb[i] = scalar.limb[i] >> bits | scalar.limb[i + 1] << (32 - bits);
+        scalar.limb[Fr::N - 1] >>= bits;
         carry = digit > half;
         u32 size = carry ? 2 * half - digit : digit, bucket = window * half + size - 1;
-        digits[window * count + thread] = size ? bucket | (negated != carry ? NEGATIVE : 0) : NO_BUCKET;
+        u32 sign = negated != carry ? NEGATIVE : 0;
+        digits[window * count + thread] = size ? bucket | sign : NO_BUCKET;
         if (size) atomicAdd(&counts[bucket], 1u);
     }
 }

@@ -16,6 +16,8 @@ def compiled(code, sanitizer=None):
     flags = ["-std=c++17", "-O2", "-shared", "-fPIC", "-pthread", "-fno-strict-aliasing"]
     flags += ["-ftls-model=initial-exec", "-Wall", "-Werror"]
     flags += [f"-fsanitize={sanitizer}", "-g1"] if sanitizer else []
+    # g++ leaves these marks on the stack when it inlines into a function that it does not check.
+    flags.append("-fno-sanitize-address-use-after-scope")
     path = _CACHE / f"{hashlib.sha256(repr((text, flags)).encode()).hexdigest()[:20]}.so"
     if not path.exists():
         _CACHE.mkdir(parents=True, exist_ok=True)
