@@ -15,8 +15,9 @@ build: $(EXTENSION)
 demo: build
 	$(BIN)/airflow-cuzk demo $(ARGS)
 
+# Many tests wait on Docker or Airflow, so two at a time are faster even on two cores.
 test: build
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
 
 test-slow: build
 	$(BIN)/pytest -m slow $(ARGS)

@@ -35,7 +35,7 @@ class Finding:
 def examine(settings: Settings) -> Iterator[Finding]:
     """A check that fails does not stop the others."""
     for warning in settings.warnings:
-        yield Finding("settings", "warn", warning, "Remove that key.")
+        yield Finding("settings", "warn", warning, "Correct daemon_config.")
     # With an engine that is down or has no image, the other checks still need a launcher.
     host = Host(replace(settings, launcher=settings.launcher.replace("docker", "auto")), _ignore)
     checks: dict[str, Callable[[], Verdicts]] = {

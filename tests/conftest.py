@@ -3,6 +3,7 @@ from contextlib import suppress
 from functools import cache
 
 import pytest
+from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 
 from airflow_provider_cuzk.cli.image import ensure_image
@@ -17,6 +18,14 @@ hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
 )
 hypothesis_settings.load_profile("seeded")
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Tests that share an Airflow must run in one process."""
+    for item in items:
+        if "airflow" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("scheduler"))
 
 
 @pytest.fixture(scope="session", autouse=True)
@@ -40,7 +49,9 @@ def docker():
 
 @pytest.fixture(scope="session")
 def image(docker):
-    ensure_image("airflow-cuzk-worker:test")
+    material.CACHE.mkdir(exist_ok=True)
+    with FileLock(material.CACHE / "image.lock"):
+        ensure_image("airflow-cuzk-worker:test")
     return "airflow-cuzk-worker:test"
 
 

@@ -56,6 +56,11 @@ def test_a_daemons_file_gives_what_airflow_does_not(tmp_path):
     assert (str(settings.parameter_cache), settings.warnings) == ("/data/zk/params", ())
 
 
+def test_an_empty_daemons_file_gets_a_warning(tmp_path):
+    (tmp_path / "cuzk.toml").touch()
+    assert "none of the keys" in Settings.of(daemon_config=tmp_path / "cuzk.toml").warnings[0]
+
+
 @pytest.mark.parametrize("text", ["[memory", '[memory]\ntotal_budget = "lots"', None])
 def test_a_bad_daemons_file_is_named(tmp_path, text):
     if text:

@@ -169,7 +169,7 @@ def _vanilla_list(items: object) -> list[bytes]:
 
 
 def _own_job(document: dict[str, Any]) -> _Content:
-    if document.get("version") != VERSION:
+    if document.get("version") not in (VERSION, str(VERSION)):
         raise BadInputError(
             f"this job has format version {quoted(document.get('version'))}, and we read {VERSION}",
             "Upgrade airflow-provider-cuzk.",

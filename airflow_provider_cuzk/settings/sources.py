@@ -53,7 +53,7 @@ def airflow_lookup(environment: Mapping[str, str]) -> Lookup:
 
 
 def read_daemon_config(path: Path) -> tuple[dict[str, str], list[str]]:
-    """The texts of our options, and a warning for each key that no longer does anything."""
+    """The texts of our options, and warnings for what does nothing."""
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:
@@ -66,4 +66,6 @@ def read_daemon_config(path: Path) -> tuple[dict[str, str], list[str]]:
                 texts[option] = ",".join(map(str, value)) if isinstance(value, list) else str(value)
             elif key in _DEAD_KEYS:
                 warnings.append(f"{path}: {section}.{key} is ignored. Use {_DEAD_KEYS[key]}.")
+    if not texts:
+        warnings.append(f"{path} has none of the keys that we read: {', '.join(_DAEMON_KEYS)}.")
     return texts, warnings

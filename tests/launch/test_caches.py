@@ -1,42 +1,20 @@
 """The SRS in the page cache: shared, kept and really freed."""
 
-import shutil
 import time
 from concurrent.futures import ThreadPoolExecutor
 
 import psutil
-import pytest
 
-from airflow_provider_cuzk.files import publishing
 from airflow_provider_cuzk.launch import sizing
 from airflow_provider_cuzk.launch.cancellation import Cancellation
 from airflow_provider_cuzk.resources import estimates
 from airflow_provider_cuzk.resources.monitor import process_usage
 from airflow_provider_cuzk.resources.needs import Need
-from airflow_provider_cuzk.resources.residency import drop, resident_bytes
+from airflow_provider_cuzk.resources.residency import resident_bytes
 from airflow_provider_cuzk.units import MiB
 from tests.support import budgets, material
 from tests.support.containers import containers_of
 from tests.support.waiting import until
-
-
-@pytest.fixture
-def cold_srs(options, tmp_path):
-    """Copies that no other test maps. The function makes one, and returns its path."""
-    options["parameter_cache"] = tmp_path / "parameters"
-    options["parameter_cache"].mkdir()
-
-    def copy(kind):
-        original = material.parameters(kind)
-        for path in original.vk_path, original.params_path:
-            target = options["parameter_cache"] / path.name
-            with path.open("rb") as source, publishing(target) as file:
-                shutil.copyfileobj(source, file)
-        drop(target)
-        assert resident_bytes(target) == 0
-        return target
-
-    return copy
 
 
 def test_four_provers_hold_one_copy(in_docker, options, engine, docker, cold_srs):

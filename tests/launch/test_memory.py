@@ -36,11 +36,14 @@ def test_in_a_small_container_the_budget_derives_from_its_limit(docker, image, l
 @pytest.mark.parametrize(
     "kinds", [POSTS, pytest.param(["porep", "snap-deals", *POSTS], marks=pytest.mark.slow)], ids=len
 )
-def test_twelve_jobs_under_a_budget_for_two(in_docker, options, engine, docker, tmp_path, kinds):
+def test_twelve_jobs_under_a_budget_for_two(
+    in_docker, options, engine, docker, cold_srs, tmp_path, kinds
+):
     budget = budgets.for_two_at_a_time(kinds)
     options.update(total_budget=budget, pipelines_per_gpu=12)
     sources = [material.job_file(tmp_path, kinds[n % len(kinds)], variant=n) for n in range(12)]
-    budgets.make_cold(*kinds)
+    for kind in kinds:
+        cold_srs(kind)
     settings, log = engine().settings, []
 
     def prove(source):
@@ -95,14 +98,16 @@ def test_a_retry_after_a_kill_asks_for_more(
     assert not engine().host.ledger.review().entries
 
 
-def test_an_srs_that_cannot_stay_resident_streams(in_docker, options, engine, log, tmp_path):
+def test_an_srs_that_cannot_stay_resident_streams(
+    in_docker, options, engine, log, cold_srs, tmp_path
+):
     kind = "winning-post"
+    cold_srs(kind)
     source = material.job_file(tmp_path, kind)
     plan = Engine(engine().settings, print, print).plan(source, {})
     engine().synthesize(plan.job_id, 0)
     engine.cache_clear()
     options["total_budget"] = estimates.RUNNER_BYTES + budgets.pipeline(kind) + 8 * MiB
-    budgets.make_cold(kind)
     report = engine().prove(plan.job_id, 0)
     assert any(".params" in line and "streams from disk" in line for line in log)
     assert report.limit_bytes <= options["total_budget"] + MiB

@@ -7,7 +7,7 @@ from tests.support import material
 from tests.support.command import Command
 
 
-@pytest.fixture(scope="package")
+@pytest.fixture(scope="session")
 def airflow(image, tmp_path_factory):
     home = tmp_path_factory.mktemp("cluster")
     options = {
