@@ -1,5 +1,4 @@
 import re
-import signal
 from pathlib import Path
 
 import httpx
@@ -43,7 +42,7 @@ def test_the_demo_without_an_engine_and_with_its_ui(cuzk, options, directory, tm
         login = {"username": user, "password": password}
         assert httpx.post(f"{url}/auth/token", json=login, trust_env=False).is_success
     finally:
-        demo.send_signal(signal.SIGINT)
+        demo.terminate()  # Not SIGINT, which is ignored where the tests run in the background.
         errors = demo.communicate()[1]
     assert demo.returncode == 0
     assert "uses the process launcher" in errors
