@@ -95,5 +95,5 @@ def test_the_interpreter_notices_a_broken_chain():
     chain_starts = [opcode for opcode, _ in program if opcode[:3] == ["mad", "lo", "cc"]]
     chain_starts[-1].remove("cc")
     chain_starts[-2].remove("cc")
-    with pytest.raises(AssertionError, match="before it is set|read as a borrow"):
+    with pytest.raises(AssertionError, match=r"before it is set|read as a borrow"):
         execute(program, 32, [R - 1], [R - 2])
