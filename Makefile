@@ -7,7 +7,7 @@ CARGO_FLAGS := --manifest-path native/Cargo.toml
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: build demo test test-slow lint format lock
+.PHONY: build demo test test-slow soak lint format lock
 
 build: $(EXTENSION)
 
@@ -21,6 +21,10 @@ test: build
 
 test-slow: build
 	$(BIN)/pytest -m slow $(ARGS)
+
+# Needs PostgreSQL's server programs. SOAK_RUNS and SOAK_SEED change the defaults.
+soak: build
+	$(BIN)/pytest -m soak --capture no $(ARGS)
 
 lint: build
 	$(BIN)/ruff check

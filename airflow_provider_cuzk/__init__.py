@@ -9,22 +9,32 @@ __version__ = "0.1.0"
 _MODULES = {
     "AssembleProofOperator": "operators",
     "CuzkHook": "hooks.cuzk",
+    "InboxOperator": "operators",
+    "MaintenanceOperator": "operators",
+    "PROOFS": "assets",
     "PlanProofOperator": "operators",
     "ProofTaskGroup": "task_groups",
     "ProveJobOperator": "operators",
     "ProveOperator": "operators",
+    "SubmitProofOperator": "operators",
     "SynthesizeOperator": "operators",
     "arguments_from_params": "params",
+    "deadline_alert": "alerts",
     "proof_params": "params",
     "task_defaults": "task_groups",
 }
 
 if TYPE_CHECKING:
+    from airflow_provider_cuzk.alerts import deadline_alert as deadline_alert
+    from airflow_provider_cuzk.assets import PROOFS as PROOFS
     from airflow_provider_cuzk.hooks.cuzk import CuzkHook as CuzkHook
     from airflow_provider_cuzk.operators import AssembleProofOperator as AssembleProofOperator
+    from airflow_provider_cuzk.operators import InboxOperator as InboxOperator
+    from airflow_provider_cuzk.operators import MaintenanceOperator as MaintenanceOperator
     from airflow_provider_cuzk.operators import PlanProofOperator as PlanProofOperator
     from airflow_provider_cuzk.operators import ProveJobOperator as ProveJobOperator
     from airflow_provider_cuzk.operators import ProveOperator as ProveOperator
+    from airflow_provider_cuzk.operators import SubmitProofOperator as SubmitProofOperator
     from airflow_provider_cuzk.operators import SynthesizeOperator as SynthesizeOperator
     from airflow_provider_cuzk.params import arguments_from_params as arguments_from_params
     from airflow_provider_cuzk.params import proof_params as proof_params

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 import httpx
 
+from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.pools import Pool
@@ -31,6 +32,16 @@ class Run:
     def path(self) -> str:
         return f"dags/{quote(self.dag_id, safe='')}/dagRuns/{quote(self.run_id, safe='')}"
 
+    @property
+    def page(self) -> str:
+        """In the UI, below its base."""
+        return self.path.replace("/dagRuns/", "/runs/")
+
+    @property
+    def last_task(self) -> str:
+        """The one with the result, in the provider's own DAGs."""
+        return "prove" if self.dag_id == Kind.WINNING_POST.dag_id else "proof.assemble"
+
 
 @dataclass(frozen=True)
 class Task:
@@ -43,14 +54,23 @@ class Task:
         return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
 
 
+def missing_dag(dag_id: str) -> ConfigurationError:
+    remedy = "Add airflow_provider_cuzk.bundle.CuzkDagBundle to dag_bundle_config_list."
+    return ConfigurationError(f"Airflow has no DAG {dag_id}", remedy)
+
+
+def paused_dag(dag_id: str) -> ConfigurationError:
+    return ConfigurationError(f"the DAG {dag_id} is paused", "Unpause it.")
+
+
 class AirflowClient:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, timeout: float = 30) -> None:
         self._settings = settings
         self.url = settings.api_url.rstrip("/")
         if not self.url.startswith(("http://", "https://")):
             raise ConfigurationError(f"[cuzk] api_url is not an HTTP address: {self.url}")
         try:
-            self._http = httpx.Client(base_url=self.url, timeout=30)
+            self._http = httpx.Client(base_url=self.url, timeout=timeout)
         except httpx.InvalidURL as error:
             raise ConfigurationError(f"[cuzk] api_url {self.url}: {error}") from None
         self._token = settings.api_token
@@ -81,12 +101,9 @@ class AirflowClient:
         """Airflow would accept the run in each of these cases, and then never start it."""
         dag = self.call("GET", f"dags/{kind.dag_id}")
         if dag is None or dag["is_stale"]:
-            raise ConfigurationError(
-                f"Airflow has no DAG {kind.dag_id}",
-                "Add airflow_provider_cuzk.bundle.CuzkDagBundle to dag_bundle_config_list.",
-            )
+            raise missing_dag(kind.dag_id)
         if dag["is_paused"]:
-            raise ConfigurationError(f"the DAG {kind.dag_id} is paused", "Unpause it.")
+            raise paused_dag(kind.dag_id)
         tasks = self.call("GET", f"dags/{kind.dag_id}/tasks")["tasks"]
         for name, needed in sorted({(task["pool"], task["pool_slots"]) for task in tasks}):
             pool = self.call("GET", f"pools/{name}")
@@ -108,6 +125,11 @@ class AirflowClient:
         if reply is None:
             raise CuzkError(f"the run {run.run_id} was deleted")
         return str(reply["state"])
+
+    def cancel(self, run: Run) -> None:
+        """Marks it failed, which stops its running tasks."""
+        if self.state(run) in ("queued", "running"):
+            self.call("PATCH", run.path, json={"state": "failed"})
 
     def tasks(self, run: Run) -> list[Task]:
         return [
@@ -140,14 +162,14 @@ class AirflowClient:
         """Why a run failed, in the words of its first failed task."""
         for task in self.tasks(run):
             if task.state == "failed":
-                data = self.xcom(run, task.task_id, "failure", task.map_index)
+                data = self.xcom(run, task.task_id, xcoms.FAILURE, task.map_index)
                 if not data:
                     return CuzkError(f"{task} failed", f"Its log is at {self.page(run)}")
                 return CuzkError.from_data(data | {"message": f"{task}: {data['message']}"})
         return CuzkError(f"the run failed: {self.page(run)}")
 
     def page(self, run: Run) -> str:
-        return f"{self.url}/{run.path.replace('/dagRuns/', '/runs/')}"
+        return f"{self.url}/{run.page}"
 
     def _pages(self, path: str, key: str) -> Iterator[dict[str, Any]]:
         seen = 0

@@ -10,6 +10,7 @@ from typing import Literal
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
 from airflow_provider_cuzk.errors import CuzkError, explain
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet, parameter_sets
+from airflow_provider_cuzk.files import nearest_existing
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch import image, sizing
 from airflow_provider_cuzk.launch.containers import DockerLauncher, connect_engine
@@ -19,6 +20,8 @@ from airflow_provider_cuzk.resources import cgroups
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.settings import Settings, airflow_lookup
 from airflow_provider_cuzk.units import GiB, format_size
+
+_LEAST_API_RETRIES = 10
 
 Status = Literal["ok", "warn", "fail"]
 Verdicts = Iterator[tuple[Status, str, str]]
@@ -156,6 +159,13 @@ def _pools(host: Host) -> Verdicts:
     if parallelism.isdecimal() and int(parallelism) < needed:
         detail = f"[core] parallelism is {parallelism}, so PoSt may wait for the executor"
         yield "warn", detail, f"Raise it to {needed} or more."
+    retries = airflow_lookup(os.environ)("workers", "execution_api_retries") or "5"
+    if retries.isdecimal() and int(retries) < _LEAST_API_RETRIES:
+        detail = "tasks would use up their tries while the API server is down for two minutes"
+        remedy = (
+            "Set [workers] execution_api_retries to 30, and execution_api_retry_wait_max to 10."
+        )
+        yield "warn", detail, remedy
     yield "ok", ", ".join(f"{name} {count}" for name, count in slots.items()), ""
 
 
@@ -169,7 +179,7 @@ def _disk(host: Host) -> Verdicts:
     }
     for setting, needed in needs.items():
         path: Path = getattr(settings, setting)
-        nearest = next(each for each in (path, *path.parents) if each.exists())
+        nearest = nearest_existing(path)
         free, remedy = shutil.disk_usage(nearest).free, f"Make room, or move {setting}."
         if not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
             yield "fail", f"{nearest} cannot be written to", f"Give access, or move {setting}."

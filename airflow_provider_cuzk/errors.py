@@ -1,7 +1,15 @@
 """Every failure we expect. Each says what went wrong, what to do, and whether a retry can help."""
 
+import errno
 from collections.abc import Mapping
 from typing import ClassVar
+
+MAKE_ROOM = "Make room where `store` and `home` are; `airflow-cuzk tidy` removes old intermediates."
+
+
+def printable(text: str) -> str:
+    """A file's name may hold any bytes, which neither JSON nor a database would take."""
+    return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 
 class CuzkError(Exception):
@@ -11,6 +19,7 @@ class CuzkError(Exception):
     exit_status: ClassVar[int] = 1
 
     def __init__(self, message: str, remedy: str = "") -> None:
+        message = printable(message)
         super().__init__(message, remedy)
         self.message = message
         self.remedy = remedy
@@ -52,6 +61,16 @@ class TooLargeError(PermanentError):
     """The work needs more memory than this host can ever give it."""
 
 
+class ExpiredError(PermanentError):
+    """The job's deadline has passed."""
+
+    exit_status = 1
+
+
+class DiskFullError(CuzkError):
+    """A file system has no room for what the step writes."""
+
+
 class DamagedFileError(CuzkError):
     """A file that can be rebuilt is missing or fails its checksum."""
 
@@ -80,6 +99,10 @@ class OutOfMemoryError(LaunchError):
     """Work was killed at its memory limit."""
 
 
+class HungError(LaunchError):
+    """A worker stopped making progress, and we killed it."""
+
+
 class CancelledError(CuzkError):
     """We stopped the work ourselves."""
 
@@ -90,5 +113,8 @@ def explain(error: Exception) -> CuzkError:
         return error
     if isinstance(error, OSError) and error.strerror:
         path = error.filename2 or error.filename
-        return CuzkError(f"{path}: {error.strerror}" if path else error.strerror)
+        message = f"{path}: {error.strerror}" if path else error.strerror
+        if error.errno in (errno.ENOSPC, errno.EDQUOT):
+            return DiskFullError(message, MAKE_ROOM)
+        return CuzkError(message)
     return CuzkError(f"unexpected {type(error).__name__}: {error}")

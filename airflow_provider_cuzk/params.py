@@ -4,7 +4,9 @@ from typing import Any
 
 from airflow.sdk import DAG, Param
 
+from airflow_provider_cuzk.deadlines import DEADLINE_HELP
 from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.operators.inputs import JOB_OPTIONS
 
 _FLAG_TYPES = {
     "miner": ["null", "string", "integer"],
@@ -14,7 +16,7 @@ _FLAG_TYPES = {
 
 
 def proof_params(kind: str) -> dict[str, Param]:
-    """`input`, `force`, and the flags that this kind of input may need."""
+    """`input`, `force`, `deadline`, `job_name`, and the flags that this kind of input may need."""
     params = {
         "input": Param(
             type="string",
@@ -27,6 +29,15 @@ def proof_params(kind: str) -> dict[str, Param]:
             type="boolean",
             title="Force",
             description="Prove again, even if the store has this proof.",
+        ),
+        "deadline": Param(
+            None, type=["null", "string"], title="Deadline", description=DEADLINE_HELP
+        ),
+        "job_name": Param(
+            None,
+            type=["null", "string"],
+            title="Name",
+            description="What the Proving page calls the job. Default: the name of its file.",
         ),
     }
     for name in Kind.parse(kind).flags:
@@ -42,4 +53,4 @@ def proof_params(kind: str) -> dict[str, Param]:
 
 def arguments_from_params(dag: DAG) -> dict[str, Any]:
     """Operator arguments that take their values from the DAG's `proof_params`, at run time."""
-    return {name: dag.param(name) for name in ("input", "force", *FLAG_HELP) if name in dag.params}
+    return {name: dag.param(name) for name in ("input", *JOB_OPTIONS) if name in dag.params}

@@ -14,6 +14,9 @@ STEPS = ("plan", "synthesize", "prove", "assemble")
 UNPOOLED_TASKS = {"plan": 2, "assemble": 1}
 """At once, in each sealing DAG. They hold executor slots while they wait, and PoSt needs one."""
 
+_HOUSEKEEPING_TASKS = 2
+"""Those of `cuzk_inbox` and `cuzk_maintenance`."""
+
 _RUNS = 1 << 26
 """Keeps weights within the 31 bits of Airflow's column."""
 
@@ -47,7 +50,7 @@ def wanted_pools(slots: int, threads: int) -> list[Pool]:
 def executor_slots(pool_slots: int) -> int:
     """The least `[core] parallelism` with which PoSt never waits for the executor."""
     sealing_kinds = sum(not kind.is_post for kind in Kind)
-    return pool_slots + sealing_kinds * sum(UNPOOLED_TASKS.values())
+    return pool_slots + sealing_kinds * sum(UNPOOLED_TASKS.values()) + _HOUSEKEEPING_TASKS
 
 
 def base_weight(kind: Kind, step: str) -> int:

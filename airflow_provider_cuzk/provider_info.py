@@ -29,5 +29,9 @@ def get_provider_info() -> dict[str, Any]:
         "hooks": [
             {"integration-name": "Filecoin", "python-modules": [f"{__package__}.hooks.cuzk"]}
         ],
+        "triggers": [
+            {"integration-name": "Filecoin", "python-modules": [f"{__package__}.triggers"]}
+        ],
+        "extra-links": [f"{__package__}.operators.links.ProvingLink"],
         "config": {SECTION: {"description": "Filecoin proving.", "options": options}},
     }

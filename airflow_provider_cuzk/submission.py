@@ -1,32 +1,50 @@
 """Submits a job to its DAG and collects the result."""
 
 from collections.abc import Callable
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
 from airflow_provider_cuzk.client import AirflowClient, Run, Task
-from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.errors import printable
+from airflow_provider_cuzk.files import publish, require_room
 from airflow_provider_cuzk.jobs.job import Job
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.jobs.store import submitted_directory
 
 
-def submit(client: AirflowClient, store: Path, job: Job, *, force: bool = False) -> Run:
-    """The run reads a copy in the store, so the caller may remove or reuse its own file."""
-    kind = job.statement.kind
-    client.require_ready(kind)
-    copy = store / "submitted" / f"{job.digest}.json"
+def stage(
+    store: Path,
+    job: Job,
+    *,
+    force: bool = False,
+    deadline: datetime | None = None,
+    job_name: str | None = None,
+) -> dict[str, object]:
+    """A run's conf. It names a copy in the store, so the caller may remove or reuse its file."""
+    copy, encoded = submitted_directory(store) / f"{job.digest}.json", job.encode()
+    require_room(copy.parent, len(encoded), "the job")
     copy.parent.mkdir(parents=True, exist_ok=True)
-    publish(copy, job.encode())
-    return client.trigger(kind.dag_id, {"input": str(copy), "force": force})
+    publish(copy, encoded)
+    return {
+        "input": str(copy),
+        "force": force,
+        "deadline": deadline and deadline.isoformat(),
+        "job_name": job_name and printable(job_name),
+    }
+
+
+def submit(client: AirflowClient, store: Path, job: Job, **options: Any) -> Run:
+    """`options` are those of `stage`."""
+    client.require_ready(job.statement.kind)
+    return client.trigger(job.statement.kind.dag_id, stage(store, job, **options))
 
 
 def await_result(
     client: AirflowClient, run: Run, on_progress: Callable[[list[Task]], None] | None = None
 ) -> dict[str, Any]:
     """Raises what the run failed with."""
-    last_task = "prove" if run.dag_id == Kind.WINNING_POST.dag_id else "proof.assemble"
     # A task that is cleared keeps its old XCom, so the state comes first.
-    result = client.xcom(run, last_task) if client.wait(run, on_progress) == "success" else None
+    result = client.xcom(run, run.last_task) if client.wait(run, on_progress) == "success" else None
     if not result:
         raise client.failure(run)
     return dict(result)

@@ -5,13 +5,14 @@ from typing import Any
 
 from airflow.sdk import TaskGroup, XComArg, task_group
 
-from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.operators import (
     AssembleProofOperator,
     PlanProofOperator,
     ProveOperator,
     SynthesizeOperator,
 )
+from airflow_provider_cuzk.operators.inputs import JOB_OPTIONS
 from airflow_provider_cuzk.pools import UNPOOLED_TASKS, base_weight, pool_for
 
 
@@ -34,14 +35,14 @@ class ProofTaskGroup(TaskGroup):
     """`plan`, then `partition.synthesize` and `partition.prove` for each partition, `assemble`.
 
     :param kind: The kind of proof. It picks pools and priority, so it is not templated.
-    :param input: As for `PlanProofOperator`, and so are `force` and the input flags.
+    :param input: As for `PlanProofOperator`, and so are `force`, `deadline` and the others.
 
     Other arguments go to `TaskGroup`. Its `default_args`, and the DAG's, override our defaults.
     """
 
     def __init__(self, group_id: str = "proof", *, kind: str, input: Any, **kwargs: Any) -> None:
         proof_kind = Kind.parse(kind)
-        flags = {name: kwargs.pop(name) for name in ("force", *FLAG_HELP) if name in kwargs}
+        flags = {name: kwargs.pop(name) for name in JOB_OPTIONS if name in kwargs}
         super().__init__(group_id=group_id, **kwargs)
         overridden = {*self.dag.default_args, *self.default_args}
 

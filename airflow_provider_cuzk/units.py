@@ -33,3 +33,12 @@ def format_size(count: int) -> str:
         if count >= unit:
             return f"{count / unit:.1f}".removesuffix(".0") + name
     return f"{count}B"
+
+
+def format_duration(seconds: float) -> str:
+    if seconds < 10:
+        return f"{max(0, seconds):.1f}".removesuffix(".0") + " s"
+    for unit, name in ((86400, "days"), (3600, "h"), (60, "min")):
+        if seconds >= 2 * unit:
+            return f"{seconds / unit:.0f} {name}"
+    return f"{seconds:.0f} s"

@@ -5,6 +5,7 @@ from airflow.sdk import DAG
 from airflow_provider_cuzk import (
     ProveJobOperator,
     arguments_from_params,
+    deadline_alert,
     proof_params,
     task_defaults,
 )
@@ -13,6 +14,7 @@ with DAG(
     "cuzk_winning_post",
     description=__doc__,
     params=proof_params("winning-post"),
+    deadline=deadline_alert(),
     is_paused_upon_creation=False,
     tags={"cuzk"},
 ) as dag:

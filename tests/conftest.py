@@ -8,6 +8,7 @@ from hypothesis import settings as hypothesis_settings
 
 from airflow_provider_cuzk.cli.image import ensure_image
 from airflow_provider_cuzk.errors import CuzkError, LaunchError
+from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.containers import connect_engine
 from airflow_provider_cuzk.launch.engine import Engine
 from airflow_provider_cuzk.settings import Settings
@@ -90,7 +91,7 @@ def engine(options, log):
     yield made
     if made.cache_info().currsize:
         with suppress(CuzkError):
-            made().host.launcher.remove_all()
+            remove_all(made().host.launcher)
 
 
 @pytest.fixture

@@ -14,6 +14,7 @@ from airflow.sdk import DAG
 before = set(sys.modules)
 socket.socket.connect = None
 dags = [each for path in sys.argv[1:] for each in runpy.run_path(path).values()]
+import airflow_provider_cuzk.plugin
 tasks = {dag.dag_id: sorted(dag.task_ids) for dag in dags if isinstance(dag, DAG)}
 print(json.dumps({"tasks": tasks, "loaded": sorted(set(sys.modules) - before)}))
 """
@@ -32,6 +33,10 @@ def test_dags_parse_cheaply_and_keep_their_ids():
     for dag_id in "cuzk_porep", "cuzk_window_post", "cuzk_snap_deals":
         assert parsed["tasks"][dag_id] == STEPS
     assert parsed["tasks"]["cuzk_winning_post"] == ["prove"]
+    assert (parsed["tasks"]["cuzk_inbox"], parsed["tasks"]["cuzk_maintenance"]) == (
+        ["sweep"],
+        ["tidy"],
+    )
     assert not {"numpy", "cupy", "docker", "airflow_provider_cuzk._native"} & set(parsed["loaded"])
 
 

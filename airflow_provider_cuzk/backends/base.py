@@ -19,6 +19,8 @@ P = int(
 )
 """The modulus of coordinates."""
 
+SCALAR_BYTES = 32
+
 GENERATOR = 7
 """Generates the non-zero scalars. bellperson derives its roots of unity from it."""
 
@@ -138,6 +140,9 @@ class Backend(Protocol[Vector]):
 
     def set_paused(self, paused: bool) -> None:
         """From any thread: makes calls wait, so that more urgent work has the device."""
+
+    def progress(self) -> int:
+        """From any thread: a number that changes every few seconds, unless a call is stuck."""
 
 
 def to_scalars(values: Iterable[int]) -> Scalars:

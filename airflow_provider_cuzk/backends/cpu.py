@@ -74,6 +74,9 @@ class CpuBackend:
     def set_paused(self, paused: bool) -> None:
         self._control.set_paused(paused)
 
+    def progress(self) -> int:
+        return self._control.progress
+
     def _msm(
         self, points: Points, scalars: Scalars | None, selection: tuple[Bitmap, Bitmap] | None
     ) -> bytes:

@@ -27,7 +27,7 @@ class ReferenceBackend:
     """Vectors are lists of integers."""
 
     def __init__(self) -> None:
-        self._cancelled = False
+        self._cancelled, self._calls = False, 0
 
     def turn(
         self, matrices: Sequence[Matrix], witness: Witness, size: int
@@ -86,7 +86,11 @@ class ReferenceBackend:
     def set_paused(self, paused: bool) -> None:
         """Nothing urgent ever runs beside the reference."""
 
+    def progress(self) -> int:
+        return self._calls
+
     def _raise_if_cancelled(self) -> None:
+        self._calls += 1
         if self._cancelled:
             raise CancelledError("the proof was cancelled")
 

@@ -86,6 +86,7 @@ def evict(kind: str | None, size: str | None) -> None:
     cached = host.ledger.review().cached
     chosen = [path for path in cached if Path(path).stem in stems]
     busy = host.ledger.evict(chosen)
+    host.announce()
     freed = [path for path in chosen if path not in busy]
     # Provers that map a file unmap it when they next look at the ledger.
     deadline = time.monotonic() + _FREEING_SECONDS

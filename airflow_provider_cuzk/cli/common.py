@@ -3,6 +3,7 @@
 import json
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,6 +12,7 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
+from airflow_provider_cuzk.deadlines import DEADLINE_HELP, parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
 from airflow_provider_cuzk.settings import Settings
@@ -31,6 +33,11 @@ kind_argument = click.argument("kind", type=KINDS, callback=lambda _, __, value:
 size_option = click.option("--size", required=True, help="The sector size, such as 2KiB or 32GiB.")
 json_option = click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 force_option = click.option("--force", is_flag=True, help="Prove again, even if a proof is stored.")
+deadline_option = click.option(
+    "--deadline",
+    callback=lambda _, __, value: parse_deadline(value, datetime.now(UTC)),
+    help=DEADLINE_HELP,
+)
 
 
 def input_options(command: Command) -> Command:

@@ -1,4 +1,4 @@
-"""`budget`, `capacity`, `devices` and `doctor`: the commands about this host."""
+"""`budget`, `capacity`, `devices`, `tidy` and `doctor`: the commands about this host."""
 
 import sys
 from dataclasses import asdict
@@ -145,6 +145,7 @@ def drain(name: str) -> None:
     """Give the device no new work. What it has runs to its end."""
     host = _host_with(name)
     host.roster.drain(name)
+    host.announce()
     running = sum(entry.device == name for entry in host.ledger.review().granted)
     click.echo(f"{name} is drained; {running} partition(s) still run on it")
 
@@ -153,8 +154,21 @@ def drain(name: str) -> None:
 @click.argument("name")
 def restore(name: str) -> None:
     """Put a drained or faulty device back in use."""
-    _host_with(name).roster.restore(name)
+    host = _host_with(name)
+    host.roster.restore(name)
+    host.announce()
     click.echo(f"{name} is in use")
+
+
+@click.command()
+@common.json_option
+def tidy(as_json: bool) -> None:
+    """Remove orphaned workers, and intermediates that are past their retention."""
+    from airflow_provider_cuzk.launch import tidying
+
+    removed = tidying.tidy(common.this_host(), common.say)
+    text = f"Removed {len(removed.workers)} worker(s) and {removed.files} file(s)"
+    common.emit(as_json, asdict(removed), f"{text}, {format_size(removed.bytes)}")
 
 
 @click.command()

@@ -46,6 +46,7 @@ for command in (
     host.budget,
     host.capacity,
     host.devices,
+    host.tidy,
     host.doctor,
     selftest.selftest,
     cache.cache,

@@ -1,6 +1,8 @@
 """`sample`, `check`, `prove` and `verify`."""
 
 import sys
+import time
+from datetime import datetime
 from pathlib import Path
 
 import click
@@ -72,9 +74,18 @@ def check(file: str, as_json: bool, **flags: object) -> None:
 @common.input_options
 @click.option("--out", type=common.OUTPUT, required=True, help="Gets the raw bytes for the chain.")
 @common.force_option
+@common.deadline_option
 @click.option("--verbose", "-v", is_flag=True, help="Show the workers' logs.")
 @common.json_option
-def prove(file: str, out: Path, force: bool, verbose: bool, as_json: bool, **flags: object) -> None:
+def prove(
+    file: str,
+    out: Path,
+    force: bool,
+    deadline: datetime | None,
+    verbose: bool,
+    as_json: bool,
+    **flags: object,
+) -> None:
     """Prove an input on this host, with no scheduler."""
     from collections import deque
 
@@ -84,23 +95,21 @@ def prove(file: str, out: Path, force: bool, verbose: bool, as_json: bool, **fla
 
     common.require_writable(out, input_path(file))
     recent: deque[str] = deque(maxlen=20)
-
-    def log(line: str) -> None:
-        (common.say if verbose or line.startswith("Waiting") else recent.append)(line)
-
-    engine = Engine(Settings.from_environment(), log, common.warn)
+    log = common.say if verbose else recent.append
+    engine = Engine(Settings.from_environment(), log, common.warn, waiting=common.say)
+    engine.cancellation.deadline = deadline
     plan = engine.plan(file, flags)
     try:
         with common.progress(
             f"Proving {plan.statement.proof_type}", 2 * plan.partitions
         ) as advance:
-            result = engine.finish(plan, force=force, advance=advance)
+            result = engine.finish(plan, redo_before=time.time() * force, advance=advance)
     except LaunchError:
         common.say("\n".join(recent))
         raise
     finally:
         engine.retire_own_provers()
-    common.write_output(out, engine.files(plan.job_id).proof.read_bytes())
+    common.write_output(out, engine.files(plan.job_id).read_proof())
     text = f"{out}: verified ({result.parameters} parameters, {result.device}, job {result.job_id})"
     common.emit(as_json, result.model_dump(mode="json"), text)
 

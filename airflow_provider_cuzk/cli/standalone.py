@@ -18,7 +18,7 @@ from airflow_provider_cuzk.units import MiB, format_size
 if TYPE_CHECKING:
     from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
 
-_AIRFLOW_BYTES = 1024 * MiB
+_AIRFLOW_BYTES = 1280 * MiB
 _TASK_BYTES = 96 * MiB
 
 
@@ -33,7 +33,7 @@ _TASK_BYTES = 96 * MiB
 def standalone(port: int, dags_folder: Path | None, database: str | None) -> None:
     """Run Airflow with the proof DAGs on loopback, in `airflow` under `home`, until stopped."""
     from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
-    from airflow_provider_cuzk.resources.budget import default_margin
+    from airflow_provider_cuzk.resources.budget import margin_for
     from airflow_provider_cuzk.resources.cgroups import effective_memory
 
     host = common.this_host()
@@ -49,7 +49,7 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
     if Settings.read(lookup).safety_margin is None:
         # Airflow lives under the same limit as the work.
         tasks, limit = executor_slots(sum(pool.slots for pool in host.pools)), effective_memory()
-        margin = default_margin(limit.bytes) + _AIRFLOW_BYTES + tasks * _TASK_BYTES
+        margin = margin_for(limit.bytes) + _AIRFLOW_BYTES + tasks * _TASK_BYTES
         if margin + host.static_bytes >= limit.bytes:
             raise ConfigurationError(
                 f"Airflow and idle provers need {format_size(margin + host.static_bytes)}, "

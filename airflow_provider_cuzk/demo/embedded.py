@@ -21,6 +21,7 @@ from filelock import FileLock, Timeout
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.pools import executor_slots
 from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
@@ -28,7 +29,12 @@ from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
 USERNAME = "admin"
 
 # `airflow standalone` would listen on every interface, for the logs too.
-_COMPONENTS = (("api-server",), ("dag-processor",), ("scheduler", "--skip-serve-logs"))
+_COMPONENTS = {
+    "api-server": (),
+    "dag-processor": (),
+    "scheduler": ("--skip-serve-logs",),
+    "triggerer": ("--skip-serve-logs",),
+}
 _START_SECONDS = 240
 _STOP_SECONDS = 8
 
@@ -41,7 +47,7 @@ def free_port() -> int:
 class EmbeddedAirflow:
     """`cuzk` is its `[cuzk]` section. `dags_folder` holds DAGs besides the provider's own.
 
-    `database` is a SQLAlchemy URL, in place of SQLite.
+    `database` is a SQLAlchemy URL, in place of SQLite. `config` adds to Airflow's own sections.
     """
 
     def __init__(
@@ -52,9 +58,10 @@ class EmbeddedAirflow:
         port: int | None = None,
         dags_folder: Path | None = None,
         database: str | None = None,
+        config: Mapping[str, Mapping[str, object]] | None = None,
     ) -> None:
         self.directory = directory
-        self._cuzk, self._dags_folder = cuzk, dags_folder
+        self._cuzk, self._dags_folder, self._config = cuzk, dags_folder, config or {}
         self._database, self._sqlite = database, directory / "airflow.db"
         self._port = port or free_port()
         self.url = f"http://127.0.0.1:{self._port}"
@@ -78,7 +85,7 @@ class EmbeddedAirflow:
             self._configure(executor_slots(sum(pool.slots for pool in self.host.pools)))
             self.client = AirflowClient(self.settings)
             # In reverse order: until Airflow has stopped, its tasks may start workers.
-            cleanup.callback(self.host.launcher.remove_all)
+            cleanup.callback(remove_all, self.host.launcher)
             cleanup.callback(self._stop)
             self._start()
             self._cleanup = cleanup.pop_all()
@@ -91,6 +98,12 @@ class EmbeddedAirflow:
         for name, process in self._processes.items():
             if process.poll() is not None:
                 raise CuzkError(f"Airflow's {name} has stopped", f"See {self._log(name)}.")
+
+    def component(self, name: str) -> psutil.Process:
+        return psutil.Process(self._processes[name].pid)
+
+    def start_component(self, name: str) -> None:
+        self._spawn(name, *_COMPONENTS[name])
 
     def await_dag(self, dag_id: str) -> None:
         def is_parsed() -> bool:
@@ -110,10 +123,11 @@ class EmbeddedAirflow:
             # Without a write-ahead log, readers and writers lock each other out under load.
             with closing(sqlite3.connect(self._sqlite)) as database:
                 database.execute("PRAGMA journal_mode=WAL")
-        for component in _COMPONENTS:
-            self._spawn(*component)
+        for name in _COMPONENTS:
+            self.start_component(name)
         self._await("the scheduler", self._is_healthy)
         self.client.sync_pools(self.host.pools)
+        self.host.announce()
         for kind in Kind:
             self.await_dag(kind.dag_id)
 
@@ -152,6 +166,8 @@ class EmbeddedAirflow:
             },
             "api_auth": {"jwt_secret": secrets.token_hex(64)},
             "scheduler": {"scheduler_idle_sleep_time": 0.2},
+            # Tasks then wait out an API server that is down, and keep their tries.
+            "workers": {"execution_api_retries": 30, "execution_api_retry_wait_max": 10},
             "dag_processor": {
                 "dag_bundle_config_list": json.dumps(bundles),
                 "min_file_process_interval": 300,
@@ -159,7 +175,8 @@ class EmbeddedAirflow:
             SECTION: {**self._cuzk, **login},
         }
         config = configparser.ConfigParser()
-        for section, options in sections.items():
+        for section in {**sections, **self._config}:
+            options = {**sections.get(section, {}), **self._config.get(section, {})}
             config[section] = {key: str(value).replace("%", "%%") for key, value in options.items()}
         with (self.directory / "airflow.cfg").open("w") as file:
             config.write(file)
@@ -168,7 +185,7 @@ class EmbeddedAirflow:
         return self.directory / f"{name}.log"
 
     def _spawn(self, name: str, *arguments: str) -> subprocess.Popen[bytes]:
-        with self._log(name).open("wb") as log:
+        with self._log(name).open("ab" if name in self._processes else "wb") as log:
             self._processes[name] = subprocess.Popen(
                 [sys.executable, "-m", "airflow", name, *arguments],
                 env=self.environment,

@@ -5,10 +5,15 @@ from typing import TYPE_CHECKING
 
 from airflow.sdk import BaseHook, conf
 
+from airflow_provider_cuzk.launch.cancellation import Cancellation
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.launch.engine import Engine
+
+
+def airflow_settings() -> Settings:
+    return Settings.read(lambda section, key: conf.get(section, key, fallback=None))
 
 
 class CuzkHook(BaseHook):
@@ -21,7 +26,12 @@ class CuzkHook(BaseHook):
 
     @cached_property
     def settings(self) -> Settings:
-        return Settings.read(lambda section, key: conf.get(section, key, fallback=None))
+        return airflow_settings()
+
+    @cached_property
+    def cancellation(self) -> Cancellation:
+        """Apart from the engine, which a signal handler must not have to import."""
+        return Cancellation()
 
     @cached_property
     def engine(self) -> "Engine":
@@ -31,6 +41,7 @@ class CuzkHook(BaseHook):
             self.settings,
             log=lambda line: self.log.info("%s", line),
             warn=lambda line: self.log.warning("%s", line),
+            cancellation=self.cancellation,
         )
 
     def get_conn(self) -> "Engine":
@@ -38,4 +49,4 @@ class CuzkHook(BaseHook):
 
     def read_proof(self, job: str) -> bytes:
         """The bytes for the chain, given a finished job's id or URI."""
-        return self.engine.files(job).proof.read_bytes()
+        return self.engine.files(job).read_proof()

@@ -74,4 +74,5 @@ class Result(BaseModel):
 
     def summary(self) -> dict[str, Any]:
         """Small enough for XCom."""
-        return self.model_dump(mode="json", exclude={"format", "reports", "sectors"})
+        summary = self.model_dump(mode="json", exclude={"format", "reports", "sectors"})
+        return summary | {"sector": self.sectors[0] if len(self.sectors) == 1 else None}

@@ -1,9 +1,11 @@
 """Each partition's share of the vanilla proofs, so that its synthesis reads no other's."""
 
+from contextlib import suppress
 from pathlib import Path
 
 import numpy as np
 
+from airflow_provider_cuzk.errors import DamagedFileError
 from airflow_provider_cuzk.groth16.arrayfile import ArrayFile, writing
 from airflow_provider_cuzk.jobs.job import Job
 
@@ -28,3 +30,10 @@ def read_share(path: Path) -> list[bytes]:
     return [
         file.array(str(n), np.uint8).tobytes() if first <= n < end else b"" for n in range(total)
     ]
+
+
+def has_share(path: Path) -> bool:
+    with suppress(DamagedFileError):
+        ArrayFile(path, _CONTENT, _VERSION)
+        return True
+    return False

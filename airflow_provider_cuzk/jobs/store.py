@@ -9,14 +9,17 @@ from pydantic import ValidationError
 
 from airflow_provider_cuzk.errors import BadInputError, DamagedFileError, PermanentError
 from airflow_provider_cuzk.jobs.job import Job
-from airflow_provider_cuzk.jobs.records import Plan, StepReport
-from airflow_provider_cuzk.jobs.shares import read_share
+from airflow_provider_cuzk.jobs.records import Plan, Result, StepReport
 
-_PLAN_AGAIN = "Clear the plan task with its downstream tasks, or submit the job again."
+PLAN_AGAIN = "Clear the plan task with its downstream tasks, or submit the job again."
 
 
 def job_id(job: Job, vk_digest: str) -> str:
     return hashlib.sha256(f"{job.digest} {vk_digest}".encode()).hexdigest()[:32]
+
+
+def submitted_directory(store: Path) -> Path:
+    return store / "submitted"
 
 
 class _Reports:
@@ -63,16 +66,39 @@ class JobFiles(_Reports):
     def result(self) -> Path:
         return self.directory / "result.json"
 
+    @property
+    def activity(self) -> Path:
+        """Touched by every step, and removed with the job's intermediates."""
+        return self.directory / ".active"
+
     def partition(self, index: int) -> "PartitionFiles":
         return PartitionFiles(self, index)
+
+    def stored_partitions(self) -> list["PartitionFiles"]:
+        """Those that have a directory, whatever has become of the plan."""
+        names = (
+            path.name.removeprefix("partition-") for path in self.directory.glob("partition-*")
+        )
+        return [self.partition(int(name)) for name in names if name.isdecimal()]
 
     def read_plan(self) -> Plan:
         try:
             return Plan.model_validate_json(self.plan.read_bytes())
         except FileNotFoundError:
-            raise PermanentError(f"there is no {self.plan}", _PLAN_AGAIN) from None
+            raise PermanentError(f"there is no {self.plan}", PLAN_AGAIN) from None
         except ValidationError:
-            raise PermanentError(f"{self.plan} is damaged", _PLAN_AGAIN) from None
+            raise PermanentError(f"{self.plan} is damaged", PLAN_AGAIN) from None
+
+    def read_proof(self) -> bytes:
+        """Only the very bytes that Filecoin's verifier accepted."""
+        with suppress(FileNotFoundError, ValidationError):
+            proof, result = self.proof.read_bytes(), self.result.read_bytes()
+            if hashlib.sha256(proof).hexdigest() == Result.model_validate_json(result).proof_sha256:
+                return proof
+        raise DamagedFileError(
+            f"{self.proof} is missing or damaged",
+            "Clear the run's assemble task, or submit the job again.",
+        )
 
     def read_reports(self) -> list[StepReport]:
         """In the order of the steps; those that have not run are left out."""
@@ -103,13 +129,17 @@ class PartitionFiles(_Reports):
     def proof(self) -> Path:
         return self.directory / "proof.bin"
 
-    def read_vanilla(self) -> list[bytes]:
-        try:
-            return read_share(self.vanilla)
-        except DamagedFileError as error:
-            raise PermanentError(error.message, _PLAN_AGAIN) from None
+    @property
+    def outcome(self) -> Path:
+        """Where its synthesis says how it ended."""
+        return self.directory / ".synthesize.outcome"
+
+    @property
+    def pulse(self) -> Path:
+        return self.directory / ".synthesize.pulse"
 
     def lock(self, step: str) -> Path:
+        """Held by the worker that does the step."""
         return self.directory / f".{step}.lock"
 
     def memory_hint(self, step: str) -> Path:

@@ -1,14 +1,12 @@
 """What both launchers offer: named workers that outlive whoever started them."""
 
-from collections.abc import Iterable, Iterator
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Protocol
 
-from airflow_provider_cuzk.errors import CuzkError, LaunchError, OutOfMemoryError
 from airflow_provider_cuzk.resources.cgroups import Limit
-from airflow_provider_cuzk.runner.protocol import OUT_OF_MEMORY_STATUS
-from airflow_provider_cuzk.units import format_size
 
 RUNNER_MODULE = "airflow_provider_cuzk.runner"
 RUNNER_ENVIRONMENT = {
@@ -19,7 +17,7 @@ RUNNER_ENVIRONMENT = {
     "MALLOC_MMAP_THRESHOLD_": str(1 << 20),
 }
 
-_MAX_LINE_BYTES = 16384
+_MAX_LINE_BYTES = 4096
 
 
 @dataclass(frozen=True)
@@ -47,14 +45,19 @@ class Exit:
 
 
 class Worker(Protocol):
+    name: str
     description: str
 
     def is_running(self) -> bool: ...
 
+    def age(self) -> float:
+        """Seconds since it was made."""
+
     def log(self) -> Iterator[str]:
         """Every line from the start, until the worker ends."""
 
-    def wait(self) -> Exit: ...
+    def wait(self) -> Exit | None:
+        """None if it has been removed, or if only its parent could tell."""
 
     def memory_limit(self) -> int | None: ...
 
@@ -77,11 +80,21 @@ class Launcher(Protocol):
 
     def find(self, name: str) -> Worker | None: ...
 
-    def remove_all(self) -> None:
-        """Removes every worker of this `home`, whatever it is doing."""
+    def workers(self) -> Sequence[Worker]:
+        """All of this `home`, running or not."""
 
     def share(self, directory: Path) -> None:
-        """Lets workers write to a tree that this process made."""
+        """Lets workers write to a directory that this process made, and to its entries."""
+
+
+def short_digest(*traits: object) -> str:
+    """For the names of workers and sockets."""
+    return hashlib.sha256(repr(traits).encode()).hexdigest()[:12]
+
+
+def remove_all(launcher: Launcher) -> None:
+    for worker in launcher.workers():
+        worker.remove()
 
 
 def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
@@ -96,18 +109,3 @@ def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
             yield line[:_MAX_LINE_BYTES].decode(errors="replace")
     if pending:
         yield pending.decode(errors="replace")
-
-
-def death_of(worker: Worker) -> CuzkError:
-    """Why a worker ended without an outcome, when we did not stop it."""
-    ended = worker.wait()
-    limit = worker.memory_limit()
-    if limit and (ended.status == OUT_OF_MEMORY_STATUS or (ended.out_of_memory and ended.status)):
-        return OutOfMemoryError(
-            f"{worker.description} was killed at its memory limit of {format_size(limit)}",
-            "The next try asks for more.",
-        )
-    return LaunchError(
-        f"{worker.description} ended with status {ended.status} and no result",
-        "Its log is above.",
-    )

@@ -1,45 +1,54 @@
-"""Stops running work from another thread or from a signal handler."""
+"""Ends a caller's wait for its work: on request, or at the job's deadline."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
 
-from airflow_provider_cuzk.errors import CancelledError
+from airflow_provider_cuzk.errors import CancelledError, ExpiredError
 
 
 class Cancellation:
-    """Takes no lock, because Airflow calls `on_kill` in a signal handler."""
+    """Only flags, because Airflow calls `on_kill` in a signal handler. Every wait polls `check`."""
 
     def __init__(self) -> None:
-        self.requested = False
-        self._actions: list[Callable[[], None]] = []
+        self.deadline: datetime | None = None
+        self._requested = self._spares_work = False
 
-    def request(self) -> None:
-        self.requested = True
-        for action in list(self._actions):
-            action()
+    def request(self, *, spare_work: bool = False) -> None:
+        """With `spare_work`, what runs in a worker goes on, for a later try to pick up."""
+        if not self._requested:
+            self._spares_work, self._requested = spare_work, True
+
+    @property
+    def ends_work(self) -> bool:
+        return self._has_expired or (self._requested and not self._spares_work)
 
     def check(self) -> None:
-        if self.requested:
+        if self.deadline and self._has_expired:
+            raise ExpiredError(
+                f"the deadline of {self.deadline:%Y-%m-%d %H:%M:%S} UTC has passed, "
+                "so the work is dropped",
+                "Submit the job with a later deadline: its proved partitions are kept.",
+            )
+        if self._spares_work:
+            raise CancelledError(
+                "the task was stopped, and its work runs on", "The next try picks it up."
+            )
+        if self._requested:
             raise CancelledError("the work was cancelled")
 
-    @contextmanager
-    def stopping(self, action: Callable[[], None]) -> Iterator[None]:
-        """Runs `action` on a cancel, or if the block is interrupted by a timeout or Ctrl-C.
+    @property
+    def _has_expired(self) -> bool:
+        return self.deadline is not None and datetime.now(UTC) >= self.deadline
 
-        After a cancel the block always raises `CancelledError`, so that what we stopped is
-        never reported as a success or as a crash.
-        """
-        self._actions.append(action)
-        try:
-            if self.requested:
-                action()
-            yield
-        except Exception:
-            self.check()
-            raise
-        except BaseException:
-            action()
-            raise
-        finally:
-            self._actions.remove(action)
-        self.check()
+
+@dataclass(frozen=True)
+class Caller:
+    """Whoever asked for a step. `waiting` is told what it waits for, and `log` all else."""
+
+    log: Callable[[str], None]
+    waiting: Callable[[str], None]
+    cancellation: Cancellation = field(default_factory=Cancellation)
+
+    def check(self) -> None:
+        self.cancellation.check()

@@ -1,12 +1,15 @@
 """The Docker launcher."""
 
 import os
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from datetime import datetime
+from http import HTTPStatus
 from pathlib import Path
 
 import docker
-from docker.errors import DockerException, ImageNotFound, NotFound
+from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.models.containers import Container
 from docker.types import DeviceRequest, LogConfig, Mount
 
@@ -26,7 +29,9 @@ ROLE_LABEL = "airflow-cuzk.role"
 UNPRIVILEGED_ID = 65532
 """The uid and gid of containers that root starts. Other users' containers run as they do."""
 
+_REMOVAL_SECONDS = 10
 _ENGINE_REMEDY = "Start Docker and give this user access to its socket, or set launcher to process."
+_IMAGE_REMEDY = "Run `airflow-cuzk image build`."
 _GPU_REMEDY = "A prover for a GPU needs the NVIDIA Container Toolkit on the host."
 
 
@@ -36,6 +41,10 @@ def engine_errors(action: str, remedy: str = "") -> Iterator[None]:
         yield
     except (DockerException, OSError) as error:
         detail = getattr(error, "explanation", None) or error
+        if isinstance(error, ImageNotFound):
+            remedy = _IMAGE_REMEDY
+        elif not isinstance(error, APIError):
+            remedy = _ENGINE_REMEDY
         raise LaunchError(f"Docker could not {action}: {detail}", remedy) from None
 
 
@@ -54,7 +63,8 @@ def _limit_bytes(memory: Allowance) -> int:
 class ContainerWorker:
     def __init__(self, container: Container) -> None:
         self._container = container
-        self.description = f"container {container.name}"
+        self.name = str(container.name)
+        self.description = f"container {self.name}"
 
     def is_running(self) -> bool:
         with engine_errors(f"inspect {self.description}"):
@@ -64,15 +74,20 @@ class ContainerWorker:
                 return False
         return self._container.status in ("running", "paused")
 
+    def age(self) -> float:
+        return time.time() - datetime.fromisoformat(self._container.attrs["Created"]).timestamp()
+
     def log(self) -> Iterator[str]:
-        with suppress(DockerException, OSError):  # The outcome does not depend on the log.
+        # A cut stream raises whatever the HTTP library likes, and no outcome depends on the log.
+        with suppress(Exception):
             yield from lines_of(self._container.logs(stream=True, follow=True))
 
-    def wait(self) -> Exit:
-        with engine_errors(f"wait for {self.description}"):
+    def wait(self) -> Exit | None:
+        with engine_errors(f"wait for {self.description}"), suppress(NotFound):
             status = self._container.wait()["StatusCode"]
             self._container.reload()
-        return Exit(status, bool(self._container.attrs["State"]["OOMKilled"]))
+            return Exit(status, bool(self._container.attrs["State"]["OOMKilled"]))
+        return None
 
     def memory_limit(self) -> int | None:
         return int(self._container.attrs["HostConfig"]["Memory"])
@@ -90,8 +105,12 @@ class ContainerWorker:
             self._container.kill()
 
     def remove(self) -> None:
-        with suppress(DockerException, OSError):  # Someone else is removing it.
-            self._container.remove(force=True)
+        with suppress(DockerException, OSError):
+            try:
+                self._container.remove(force=True)
+            except APIError as error:
+                if error.status_code == HTTPStatus.CONFLICT:  # Its name is taken until that ends.
+                    self._container.wait(condition="removed", timeout=_REMOVAL_SECONDS)
 
 
 class DockerLauncher:
@@ -102,9 +121,7 @@ class DockerLauncher:
             try:
                 self.identity = str(self._client.images.get(image).id)
             except ImageNotFound:
-                raise ConfigurationError(
-                    f"Docker has no image {image}", "Run `airflow-cuzk image build`."
-                ) from None
+                raise ConfigurationError(f"Docker has no image {image}", _IMAGE_REMEDY) from None
 
     def limits(self) -> list[cgroups.Limit]:
         with engine_errors("report its memory"):
@@ -159,16 +176,15 @@ class DockerLauncher:
             except NotFound:
                 return None
 
-    def remove_all(self) -> None:
+    def workers(self) -> list[ContainerWorker]:
         ours = {"label": f"{HOME_LABEL}={self._home}"}
         with engine_errors("list containers"):
             found = self._client.containers.list(all=True, filters=dict(ours), ignore_removed=True)
-        for container in found:
-            ContainerWorker(container).remove()
+        return [ContainerWorker(container) for container in found]
 
     def share(self, directory: Path, *, with_contents: bool = True) -> None:
         if os.getuid() != 0:
             return
-        for path in (directory, *(directory.rglob("*") if with_contents else ())):
+        for path in (directory, *(directory.iterdir() if with_contents else ())):
             with suppress(FileNotFoundError):  # Temporary files come and go.
                 os.chown(path, UNPRIVILEGED_ID, UNPRIVILEGED_ID, follow_symlinks=False)

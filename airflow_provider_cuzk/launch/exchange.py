@@ -1,38 +1,62 @@
 """One request to a resident prover, and its answers."""
 
 import socket
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ValidationError
 
-from airflow_provider_cuzk.launch.cancellation import Cancellation
+from airflow_provider_cuzk.errors import LaunchError
 from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import Message
+from airflow_provider_cuzk.units import MiB
+
+_MAX_MESSAGE_BYTES = MiB
 
 
 def exchange(
-    connection: socket.socket, request: BaseModel, cancellation: Cancellation, log: Log
+    connection: socket.socket, request: BaseModel, check: Callable[[], None], log: Log
 ) -> tuple[Message | None, bool]:
-    """The outcome, if one came before the prover hung up, and whether it said anything."""
+    """The outcome, if one came before the prover hung up, and whether it said anything.
 
-    def cancel() -> None:
-        with suppress(OSError):
-            connection.sendall(protocol.CANCEL)
-            connection.shutdown(socket.SHUT_RDWR)
-
-    outcome, answered = None, False
-    with (
-        connection,
-        connection.makefile("rb") as lines,
-        cancellation.stopping(cancel),
-        suppress(ConnectionError),
-    ):
-        connection.sendall(protocol.encode(request))
-        while not outcome and (line := lines.readline()).endswith(b"\n"):
-            message, answered = Message.model_validate_json(line), True
+    `check` is called often, and may raise to give up.
+    """
+    answered = False
+    with connection:
+        with suppress(ConnectionError):
+            connection.sendall(protocol.encode(request))
+        for line in _lines(connection, check):
+            try:
+                message, answered = Message.model_validate_json(line), True
+            except ValidationError:
+                raise _garbled() from None
             if message.log:
                 log(message.log)
             message.raise_if_failed()
-            outcome = message if message.done else None
-    return outcome, answered
+            if message.done:
+                return message, True
+    return None, answered
+
+
+def _lines(connection: socket.socket, check: Callable[[], None]) -> Iterator[bytes]:
+    pending = b""
+    while len(pending) <= _MAX_MESSAGE_BYTES:
+        try:
+            chunk = connection.recv(1 << 16)
+        except TimeoutError:
+            check()
+            continue
+        except ConnectionError:
+            return
+        if not chunk:
+            return
+        *complete, pending = (pending + chunk).split(b"\n")
+        yield from complete
+    raise _garbled()
+
+
+def _garbled() -> LaunchError:
+    return LaunchError(
+        "the prover's answer cannot be read", "Run `airflow-cuzk image build` after an upgrade."
+    )

@@ -1,25 +1,29 @@
 """This host as its settings describe it: launcher, devices, budget, and a way to reserve."""
 
 import secrets
+import socket
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
 
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.launch.base import Launcher
-from airflow_provider_cuzk.launch.cancellation import Cancellation
+from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.launch.base import Launcher, short_digest
+from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.choose import choose_launcher
+from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.pools import Pool, wanted_pools
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.budget import Budget, budget_for
 from airflow_provider_cuzk.resources.devices import Device, find_devices
-from airflow_provider_cuzk.resources.entries import Entry, Rules
+from airflow_provider_cuzk.resources.entries import BRIEF_STEPS, Entry, Rules
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.resources.needs import Fit, Need, fit
 from airflow_provider_cuzk.resources.roster import Roster
 from airflow_provider_cuzk.resources.shapes import MAINNET_POREP
+from airflow_provider_cuzk.resources.status import HostStatus, status_directory
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.settings import Settings
@@ -81,8 +85,8 @@ class Host:
 
     def fit(self, need: Need) -> tuple[Rules, Fit]:
         """Raises if the work can never run here."""
-        # Plan and assemble run in this process, so they need no engine, up or down.
-        budget = self._budget([]) if need.step in ("plan", "assemble") else self.budget
+        # These need no engine, up or down.
+        budget = self._budget([]) if need.step in BRIEF_STEPS else self.budget
         rules = Rules(
             capacity=budget.budget_bytes - self.static_bytes,
             post_reserve=self.settings.post_reserve,
@@ -95,7 +99,7 @@ class Host:
         return rules, fit(need, rules.ceiling(need.urgency), why)
 
     @contextmanager
-    def reserve(self, need: Need, cancellation: Cancellation, log: Log) -> Iterator[Reservation]:
+    def reserve(self, need: Need, caller: Caller) -> Iterator[Reservation]:
         rules, fitted = self.fit(need)
         for path in fitted.streamed:
             self.warn(
@@ -114,27 +118,59 @@ class Host:
             resident={str(path): size for path, size in fitted.resident.items()},
             pipelines=need.pipelines,
             witness=need.witness and str(need.witness),
+            partition=need.partition and str(need.partition),
         )
         said, said_at = "", 0.0
 
         def on_wait(reason: str) -> None:
             nonlocal said, said_at
-            cancellation.check()
+            caller.check()
             if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS * bool(said):
                 said, said_at = reason, time.monotonic()
                 self._require_a_sound_device(need)
-                log(f"Waiting for {reason}")
+                caller.waiting(f"Waiting for {reason}")
+                self.announce()
 
-        with self.ledger.reserve(request, on_wait) as entry:
-            device = self.devices.get(entry.device or "")
-            idle = estimates.idle_prover_bytes(device.backend) if device else 0
-            grant = Grant(
-                hold=self.ledger.hold_path(entry.id),
-                estimate_bytes=idle + need.private_bytes,
-                waited_seconds=round((entry.granted_at or 0) - entry.queued_at, 3),
-                resident=list(fitted.resident),
-            )
-            yield Reservation(entry, grant)
+        try:
+            with self.ledger.reserve(request, on_wait) as entry:
+                self.announce()
+                yield Reservation(entry, self._grant(entry, need, fitted))
+        finally:
+            self.announce()
+
+    def announce(self) -> None:
+        """Tells the Proving page how things stand. No work fails for want of that."""
+        settings, name = self.settings, socket.gethostname()
+        with suppress(OSError, CuzkError):
+            budget = vars(self).get("budget") or self._budget([])
+            path = status_directory(settings.store) / f"{short_digest(name, settings.home)}.json"
+            for directory in path.parent, settings.home:
+                directory.mkdir(parents=True, exist_ok=True)
+            # Or an older view could be written last.
+            with locked(settings.home / "status.lock", lambda: None):
+                status = HostStatus(
+                    name=name,
+                    home=settings.home,
+                    written_at=time.time(),
+                    budget_bytes=budget.budget_bytes,
+                    budget=str(budget),
+                    idle_provers_bytes=self.static_bytes,
+                    ledger=self.ledger.review(),
+                    devices=[
+                        (each, self.roster.standing(each.name)) for each in self.devices.values()
+                    ],
+                )
+                publish(path, status.model_dump_json(), durable=False)
+
+    def _grant(self, entry: Entry, need: Need, fitted: Fit) -> Grant:
+        device = self.devices.get(entry.device or "")
+        idle = estimates.idle_prover_bytes(device.backend) if device else 0
+        return Grant(
+            hold=self.ledger.hold_path(entry.id),
+            estimate_bytes=idle + need.private_bytes,
+            waited_seconds=round((entry.granted_at or 0) - entry.queued_at, 3),
+            resident=list(fitted.resident),
+        )
 
     def _budget(self, more_limits: list[cgroups.Limit]) -> Budget:
         budget = budget_for(self.settings, [cgroups.effective_memory(), *more_limits])

@@ -68,10 +68,9 @@ def worker_recipe() -> Recipe:
 
 
 def all_in_one_recipe() -> Recipe:
-    files = _in_context(
-        [*_PACKAGE.rglob("*.py"), *_PACKAGE.glob("dags/*.py"), *_PACKAGE.glob("selftest/fixture/*")]
-    )
-    # Airflow finds providers and policies through these.
+    patterns = "**/*.py", "dags/*.py", "selftest/fixture/*", "plugin/templates/*"
+    files = _in_context([path for pattern in patterns for path in _PACKAGE.glob(pattern)])
+    # Airflow finds providers, plugins and policies through these.
     for name in "METADATA", "entry_points.txt":
         text = metadata.distribution(_DISTRIBUTION).read_text(name) or ""
         files[f"source/{_PACKAGE.name}-{__version__}.dist-info/{name}"] = text.encode()

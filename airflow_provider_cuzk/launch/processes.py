@@ -11,7 +11,7 @@ from pathlib import Path
 import psutil
 
 from airflow_provider_cuzk import __version__
-from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.files import publish, read_number
 from airflow_provider_cuzk.launch.base import (
     RUNNER_ENVIRONMENT,
     RUNNER_MODULE,
@@ -21,10 +21,9 @@ from airflow_provider_cuzk.launch.base import (
     lines_of,
 )
 from airflow_provider_cuzk.resources.cgroups import Limit
-from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE
+from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE, OUT_OF_MEMORY_STATUS
 
 _POLL_SECONDS = 0.02
-_UNKNOWN_STATUS = -1
 
 
 def _start_ticks(pid: int) -> str | None:
@@ -43,10 +42,16 @@ class ProcessWorker:
         self, stem: Path, pid: int, started: str, child: subprocess.Popen[bytes] | None = None
     ) -> None:
         self._stem, self._pid, self._started, self._child = stem, pid, started, child
+        self.name = stem.name
         self.description = f"process {pid} ({stem.name})"
 
     def is_running(self) -> bool:
         return _start_ticks(self._pid) == self._started
+
+    def age(self) -> float:
+        with suppress(FileNotFoundError):
+            return time.time() - self._stem.with_suffix(".pid").stat().st_mtime
+        return 0
 
     def log(self) -> Iterator[str]:
         def chunks() -> Iterator[bytes]:
@@ -59,16 +64,16 @@ class ProcessWorker:
 
         return lines_of(chunks())
 
-    def wait(self) -> Exit:
-        status = self._child.wait() if self._child else _UNKNOWN_STATUS
+    def wait(self) -> Exit | None:
+        status = self._child.wait() if self._child else None
         while self.is_running():
             time.sleep(_POLL_SECONDS)
-        return Exit(status, self._stem.with_suffix(".oom").exists())
+        if self._stem.with_suffix(".oom").exists():
+            return Exit(OUT_OF_MEMORY_STATUS)
+        return None if status is None else Exit(status)
 
     def memory_limit(self) -> int | None:
-        with suppress(OSError, ValueError):
-            return int(self._stem.with_suffix(".limit").read_text())
-        return None
+        return read_number(self._stem.with_suffix(".limit"))
 
     def set_memory_limit(self, memory: Allowance) -> None:
         """Page cache is charged to no one process, so only private memory is policed."""
@@ -125,10 +130,8 @@ class ProcessLauncher:
         except (FileNotFoundError, ValueError):
             return None
 
-    def remove_all(self) -> None:
-        for path in self._directory.glob("*.pid"):
-            if worker := self.find(path.stem):
-                worker.remove()
+    def workers(self) -> list[ProcessWorker]:
+        return [each for path in self._directory.glob("*.pid") if (each := self.find(path.stem))]
 
     def share(self, directory: Path) -> None:
         """Workers run as this user, so there is nothing to do."""

@@ -1,23 +1,27 @@
 """A device's resident prover, from the outside: start it on demand, hand it work, retire it."""
 
-import hashlib
 import socket
 import time
 from collections.abc import Callable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.errors import LaunchError
-from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, death_of
-from airflow_provider_cuzk.launch.cancellation import Cancellation
+from pydantic import BaseModel
+
+from airflow_provider_cuzk.errors import CuzkError, LaunchError
+from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, short_digest
+from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.exchange import exchange
 from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.launch.vigil import LogRelay, Vigil
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.devices import Device
 from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import (
+    AttachRequest,
+    CancelRequest,
     Message,
     PreloadRequest,
     ProveRequest,
@@ -28,10 +32,8 @@ from airflow_provider_cuzk.runner.protocol import (
 _START_SECONDS = 60
 _POLL_SECONDS = 0.02
 _RETIRE_SECONDS = 3
-
-
-def _digest(*traits: object) -> str:
-    return hashlib.sha256(repr(traits).encode()).hexdigest()[:12]
+_CANCEL_SECONDS = 3
+"""Airflow kills a task five seconds after its `on_kill`."""
 
 
 class ResidentProver:
@@ -40,23 +42,51 @@ class ResidentProver:
     def __init__(self, host: Host, device: Device) -> None:
         self._host, self._device, self._settings = host, device, host.settings
         settings = host.settings
-        self.name = f"cuzk-prover-{device.name}-{_digest(settings.home)}"
-        traits = _digest(host.launcher.identity, settings.store, settings.parameter_cache, device)
+        self.name = f"cuzk-prover-{device.name}-{short_digest(settings.home)}"
+        places = settings.store, settings.parameter_cache
+        traits = short_digest(host.launcher.identity, places, device, settings.vram_reserve)
         self._socket = settings.run / f"{device.name}.{traits}.socket"
+        self._pulse = settings.run / f"{device.name}.pulse"
         self.started_here = False
 
-    def ask(
-        self, request: ProveRequest | PreloadRequest, cancellation: Cancellation, log: Log
-    ) -> Message:
+    def ask(self, request: ProveRequest | PreloadRequest, caller: Caller) -> Message:
         # An idle prover may exit just as we connect. It has then said nothing, and we start anew.
         for last_try in (False, True):
-            worker, connection = self._connect(cancellation, log)
-            outcome, answered = exchange(connection, request, cancellation, log)
+            vigil, connection = self._connect(caller)
+            outcome, answered = _watched_exchange(vigil, connection, request, caller, caller.log)
             if outcome:
                 return outcome
             if answered or last_try:
                 break
-        raise _last_words(worker, log)
+        raise _last_words(vigil, caller.log)
+
+    def attach(self, request: AttachRequest, caller: Caller) -> Message | None:
+        """The outcome of a proof that was under way here, if one was."""
+        worker = self._host.launcher.find(self.name)
+        if not worker or not (connection := protocol.connect(self._socket)):
+            return None
+        notice = [f"Re-attached to the proof that {worker.description} has under way"]
+
+        def log(line: str) -> None:
+            for each in (*notice, line):
+                caller.log(each)
+            notice.clear()
+
+        vigil = self._vigil(worker)
+        outcome, answered = _watched_exchange(vigil, connection, request, caller, log)
+        if answered and not outcome:
+            raise _last_words(vigil, caller.log)
+        return outcome if outcome and outcome.report else None
+
+    def cancel(self, request: CancelRequest) -> None:
+        deadline = time.monotonic() + _CANCEL_SECONDS
+
+        def check() -> None:
+            if time.monotonic() > deadline:
+                raise LaunchError(f"{self.name} has been told, and is still busy with it")
+
+        if connection := protocol.connect(self._socket):
+            exchange(connection, request, check, lambda _: None)
 
     def retire(self) -> None:
         """Stops the prover now if it is idle, or else once it is."""
@@ -65,9 +95,20 @@ class ResidentProver:
         deadline = time.monotonic() + _RETIRE_SECONDS
         while worker and worker.is_running() and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
+        self.remove_if_ended()
+
+    def remove_if_ended(self) -> bool:
         with self._lock(lambda: None):
-            if (worker := self._host.launcher.find(self.name)) and not worker.is_running():
-                worker.remove()
+            worker = self._host.launcher.find(self.name)
+            if not worker or worker.is_running():
+                return False
+            worker.remove()
+            for path in self._socket, self._pulse:
+                path.unlink(missing_ok=True)
+            return True
+
+    def _vigil(self, worker: Worker) -> Vigil:
+        return Vigil(worker, self._pulse, self._settings.hang_timeout)
 
     def _lock(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
         self._settings.run.mkdir(parents=True, exist_ok=True)
@@ -83,8 +124,8 @@ class ResidentProver:
             state.cached_bytes + sum(entry.cache_bytes for entry in own),
         )
 
-    def _connect(self, cancellation: Cancellation, log: Log) -> tuple[Worker, socket.socket]:
-        with self._lock(cancellation.check):
+    def _connect(self, caller: Caller) -> tuple[Vigil, socket.socket]:
+        with self._lock(caller.check):
             worker = self._host.launcher.find(self.name)
             if worker and (connection := protocol.connect(self._socket)):
                 try:
@@ -94,32 +135,38 @@ class ResidentProver:
                     if worker.is_running():
                         raise
                 else:
-                    log(f"Proving in {worker.description}")
-                    return worker, connection
-            self._await_other_provers(cancellation, log)
+                    caller.log(f"Proving in {worker.description}")
+                    return self._vigil(worker), connection
+            self._await_other_provers(worker, caller)
             if worker:
                 worker.remove()
+            self._pulse.unlink(missing_ok=True)
             self.started_here = True
             worker = self._start()
-            log(f"Proving in {worker.description}, just started")
-            deadline = time.monotonic() + _START_SECONDS
+            caller.log(f"Proving in {worker.description}, just started")
+            vigil, deadline = self._vigil(worker), time.monotonic() + _START_SECONDS
             while not (connection := protocol.connect(self._socket)):
-                cancellation.check()
+                caller.check()
                 if not worker.is_running():
-                    raise _last_words(worker, log)
+                    raise _last_words(vigil, caller.log)
                 if time.monotonic() > deadline:
                     worker.remove()
                     raise LaunchError(f"{worker.description} did not start in {_START_SECONDS} s")
                 time.sleep(_POLL_SECONDS)
-            return worker, connection
+            return vigil, connection
 
-    def _await_other_provers(self, cancellation: Cancellation, log: Log) -> None:
+    def _await_other_provers(self, worker: Worker | None, caller: Caller) -> None:
         """One with another image or other directories finishes its work, and makes way."""
+        vigil = worker and self._vigil(worker)
         for path in self._settings.run.glob(f"{self._device.name}.*.socket"):
             if _ask_to_retire(path):
-                log(f"Waiting for a prover with other settings to leave {self._device.name}")
+                caller.waiting(
+                    f"Waiting for a prover with other settings to leave {self._device.name}"
+                )
                 while _ask_to_retire(path):
-                    cancellation.check()
+                    caller.check()
+                    if vigil:
+                        vigil.require_pulse()
                     time.sleep(0.5)
             path.unlink(missing_ok=True)
 
@@ -136,6 +183,7 @@ class ResidentProver:
             cores=device.cores,
             device=device,
             socket=self._socket,
+            pulse=self._pulse,
             parameter_cache=settings.parameter_cache,
             circuits=settings.circuits,
             kernels=settings.kernels,
@@ -166,7 +214,20 @@ def _ask_to_retire(path: Path) -> bool:
     return connection is not None
 
 
-def _last_words(worker: Worker, log: Log) -> Exception:
-    for line in worker.log():
-        log(line)
-    return death_of(worker)
+def _watched_exchange(
+    vigil: Vigil, connection: socket.socket, request: BaseModel, caller: Caller, log: Log
+) -> tuple[Message | None, bool]:
+    def check() -> None:
+        caller.check()
+        vigil.require_pulse()
+
+    return exchange(connection, request, check, log)
+
+
+def _last_words(vigil: Vigil, log: Log) -> CuzkError:
+    LogRelay(vigil.worker, log).finish()
+    if vigil.worker.is_running():
+        return LaunchError(
+            f"{vigil.worker.description} hung up with no result", "Its log is above."
+        )
+    return vigil.death()

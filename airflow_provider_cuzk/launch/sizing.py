@@ -9,7 +9,7 @@ from airflow_provider_cuzk.errors import OutOfMemoryError, TooLargeError
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
-from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.files import publish, read_number
 from airflow_provider_cuzk.jobs.inputs import MAX_INPUT_BYTES, Flags, guess_kind, input_path
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.jobs.store import PartitionFiles
@@ -100,9 +100,7 @@ def learning_from_kills(files: PartitionFiles, reservation: Reservation) -> Iter
 
 
 def _of_partition(need: Need, plan: Plan, files: PartitionFiles) -> Need:
-    kind, wish = plan.statement.kind, 0
-    with suppress(OSError, ValueError):
-        wish = int(files.memory_hint(need.step).read_text())
+    kind = plan.statement.kind
     verb = "proving" if need.step == "prove" else "synthesizing"
     return replace(
         need,
@@ -110,6 +108,7 @@ def _of_partition(need: Need, plan: Plan, files: PartitionFiles) -> Need:
         urgency=kind.urgency,
         # PoSt's one pool bounds it already, and it must never wait on a failed run's leftovers.
         witness=None if kind.is_post else need.witness,
+        partition=files.directory,
         since=plan.planned_at.timestamp(),
-        wish_bytes=wish,
+        wish_bytes=read_number(files.memory_hint(need.step)) or 0,
     )

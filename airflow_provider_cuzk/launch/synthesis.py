@@ -1,61 +1,161 @@
-"""Runs one synthesis in a worker of its own."""
+"""One partition's synthesis, from the outside: a worker of its own, known by its name."""
 
-import secrets
+import re
 import socket
+import time
+from contextlib import suppress
 
-from airflow_provider_cuzk.jobs.records import StepReport
-from airflow_provider_cuzk.jobs.store import PartitionFiles
-from airflow_provider_cuzk.launch.base import Allowance, Launcher, WorkerSpec, death_of
-from airflow_provider_cuzk.launch.cancellation import Cancellation
-from airflow_provider_cuzk.launch.host import Reservation
+from pydantic import ValidationError
+
+from airflow_provider_cuzk.errors import CuzkError, LaunchError
+from airflow_provider_cuzk.files import require_room
+from airflow_provider_cuzk.jobs.records import Plan, StepReport
+from airflow_provider_cuzk.jobs.shares import has_share
+from airflow_provider_cuzk.jobs.store import JobFiles, PartitionFiles
+from airflow_provider_cuzk.launch import sizing
+from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, short_digest
+from airflow_provider_cuzk.launch.cancellation import Caller
+from airflow_provider_cuzk.launch.claims import leading
+from airflow_provider_cuzk.launch.host import Host, Reservation
+from airflow_provider_cuzk.launch.vigil import LogRelay, Vigil
 from airflow_provider_cuzk.resources.cgroups import usable_threads
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.resources.shapes import shape_of
+from airflow_provider_cuzk.runner import planning
+from airflow_provider_cuzk.runner.partition import (
+    has_proof,
+    has_witness,
+    planned_parameters,
+    reused_report,
+)
 from airflow_provider_cuzk.runner.protocol import Message, SynthesisOrder
 
+_POLL_SECONDS = 0.1
+_INSPECT_SECONDS = 2
 
-def run_synthesis(
-    launcher: Launcher,
-    files: PartitionFiles,
-    *,
-    reservation: Reservation,
-    force: bool,
-    cancellation: Cancellation,
-    log: Log,
-) -> StepReport:
-    token = secrets.token_hex(4)
-    order = SynthesisOrder(
-        host=socket.gethostname(),
-        job=files.job.directory,
-        partition=files.index,
-        force=force,
-        threads=usable_threads(),
-        grant=reservation.grant,
-        outcome=files.directory / f".outcome-{token}",
-    )
-    launcher.share(files.job.directory)
-    worker = launcher.start(
-        WorkerSpec(
-            name=f"cuzk-synthesize-{files.job.id[:12]}-{files.index}-{token}",
-            role="synthesize",
-            order=order.model_dump_json(),
-            memory=Allowance(reservation.entry.private_bytes, reservation.entry.cache_bytes),
-            writable=(files.directory,),
-            read_only=(files.job.directory, reservation.grant.hold.parent),
+
+class Synthesis:
+    def __init__(self, host: Host, files: PartitionFiles) -> None:
+        self._host, self.files = host, files
+        self._name = f"cuzk-synthesize-{files.name}-{_place(host)}"
+
+    @classmethod
+    def of_worker(cls, host: Host, name: str) -> "Synthesis | None":
+        """None for a prover, and for a worker of another store."""
+        match = re.fullmatch(rf"cuzk-synthesize-([0-9a-f]{{32}})-(\d+)-{_place(host)}", name)
+        if not match:
+            return None
+        return cls(host, JobFiles.in_store(host.settings.store, match[1]).partition(int(match[2])))
+
+    def run(self, plan: Plan, caller: Caller, *, redo_before: float, ahead: bool) -> StepReport:
+        host, files = self._host, self.files
+        with leading(files, "synthesize", caller, self.stop):
+            if report := self._rejoin(caller):
+                return report
+            parameters = planned_parameters(plan, host.settings.parameter_cache)
+            # In this order, because the witness goes only once the proof is there.
+            if has_witness(files, redo_before) or has_proof(files, plan, parameters, redo_before):
+                caller.log(f"Partition {files.index} has its proof or its witness already")
+                return reused_report(files, "synthesize")
+            self._require_share(plan, caller)
+            witness_bytes = shape_of(plan.statement.proof_type).witness_bytes
+            with (
+                host.reserve(sizing.for_synthesis(plan, files, ahead=ahead), caller) as reservation,
+                sizing.learning_from_kills(files, reservation),
+            ):
+                require_room(files.directory, witness_bytes, "the witness")
+                worker = self._start(reservation, redo_before)
+                caller.log(f"Synthesizing in {worker.description}")
+                return self._follow(worker, caller)
+
+    def stop(self) -> None:
+        self._remove(self._host.launcher.find(self._name))
+        self._host.announce()
+
+    def _remove(self, worker: Worker | None) -> None:
+        if worker:
+            worker.remove()
+        for path in self.files.outcome, self.files.pulse:
+            path.unlink(missing_ok=True)
+
+    def _rejoin(self, caller: Caller) -> StepReport | None:
+        """Follows a worker whose task has gone. It holds that task's reservation still."""
+        worker = self._host.launcher.find(self._name)
+        if worker and worker.is_running():
+            caller.log(f"Re-attached to {worker.description}")
+            try:
+                return self._follow(worker, caller)
+            except CuzkError as error:
+                caller.check()
+                if error.permanent or worker.is_running():
+                    raise
+                caller.log(f"Starting anew, because {error.message}")
+            finally:
+                self._host.announce()
+        self._remove(worker)
+        return None
+
+    def _require_share(self, plan: Plan, caller: Caller) -> None:
+        if not has_share(self.files.vanilla):
+            caller.log(f"Restoring {self.files.vanilla} from the stored job")
+            need = sizing.for_plan(self.files.job.job, {"kind": plan.statement.kind})
+            with self._host.reserve(need, caller):
+                planning.restore_share(self.files, plan)
+
+    def _start(self, reservation: Reservation, redo_before: float) -> Worker:
+        files, launcher = self.files, self._host.launcher
+        order = SynthesisOrder(
+            host=socket.gethostname(),
+            job=files.job.directory,
+            partition=files.index,
+            redo_before=redo_before,
+            threads=usable_threads(),
+            grant=reservation.grant,
+            outcome=files.outcome,
+            pulse=files.pulse,
         )
-    )
-    try:
-        with cancellation.stopping(worker.kill):
-            log(f"Synthesizing in {worker.description}")
-            for line in worker.log():
-                log(line)
-            worker.wait()
+        launcher.share(files.job.directory)
+        launcher.share(files.directory)
+        return launcher.start(
+            WorkerSpec(
+                name=self._name,
+                role="synthesize",
+                order=order.model_dump_json(),
+                memory=Allowance(reservation.entry.private_bytes, reservation.entry.cache_bytes),
+                writable=(files.directory,),
+                read_only=(files.job.directory, reservation.grant.hold.parent),
+            )
+        )
+
+    def _follow(self, worker: Worker, caller: Caller) -> StepReport:
+        """The outcome is what the worker left in its file, whatever became of its log."""
+        vigil = Vigil(worker, self.files.pulse, self._host.settings.hang_timeout)
+        relay, inspected_at = LogRelay(worker, caller.log), time.monotonic()
+        while not self.files.outcome.exists():
+            had_ended = relay.has_ended
+            relay.relay(_POLL_SECONDS)
+            caller.check()
+            if relay.has_ended != had_ended or time.monotonic() - inspected_at > _INSPECT_SECONDS:
+                inspected_at = time.monotonic()
+                with suppress(LaunchError):  # With the engine away, the pulse still tells.
+                    if not worker.is_running():
+                        break
+            try:
+                vigil.require_pulse()
+            except LaunchError:
+                self._remove(worker)
+                raise
+        relay.finish()
+        try:
             outcome = Message()
-            if order.outcome.exists():
-                outcome = Message.model_validate_json(order.outcome.read_bytes())
+            with suppress(FileNotFoundError, ValidationError):
+                outcome = Message.model_validate_json(self.files.outcome.read_bytes())
             outcome.raise_if_failed()
             if outcome.report is None:
-                raise death_of(worker)
-    finally:
-        worker.remove()
-        order.outcome.unlink(missing_ok=True)
-    return outcome.report
+                raise vigil.death()
+            return outcome.report
+        finally:
+            self._remove(worker)
+
+
+def _place(host: Host) -> str:
+    return short_digest(host.settings.home, host.settings.store)

@@ -1,16 +1,21 @@
-"""An operator for each step, and one for a whole job."""
+"""An operator for each step, two for a whole job, and those of the housekeeping DAGs."""
 
+from airflow_provider_cuzk.operators.housekeeping import InboxOperator, MaintenanceOperator
 from airflow_provider_cuzk.operators.inputs import PlanProofOperator, ProveJobOperator
 from airflow_provider_cuzk.operators.steps import (
     AssembleProofOperator,
     ProveOperator,
     SynthesizeOperator,
 )
+from airflow_provider_cuzk.operators.submit import SubmitProofOperator
 
 __all__ = [
     "AssembleProofOperator",
+    "InboxOperator",
+    "MaintenanceOperator",
     "PlanProofOperator",
     "ProveJobOperator",
     "ProveOperator",
+    "SubmitProofOperator",
     "SynthesizeOperator",
 ]

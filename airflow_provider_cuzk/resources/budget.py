@@ -25,16 +25,16 @@ class Budget:
         return f"{format_size(self.budget_bytes)} ({facts}, less a margin of {margin})"
 
 
-def default_margin(limit_bytes: int) -> int:
+def margin_for(limit_bytes: int, configured: int | None = None) -> int:
+    if configured is not None:
+        return configured
     return max(256 * MiB, min(limit_bytes // 10, 16 * GiB))
 
 
 def budget_for(settings: Settings, limits: Iterable[Limit]) -> Budget:
     """`total_budget` can lower the figure, but never raise it past the limit and the margin."""
     limit = min(limits, key=lambda each: each.bytes)
-    margin = settings.safety_margin
-    if margin is None:
-        margin = default_margin(limit.bytes)
+    margin = margin_for(limit.bytes, settings.safety_margin)
     room = limit.bytes - margin
     if room <= 0:
         raise ConfigurationError(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from airflow_provider_cuzk.resources import estimates
-from airflow_provider_cuzk.resources.budget import default_margin
+from airflow_provider_cuzk.resources.budget import margin_for
 from airflow_provider_cuzk.resources.devices import BackendName
 from airflow_provider_cuzk.resources.shapes import Shape
 
@@ -69,8 +69,7 @@ class Capacity:
         return ram
 
     def budget_in(self, ram_bytes: int) -> int:
-        margin = self.safety_margin
-        return ram_bytes - (default_margin(ram_bytes) if margin is None else margin)
+        return ram_bytes - margin_for(ram_bytes, self.safety_margin)
 
     def pipelines_in(self, ram_bytes: int, *, streaming_bytes: int | None = None) -> int:
         """With `streaming_bytes`, each pipeline streams the SRS through that much cache."""

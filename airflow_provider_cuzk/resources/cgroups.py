@@ -8,6 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
+from airflow_provider_cuzk.files import read_number
+
 _UNLIMITED = 1 << 62
 """v1 says "no limit" with a number just below 2^63, which depends on the page size."""
 
@@ -42,7 +44,7 @@ class Cgroup:
         names = ("memory.max", "memory.high") if self.version == 2 else ("memory.limit_in_bytes",)
         for directory in self.lineage():
             for name in names:
-                if (value := _number(directory / name)) is not None and value < _UNLIMITED:
+                if (value := read_number(directory / name)) is not None and value < _UNLIMITED:
                     yield Limit(value, f"cgroup v{self.version} {directory / name}")
         stat = self.directory / "memory.stat"
         if (value := read_counters(stat).get("hierarchical_memory_limit", _UNLIMITED)) < _UNLIMITED:
@@ -68,7 +70,7 @@ class Cgroup:
             kernel = stat.get("kernel", sum(stat.get(name, 0) for name in parts))
             anonymous, shared, cached = (stat.get(name, 0) for name in ("anon", "shmem", "file"))
         else:
-            kernel = _number(self.directory / "memory.kmem.usage_in_bytes") or 0
+            kernel = read_number(self.directory / "memory.kmem.usage_in_bytes") or 0
             anonymous, shared, cached = (
                 stat.get(f"total_{name}", 0) for name in ("rss", "shmem", "cache")
             )
@@ -104,8 +106,11 @@ def find(controller: str, pid: int | str = "self", root: Path = Path("/")) -> Cg
 
 def effective_memory(root: Path = Path("/")) -> Limit:
     """The least of the host's RAM and every limit over this process."""
+    return least_memory(find("memory", root=root), root)
+
+
+def least_memory(cgroup: Cgroup | None, root: Path = Path("/")) -> Limit:
     host = Limit(1024 * read_counters(root / "proc/meminfo")["MemTotal:"], "host RAM")
-    cgroup = find("memory", root=root)
     return min([host, *(cgroup.memory_limits() if cgroup else ())], key=lambda each: each.bytes)
 
 
@@ -127,12 +132,6 @@ def read_counters(path: Path) -> dict[str, int]:
     except OSError:
         return {}
     return {words[0]: int(words[1]) for words in lines if words[1:] and words[1].isdecimal()}
-
-
-def _number(path: Path) -> int | None:
-    with suppress(OSError, ValueError):
-        return int(path.read_text())
-    return None
 
 
 def _mounts(root: Path) -> Iterator[tuple[str, list[str], PurePosixPath, Path]]:

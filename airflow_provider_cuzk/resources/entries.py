@@ -5,6 +5,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 Step = Literal["plan", "synthesize", "prove", "assemble", "preload"]
+BRIEF_STEPS = ("plan", "assemble")
+"""They take moments, and run in the task's own process."""
 
 
 class Rules(BaseModel):
@@ -39,6 +41,8 @@ class Entry(BaseModel):
     """The devices that would do, and how many such partitions each takes at once."""
     witness: str | None = None
     """What a synthesis makes ahead of its proof, or what a proof uses up. Sealing only."""
+    partition: str | None = None
+    """Its directory, by which a later try finds the work."""
 
     queued_at: float = 0
     granted_at: float | None = None
@@ -51,7 +55,7 @@ class Entry(BaseModel):
 
     @property
     def is_brief(self) -> bool:
-        return self.step in ("plan", "assemble")
+        return self.step in BRIEF_STEPS
 
 
 class CachedFile(BaseModel):

@@ -1,10 +1,10 @@
 """The private memory that each step needs, from the circuit's dimensions."""
 
-from airflow_provider_cuzk.backends.base import Group
+from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.backends.cuda import layout
 from airflow_provider_cuzk.backends.cuda.memory import SLACK_BYTES
 from airflow_provider_cuzk.resources.devices import BackendName, Device
-from airflow_provider_cuzk.resources.shapes import SCALAR_BYTES, Shape
+from airflow_provider_cuzk.resources.shapes import Shape
 from airflow_provider_cuzk.units import KiB, MiB
 
 RUNNER_BYTES = 80 * MiB

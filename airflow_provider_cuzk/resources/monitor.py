@@ -6,8 +6,7 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from airflow_provider_cuzk.resources import cgroups
-from airflow_provider_cuzk.resources.cgroups import Usage, read_counters
+from airflow_provider_cuzk.resources.cgroups import Cgroup, Usage, read_counters
 
 Gauge = Callable[[], Usage | None]
 
@@ -24,8 +23,8 @@ def process_usage(pid: int | str = "self") -> Usage | None:
     return Usage(1024 * private, 1024 * status["RssFile:"])
 
 
-def worker_gauge(*, in_container: bool) -> Gauge:
-    cgroup = cgroups.find("memory") if in_container else None
+def worker_gauge(cgroup: Cgroup | None) -> Gauge:
+    """`cgroup` is the worker's own, if it has one to itself."""
     return cgroup.usage if cgroup and cgroup.usage() else process_usage
 
 

@@ -26,6 +26,7 @@ class Need:
     files: dict[Path, int] = field(default_factory=dict)
     pipelines: dict[str, int] = field(default_factory=dict)
     witness: Path | None = None
+    partition: Path | None = None
 
 
 @dataclass(frozen=True)

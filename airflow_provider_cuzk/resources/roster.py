@@ -66,6 +66,12 @@ class Roster:
             standing.last_failure = cause
         return standing
 
+    def note_failure(self, device: str, cause: str) -> None:
+        """For the record alone: a prover that hangs or dies may not be the device's fault."""
+        with self._editing(device) as standing:
+            standing.failures += 1
+            standing.last_failure = cause
+
     def _read(self) -> _Stored:
         try:
             return _Stored.model_validate_json(self._path.read_bytes())

@@ -2,11 +2,9 @@
 
 from dataclasses import dataclass
 
-from airflow_provider_cuzk.backends.base import Group
+from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.kinds import Kind
-
-SCALAR_BYTES = 32
 
 # The fields of `Shape` after `kind`, read off the compiled circuits.
 _DIMENSIONS = {

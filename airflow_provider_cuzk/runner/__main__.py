@@ -26,13 +26,18 @@ def run_synthesis(order: SynthesisOrder, confinement: Confinement) -> int:
         if not isinstance(error, CuzkError | OSError):
             traceback.print_exc()
         outcome = Message(failure=explain(error).to_data())
-    publish(order.outcome, protocol.encode(outcome))
+    try:
+        publish(order.outcome, protocol.encode(outcome))
+    except OSError as error:
+        print(explain(error))
+        return 1
     return 1 if outcome.failure else 0
 
 
 def main(argument: str) -> int:
     orders: TypeAdapter[SynthesisOrder | ProverOrder] = TypeAdapter(SynthesisOrder | ProverOrder)
-    order, confinement = orders.validate_json(argument), Confinement()
+    order = orders.validate_json(argument)
+    confinement = Confinement(order.pulse)
     confinement.adopt(order.threads, order.cores)
     if isinstance(order, SynthesisOrder):
         return run_synthesis(order, confinement)

@@ -2,16 +2,23 @@
 
 import hashlib
 
-from airflow_provider_cuzk.errors import InvalidProofError, PermanentError
+from airflow_provider_cuzk.errors import DamagedFileError, InvalidProofError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.records import Result
 from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.resources.monitor import GrowthGauge
-from airflow_provider_cuzk.runner.partition import Log, planned_parameters, verified_proof
+from airflow_provider_cuzk.runner.partition import Log, has_proof, planned_parameters
 from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.settings import Settings
+
+
+class DamagedProofsError(DamagedFileError):
+    def __init__(self, partitions: list[int]) -> None:
+        names = ", ".join(map(str, partitions))
+        super().__init__(f"the proof of partition {names} is missing or damaged")
+        self.partitions = partitions
 
 
 def assemble(settings: Settings, files: JobFiles, grant: Grant, log: Log) -> Result:
@@ -25,12 +32,8 @@ def assemble(settings: Settings, files: JobFiles, grant: Grant, log: Log) -> Res
     with Measurement(grant, gauge, log) as measured, measured.timings.stage("stock_verify"):
         valid = stock.verify(statement, proof, settings.parameter_cache, gauge.children.append)
     if not valid:
-        bad = [str(part.index) for part in partitions if not verified_proof(part, plan, parameters)]
-        if bad:
-            raise PermanentError(
-                f"the proof of partition {', '.join(bad)} is missing or damaged",
-                "Clear that partition's prove task with its downstream tasks.",
-            )
+        if bad := [part.index for part in partitions if not has_proof(part, plan, parameters)]:
+            raise DamagedProofsError(bad)
         raise InvalidProofError(f"Filecoin's verifier rejects the proof of job {plan.job_id}")
 
     publish(files.report("assemble"), measured.report("assemble").model_dump_json())

@@ -3,13 +3,16 @@
 import os
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from airflow_provider_cuzk.errors import TooLargeError
+from airflow_provider_cuzk.files import read_number
 from airflow_provider_cuzk.resources import cgroups
 from airflow_provider_cuzk.resources.monitor import process_usage, worker_gauge
 from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE, OUT_OF_MEMORY_STATUS
+from airflow_provider_cuzk.runner.pulse import Pulse
 from airflow_provider_cuzk.units import MiB, format_size
 
 _WATCH_SECONDS = 0.05
@@ -17,11 +20,14 @@ _CODE_BYTES = 24 * MiB
 
 
 class Confinement:
-    def __init__(self) -> None:
+    def __init__(self, pulse: Path) -> None:
         named = os.environ.get(LIMIT_FILE_VARIABLE)
         self._limit_file = Path(named) if named else None
         self._cgroup = cgroups.find("memory")
-        self.gauge = worker_gauge(in_container=not named)
+        self._pulse = Pulse(pulse)
+        self.gauge = worker_gauge(None if named else self._cgroup)
+        self.is_advancing: Callable[[], bool] = lambda: True
+        """The pulse stops while this is false."""
 
     def adopt(self, threads: int, cores: tuple[int, ...]) -> None:
         """Call it before the first kernel, which fixes the number of threads."""
@@ -31,8 +37,8 @@ class Confinement:
         threading.Thread(target=self._police, daemon=True).start()
 
     def limit(self) -> cgroups.Limit:
-        limits = [cgroups.effective_memory()]
-        if self._limit_file and (own := _read_limit(self._limit_file)):
+        limits = [cgroups.least_memory(self._cgroup)]
+        if self._limit_file and (own := read_number(self._limit_file)):
             limits.append(cgroups.Limit(own, "its reservation"))
         return min(limits)
 
@@ -48,7 +54,7 @@ class Confinement:
 
     def _private_limit(self) -> int | None:
         if self._limit_file:
-            return _read_limit(self._limit_file)
+            return read_number(self._limit_file)
         limit = min(self._cgroup.memory_limits(), default=None) if self._cgroup else None
         return limit.bytes - _CODE_BYTES if limit else None
 
@@ -61,16 +67,13 @@ class Confinement:
         while True:
             # Use first: a limit is raised before the work that needs it arrives.
             usage, limit = process_usage(), self._private_limit()
-            if usage and limit and usage.private_bytes > limit:
-                print(f"Out of memory at {format_size(usage.private_bytes)}", flush=True)
+            used = usage.private_bytes if usage else 0
+            if self.is_advancing():
+                self._pulse.beat(used)
+            if limit and used > limit:
+                print(f"Out of memory at {format_size(used)}", flush=True)
                 if self._limit_file:
                     with suppress(OSError):
                         self._limit_file.with_suffix(".oom").touch()
                 os._exit(OUT_OF_MEMORY_STATUS)
             time.sleep(_WATCH_SECONDS)
-
-
-def _read_limit(path: Path) -> int | None:
-    with suppress(OSError, ValueError):
-        return int(path.read_text())
-    return None

@@ -20,9 +20,14 @@ from airflow_provider_cuzk.runner.partition import Log
 
 @dataclass(frozen=True)
 class Mapped:
-    stamp: str
+    stamps: list[str]
+    """A file that has changed is opened, and so checked, again."""
     key: ProvingKey
     circuit: Circuit
+
+
+def _stamps(*paths: Path) -> list[str]:
+    return [stamp(path) if path.exists() else "" for path in paths]
 
 
 class Mappings:
@@ -51,11 +56,12 @@ class Mappings:
     def load(
         self, parameters: ParameterSet, resident: list[Path], check: Callable[[], None], log: Log
     ) -> Mapped:
-        path, key = parameters.params_path, parameters.proving_key()
+        path, compiled = parameters.params_path, circuit_path(parameters.proof_type, self._circuits)
         mapped = self._mapped.get(path)
-        if mapped is None or mapped.stamp != stamp(path):
+        if mapped is None or mapped.stamps != _stamps(path, compiled):
+            key = parameters.proving_key()
             circuit = load_circuit(parameters.proof_type, self._circuits, log)
-            mapped = self._mapped[path] = Mapped(stamp(path), key, circuit)
+            mapped = self._mapped[path] = Mapped(_stamps(path, compiled), key, circuit)
         if path in resident:
             # One reader at a time: the disk is read once, in order, and one cgroup pays.
             with locked(self._locks / f"{path.stem}.load", check):

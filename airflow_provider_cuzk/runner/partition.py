@@ -26,24 +26,28 @@ def planned_parameters(plan: Plan, parameter_cache: Path) -> ParameterSet:
     return parameters
 
 
-def verified_proof(files: PartitionFiles, plan: Plan, parameters: ParameterSet) -> bytes | None:
-    """The stored proof of the partition, if there is one and it verifies."""
+def has_proof(
+    files: PartitionFiles, plan: Plan, parameters: ParameterSet, redo_before: float = 0
+) -> bool:
+    """Whether a stored proof verifies. One made before `redo_before` does not count."""
     try:
+        if files.proof.stat().st_mtime < redo_before:
+            return False
         proof = files.proof.read_bytes()
     except OSError:
-        return None
-    inputs = plan.statement.public_inputs(files.index)
-    return proof if verify(parameters.verifying_key(), inputs, proof) else None
+        return False
+    return verify(parameters.verifying_key(), plan.statement.public_inputs(files.index), proof)
 
 
-def has_witness(files: PartitionFiles) -> bool:
-    with suppress(DamagedFileError):
-        read_witness(files.witness, files.name)
-        return True
+def has_witness(files: PartitionFiles, redo_before: float = 0) -> bool:
+    with suppress(DamagedFileError, FileNotFoundError):
+        if files.witness.stat().st_mtime >= redo_before:
+            read_witness(files.witness, files.name)
+            return True
     return False
 
 
-def stored_report(files: PartitionFiles, step: Step, *, reused: bool) -> StepReport:
+def reused_report(files: PartitionFiles, step: Step) -> StepReport:
     """A lost report loses figures, never work."""
     report = files.read_report(step) or StepReport(
         step=step,
@@ -55,4 +59,4 @@ def stored_report(files: PartitionFiles, step: Step, *, reused: bool) -> StepRep
         stages={},
         peak_bytes=0,
     )
-    return report.model_copy(update={"reused": reused})
+    return report.model_copy(update={"reused": True})

@@ -1,15 +1,16 @@
 """The plan step: everything that can be refused is refused here, before any long work."""
 
+from contextlib import suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.errors import BadInputError, PermanentError
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.statement import Statement
-from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.files import publish, require_room
 from airflow_provider_cuzk.jobs.inputs import Flags, read_job
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.jobs.shares import write_share
-from airflow_provider_cuzk.jobs.store import JobFiles, job_id
+from airflow_provider_cuzk.jobs.store import PLAN_AGAIN, JobFiles, PartitionFiles, job_id
 from airflow_provider_cuzk.settings import Settings
 
 
@@ -29,8 +30,12 @@ def plan(settings: Settings, location: str | Path, flags: Flags) -> Plan:
     origin = parameters.require_provable(settings.allow_dev_parameters, settings.digests)
     vk_digest = parameters.vk_digest()
     files, sizes = JobFiles.in_store(settings.store, job_id(job, vk_digest)), []
+    encoded = job.encode()
+    require_room(files.directory, 2 * len(encoded), "the job")
+    files.directory.mkdir(parents=True, exist_ok=True)
+    files.activity.touch()
     for partition in map(files.partition, range(job.statement.partitions)):
-        partition.directory.mkdir(parents=True, exist_ok=True)
+        partition.directory.mkdir(exist_ok=True)
         sizes.append(write_share(partition.vanilla, job, partition.index))
     record = Plan(
         job_id=files.id,
@@ -41,6 +46,16 @@ def plan(settings: Settings, location: str | Path, flags: Flags) -> Plan:
         parameters=origin,
         vk_digest=vk_digest,
     )
-    publish(files.job, job.encode())
+    publish(files.job, encoded)
     publish(files.plan, record.model_dump_json(indent=1, exclude_none=True))
     return record
+
+
+def restore_share(files: PartitionFiles, plan: Plan) -> None:
+    """From the stored job, so that a retry needs neither the plan step nor the user's file."""
+    with suppress(BadInputError):
+        job = read_job(files.job.job)
+        if job.digest == plan.input_digest:
+            write_share(files.vanilla, job, files.index)
+            return
+    raise PermanentError(f"{files.job.job} is missing or damaged", PLAN_AGAIN)

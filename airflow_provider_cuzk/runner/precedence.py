@@ -20,6 +20,7 @@ class Precedence:
     def __init__(self) -> None:
         self._seats: list[Seat] = []
         self._lock = threading.Lock()
+        self._seen: list[tuple[Seat, int]] = []
 
     @contextmanager
     def computing(self, backend: Backend[Any], urgency: int) -> Iterator[Seat]:
@@ -33,6 +34,13 @@ class Precedence:
             with self._lock:
                 self._seats.remove(seat)
                 self._rearrange()
+
+    def is_advancing(self) -> bool:
+        """False if partitions compute, and none has got any further since the last call."""
+        with self._lock:
+            before = self._seen
+            self._seen = [(seat, seat.backend.progress()) for seat in self._seats]
+            return not self._seen or self._seen != before
 
     def _rearrange(self) -> None:
         for seat in self._seats:

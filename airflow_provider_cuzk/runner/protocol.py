@@ -1,7 +1,8 @@
 """The contract between a launcher and the runner: orders in, one outcome out.
 
 An order is the runner's only argument. A synthesis leaves its outcome in a file. A prover takes
-one request on each connection to its socket, and answers with lines of JSON.
+one request on each connection to its socket, and answers with lines of JSON. Hanging up leaves
+the work running.
 """
 
 import os
@@ -24,6 +25,8 @@ LIMIT_FILE_VARIABLE = "CUZK_LIMIT_FILE"
 OUT_OF_MEMORY_STATUS = 86
 """A worker exits with this when it finds itself past its limit."""
 
+_POLL_SECONDS = 0.1
+
 
 class Grant(BaseModel):
     """A reservation, as its worker needs to know it."""
@@ -38,13 +41,14 @@ class _Order(BaseModel):
     host: str
     threads: int
     cores: tuple[int, ...] = ()
+    pulse: Path
 
 
 class SynthesisOrder(_Order):
     order: Literal["synthesize"] = "synthesize"
     job: Path
     partition: int
-    force: bool
+    redo_before: float
     outcome: Path
     grant: Grant
 
@@ -65,8 +69,24 @@ class ProveRequest(BaseModel):
     request: Literal["prove"] = "prove"
     job: Path
     partition: int
-    force: bool
+    redo_before: float
     grant: Grant
+
+
+class AttachRequest(BaseModel):
+    """Follows a proof that is under way. If none is, the outcome has no report."""
+
+    request: Literal["attach"] = "attach"
+    job: Path
+    partition: int
+
+
+class CancelRequest(BaseModel):
+    """Is answered once the proof has stopped."""
+
+    request: Literal["cancel"] = "cancel"
+    job: Path
+    partition: int
 
 
 class PreloadRequest(BaseModel):
@@ -80,10 +100,6 @@ class RetireRequest(BaseModel):
     """Asks the prover to exit as soon as it has no work."""
 
     request: Literal["retire"] = "retire"
-
-
-CANCEL = b"cancel\n"
-"""Sent after a request, on its connection. Merely hanging up leaves the work running."""
 
 
 class Message(BaseModel):
@@ -114,12 +130,13 @@ def short_address(path: Path) -> Iterator[str]:
 
 
 def connect(path: Path) -> socket.socket | None:
-    """None if no prover listens there."""
+    """None if no prover listens there. Reads time out quickly, so that callers can give up."""
     connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(_POLL_SECONDS)
     try:
         with short_address(path) as address:
             connection.connect(address)
-    except (FileNotFoundError, ConnectionRefusedError):
+    except (FileNotFoundError, ConnectionRefusedError, BlockingIOError):
         connection.close()
         return None
     return connection

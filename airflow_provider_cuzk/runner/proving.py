@@ -1,12 +1,7 @@
 """The prove step."""
 
-import threading
-from typing import Any
-
-from airflow_provider_cuzk.backends.base import Backend
 from airflow_provider_cuzk.errors import (
     BadInputError,
-    CancelledError,
     DamagedFileError,
     InvalidProofError,
     MissingWitnessError,
@@ -25,36 +20,14 @@ from airflow_provider_cuzk.runner.confinement import Confinement
 from airflow_provider_cuzk.runner.device import ProvingDevice
 from airflow_provider_cuzk.runner.mappings import Mappings
 from airflow_provider_cuzk.runner.partition import (
-    Log,
+    has_proof,
     planned_parameters,
-    stored_report,
-    verified_proof,
+    reused_report,
 )
+from airflow_provider_cuzk.runner.pipeline import Pipeline
 from airflow_provider_cuzk.runner.precedence import Precedence
 from airflow_provider_cuzk.runner.protocol import Grant, PreloadRequest, ProveRequest, ProverOrder
 from airflow_provider_cuzk.runner.reporting import Measurement
-
-
-class Pipeline:
-    """One request in the prover: its log, and the means to stop it."""
-
-    def __init__(self, log: Log) -> None:
-        self.log = log
-        self._cancelled = threading.Event()
-        self._backend: Backend[Any] | None = None
-
-    def use(self, backend: Backend[Any]) -> None:
-        self._backend = backend
-        self.check()
-
-    def cancel(self) -> None:
-        self._cancelled.set()
-        if self._backend:
-            self._backend.cancel()
-
-    def check(self) -> None:
-        if self._cancelled.is_set():
-            raise CancelledError("the proof was cancelled")
 
 
 class Prover:
@@ -63,6 +36,7 @@ class Prover:
     def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
         self._order, self._confinement = order, confinement
         self._precedence = Precedence()
+        confinement.is_advancing = self._precedence.is_advancing
         self.device = ProvingDevice(order)
         self.mappings = Mappings(order.circuits, order.socket.parent, Ledger(order.ledger))
 
@@ -78,9 +52,9 @@ class Prover:
         parameters = planned_parameters(plan, self._order.parameter_cache)
         self._confinement.require_room(request.grant.estimate_bytes)
         with locked(files.lock("prove"), pipeline.check), self.mappings.using(parameters):
-            if not request.force and verified_proof(files, plan, parameters):
+            if has_proof(files, plan, parameters, request.redo_before):
                 pipeline.log("Another run has just proved this partition")
-                return stored_report(files, "prove", reused=True)
+                return reused_report(files, "prove")
             with Measurement(request.grant, self._confinement.gauge, pipeline.log) as measured:
                 others = self._prove(
                     files, plan, parameters, request.grant, pipeline, measured.timings
@@ -116,8 +90,8 @@ class Prover:
         with (
             self.device.backend(pipeline.log) as backend,
             self._precedence.computing(backend, plan.statement.kind.urgency) as seat,
+            pipeline.using(backend),
         ):
-            pipeline.use(backend)
             proof = prover.prove(backend, mapped.circuit, mapped.key, witness, timings)
         with timings.stage("verify"):
             valid = verifier.verify(mapped.key.vk, plan.statement.public_inputs(files.index), proof)

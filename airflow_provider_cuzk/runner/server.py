@@ -5,6 +5,7 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from pathlib import Path
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -14,19 +15,24 @@ from airflow_provider_cuzk.resources import residency
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.confinement import Confinement
+from airflow_provider_cuzk.runner.pipeline import Listener, Pipeline
 from airflow_provider_cuzk.runner.protocol import (
+    AttachRequest,
+    CancelRequest,
     Message,
     PreloadRequest,
     ProveRequest,
     ProverOrder,
     RetireRequest,
 )
-from airflow_provider_cuzk.runner.proving import Pipeline, Prover
+from airflow_provider_cuzk.runner.proving import Prover
 
 _POLL_SECONDS = 0.05
+_SEND_SECONDS = 5
 
 Work = ProveRequest | PreloadRequest
-_REQUESTS: TypeAdapter[Work | RetireRequest] = TypeAdapter(Work | RetireRequest)
+Request = Work | AttachRequest | CancelRequest | RetireRequest
+_REQUESTS: TypeAdapter[Request] = TypeAdapter(Request)
 
 
 class Server:
@@ -37,6 +43,7 @@ class Server:
         self._prover = Prover(order, confinement)
         self._idle_timeout = order.idle_timeout
         self._first_fault = threading.Lock()
+        self._proving: dict[tuple[Path, int] | None, Pipeline] = {}
 
     def serve(self) -> None:
         path = self._order.socket
@@ -73,31 +80,43 @@ class Server:
             with suppress(OSError):  # The task is gone; its next try will want the result.
                 connection.sendall(protocol.encode(message))
 
-        def await_cancel() -> None:
-            with suppress(OSError, ValueError):
-                if lines.readline() == protocol.CANCEL:
-                    pipeline.cancel()
-
         with connection, connection.makefile("rb") as lines:
             try:
                 request = _REQUESTS.validate_json(lines.readline())
             except (ValidationError, OSError):
                 return
+            connection.settimeout(_SEND_SECONDS)
+            if isinstance(request, ProveRequest | PreloadRequest):
+                self._run(request, send)
+                return
             if isinstance(request, RetireRequest):
                 self._idle_timeout = 0
-                return
-            pipeline = Pipeline(lambda line: send(Message(log=line)))
-            threading.Thread(target=await_cancel, daemon=True).start()
-            pipeline.log(f"Accepted by the prover of {self._order.device.name}")
-            try:
-                with holding(request.grant.hold):
-                    outcome = self._work(request, pipeline)
-                    residency.return_freed_memory()
-            except (CuzkError, OSError) as error:
-                outcome = Message(failure=explain(error).to_data())
-            send(outcome)
-            with suppress(OSError):
-                connection.shutdown(socket.SHUT_RDWR)
+            elif pipeline := self._proving.get((request.job, request.partition)):
+                if isinstance(request, CancelRequest):
+                    pipeline.cancel()
+                    pipeline.ended.wait()
+                elif not pipeline.is_cancelled:
+                    pipeline.listen(send)
+                    pipeline.ended.wait()
+                    return
+            send(Message(done=True))
+
+    def _run(self, request: Work, send: Listener) -> None:
+        pipeline = Pipeline()
+        pipeline.listen(send)
+        name = (request.job, request.partition) if isinstance(request, ProveRequest) else None
+        # Before it takes hold: a cancel that comes earlier has already ended the reservation.
+        self._proving[name] = pipeline
+        pipeline.log(f"Accepted by the prover of {self._order.device.name}")
+        try:
+            with holding(request.grant.hold):
+                outcome = self._work(request, pipeline)
+                residency.return_freed_memory()
+        except (CuzkError, OSError) as error:
+            outcome = Message(failure=explain(error).to_data())
+        if self._proving.get(name) is pipeline:
+            self._proving.pop(name, None)
+        pipeline.end(outcome)
 
     def _work(self, request: Work, pipeline: Pipeline) -> Message:
         """Failures end here, so that their tracebacks let go of the work's memory."""

@@ -5,9 +5,10 @@ from filelock import FileLock
 from airflow_provider_cuzk.filecoin import circuits
 from airflow_provider_cuzk.files import discard_unpublished, publish
 from airflow_provider_cuzk.jobs.records import StepReport
+from airflow_provider_cuzk.jobs.shares import read_share
 from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.runner.confinement import Confinement
-from airflow_provider_cuzk.runner.partition import Log, has_witness, stored_report
+from airflow_provider_cuzk.runner.partition import Log, has_witness, reused_report
 from airflow_provider_cuzk.runner.protocol import SynthesisOrder
 from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.units import format_size
@@ -16,13 +17,13 @@ from airflow_provider_cuzk.units import format_size
 def synthesize(order: SynthesisOrder, confinement: Confinement, log: Log) -> StepReport:
     files = JobFiles(order.job).partition(order.partition)
     with FileLock(files.lock("synthesize")):
-        if not order.force and has_witness(files):
+        if has_witness(files, order.redo_before):
             log("Another run has just made this witness")
-            return stored_report(files, "synthesize", reused=True)
+            return reused_report(files, "synthesize")
         discard_unpublished(files.witness)
         with Measurement(order.grant, confinement.gauge, log) as measured:
             with measured.timings.stage("read"):
-                statement, vanilla = files.job.read_plan().statement, files.read_vanilla()
+                statement, vanilla = files.job.read_plan().statement, read_share(files.vanilla)
             with measured.timings.stage("witness"):
                 circuits.synthesize(statement, vanilla, files.index, files.witness, files.name)
             log(f"Wrote a witness of {format_size(files.witness.stat().st_size)}")

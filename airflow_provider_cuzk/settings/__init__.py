@@ -49,6 +49,14 @@ class Settings:
     eviction_min_idle: float
     daemon_config: Path | None
     prover_idle_timeout: float
+    hang_timeout: float
+    deadline_warning: float
+    deadline_callback: str
+    inbox: Path | None
+    outbox: Path | None
+    inbox_interval: float
+    inbox_patience: float
+    retention: float
     api_url: str
     api_username: str
     api_password: str = field(repr=False)

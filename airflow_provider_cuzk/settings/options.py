@@ -12,6 +12,8 @@ from urllib.parse import unquote, urlsplit
 from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.units import parse_duration, parse_size
 
+_LEAST_SECONDS = 5
+
 
 def local_path(text: str) -> Path:
     """An absolute path, from a path or a `file:` URI."""
@@ -22,6 +24,16 @@ def local_path(text: str) -> Path:
         raise ValueError(f"{text} is not a local path or a file: URI")
     # Not Path's methods, which raise for an unknown ~user and for a loop of links.
     return Path(os.path.realpath(os.path.expanduser(text)))  # noqa: PTH111
+
+
+def _optional_path(text: str) -> Path | None:
+    return local_path(text) if text else None
+
+
+def _some_seconds(text: str) -> float:
+    if (seconds := parse_duration(text)) >= _LEAST_SECONDS:
+        return seconds
+    raise ValueError(f"{text!r} is less than {_LEAST_SECONDS} seconds")
 
 
 def _boolean(text: str) -> bool:
@@ -123,12 +135,32 @@ OPTIONS = {
         parse_duration, "", "How long an idle SRS or circuit is spared under pressure. Default: 5m."
     ),
     "daemon_config": Option(
-        lambda text: local_path(text) if text else None,
+        _optional_path,
         "",
         "A cuzk daemon's TOML file. It supplies the memory settings, `parameter_cache` and "
         "`gpus`, where they are not set here.",
     ),
     "prover_idle_timeout": Option(parse_duration, "10m", "How long an idle prover stays up."),
+    "hang_timeout": Option(
+        _some_seconds, "1m", "A worker that makes no progress for so long is killed and replaced."
+    ),
+    "deadline_warning": Option(
+        parse_duration, "10m", "How long before a deadline the alert fires, but not before halfway."
+    ),
+    "deadline_callback": Option(
+        str, "", "The import path of a function that the triggerer calls with that alert."
+    ),
+    "inbox": Option(_optional_path, "", "The directory whose files `cuzk_inbox` proves."),
+    "outbox": Option(
+        _optional_path, "", "Where its proofs and refusals go. Default: `outbox` beside the inbox."
+    ),
+    "inbox_interval": Option(_some_seconds, "1m", "How often the inbox is looked at."),
+    "inbox_patience": Option(
+        parse_duration, "2m", "How long an unreadable file must stay unchanged to be refused."
+    ),
+    "retention": Option(
+        parse_duration, "7d", "How long a job's intermediates are kept after its last step."
+    ),
     "api_url": Option(
         str, "", "Airflow's address, for `submit`. Default: `[api] base_url`, else this host."
     ),

@@ -6,7 +6,7 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from airflow_provider_cuzk.launch import sizing
-from airflow_provider_cuzk.launch.cancellation import Cancellation
+from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.resources import estimates
 from airflow_provider_cuzk.resources.monitor import process_usage
 from airflow_provider_cuzk.resources.needs import Need
@@ -61,7 +61,7 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
         assert holds_only(kind)
     assert not any("eviction_min_idle" in line for line in log)
 
-    with host.reserve(Need("synthesize", "other work", 1), Cancellation(), print):
+    with host.reserve(Need("synthesize", "other work", 1), Caller(print, print)):
         use("porep")
         idle_from = host.ledger.review().cached[str(paths["porep"])].last_used
         with ThreadPoolExecutor(1) as pool:
@@ -81,7 +81,7 @@ def test_an_srs_in_use_is_not_evicted(cuzk, engine, cold_srs):
     assert srs["resident_bytes"] >= srs["bytes"] - MiB
 
     need = sizing.for_preload(host, material.parameters("winning-post").proof_type)
-    with host.reserve(need, Cancellation(), print):
+    with host.reserve(need, Caller(print, print)):
         assert "in use" in cuzk("cache", "evict", status=1).stderr
         assert resident_bytes(path) == srs["resident_bytes"]
     cuzk("cache", "evict", "winning-post")

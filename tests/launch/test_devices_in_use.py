@@ -2,6 +2,7 @@
 
 import shutil
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import pytest
@@ -34,7 +35,7 @@ def test_work_avoids_a_drained_device_and_waits_for_the_last(options, engine, cu
     assert engine().finish(plan).device == "cpu1"
     cuzk("devices", "drain", "cpu1")
     with ThreadPoolExecutor(1) as pool:
-        result = pool.submit(engine().finish, plan, force=True)
+        result = pool.submit(engine().finish, plan, redo_before=time.time())
         until(lambda: any("cpu0 is drained, cpu1 is drained" in line for line in log))
         assert "drained" in cuzk.json("budget")["entries"][-1]["waits_for"]
         cuzk("devices", "restore", "cpu0")

@@ -1,10 +1,11 @@
 """The four steps through both launchers, with no scheduler."""
 
 import shutil
+import time
 
 import pytest
 
-from airflow_provider_cuzk.errors import BadInputError, ParametersError, PermanentError
+from airflow_provider_cuzk.errors import BadInputError, ParametersError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.proof_types import find_type
 from airflow_provider_cuzk.jobs.sample import sample_job
@@ -32,19 +33,18 @@ def test_stored_proofs_are_reused_unless_forced(either_launcher, engine, source)
 
     engine().finish(engine().plan(source, {}))
     assert partition_proofs(files) == first
-    engine().finish(plan, force=True)
+    engine().finish(plan, redo_before=time.time())
     assert not set(partition_proofs(files)) & set(first)
 
 
-def test_only_a_damaged_partition_is_proved_again(engine, source):
+def test_only_a_damaged_partition_is_proved_again(engine, source, log):
     plan = engine().plan(source, {})
     files = engine().files(plan.job_id)
     engine().finish(plan)
     good, bad = partition_proofs(files)
     files.partition(1).proof.write_bytes(material.flipped(bad, 9))
-    with pytest.raises(PermanentError, match="partition 1 is missing or damaged"):
-        engine().assemble(plan.job_id)
-    assert engine().finish(plan).verified
+    assert engine().assemble(plan.job_id).verified
+    assert "Proving again, because the proof of partition 1 is missing or damaged" in log
     assert partition_proofs(files)[0] == good
 
 

@@ -6,12 +6,19 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from airflow_provider_cuzk.backends.base import Bitmap, Matrix, Points, Scalars, Witness
+from airflow_provider_cuzk.backends.base import (
+    SCALAR_BYTES,
+    Bitmap,
+    Matrix,
+    Points,
+    Scalars,
+    Witness,
+)
 from airflow_provider_cuzk.backends.cuda import msm, ntt
 from airflow_provider_cuzk.backends.cuda.arena import Block
 from airflow_provider_cuzk.backends.cuda.gpu import Gpu
 from airflow_provider_cuzk.backends.cuda.lane import Lane
-from airflow_provider_cuzk.backends.cuda.layout import SCALAR_BYTES, computing_bytes, witness_bytes
+from airflow_provider_cuzk.backends.cuda.layout import computing_bytes, witness_bytes
 from airflow_provider_cuzk.backends.cuda.msm import DeviceWitness
 from airflow_provider_cuzk.errors import CancelledError
 
@@ -120,6 +127,9 @@ class CudaBackend:
     def set_paused(self, paused: bool) -> None:
         """Holds it back from its turn. A turn that has begun runs on: it holds the memory."""
         self._paused = paused
+
+    def progress(self) -> int:
+        return self._lane.operations
 
     @contextmanager
     def stopwatch(self) -> Iterator[list[float]]:

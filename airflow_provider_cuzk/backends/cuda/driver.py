@@ -140,7 +140,7 @@ class Driver:
 
     @_reporting_faults
     def copy_in(self, stream: Stream, target: Pointer, data: Bytes) -> None:
-        """Pinned data must stay as it is until the stream gets there. Other data is read now."""
+        """`data` is pinned, and must stay as it is until the stream gets there."""
         source = data.ctypes.data
         self._runtime.memcpyAsync(target.address, source, len(data), _HOST_TO_DEVICE, stream.ptr)
 

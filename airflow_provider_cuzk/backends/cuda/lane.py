@@ -27,6 +27,8 @@ class Lane:
         self.compute, self._uploads = (driver.stream(urgent=urgent) for _ in range(2))
         self.check: Callable[[], None] = lambda: None
         """Raises if the work has been cancelled."""
+        self.operations = 0
+        """Launches and copies so far."""
         self.headroom = 0
         """What kept blocks must leave free."""
         self._pinned: list[tuple[Bytes, Event | None]] = [
@@ -49,6 +51,7 @@ class Lane:
         block: int | None = None,
     ) -> None:
         self.check()
+        self.operations += 1
         self.arena.note_returns()
         plain = (each.pointer if isinstance(each, Block) else each for each in arguments)
         self.driver.launch(self.compute, kernel, threads, *plain, block=block)
@@ -102,6 +105,7 @@ class Lane:
         try:
             for start in range(0, len(data), self.layout.pinned_bytes):
                 self.check()
+                self.operations += 1
                 piece = data[start : start + self.layout.pinned_bytes]
                 buffer, emptied = self._pinned[0]
                 if emptied:

@@ -2,10 +2,8 @@
 
 from dataclasses import dataclass
 
-from airflow_provider_cuzk.backends.base import Group
+from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.units import MiB
-
-SCALAR_BYTES = 32
 
 EXPRESS_BYTES = 768 * MiB
 """Kept free of other work, so that a WinningPoSt of any size can start at once."""

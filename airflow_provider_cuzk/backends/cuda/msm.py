@@ -2,13 +2,10 @@
 
 from dataclasses import dataclass
 
-import numpy as np
-
 from airflow_provider_cuzk.backends import curve
-from airflow_provider_cuzk.backends.base import Bitmap, Points, Witness
+from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Bitmap, Points, Witness, population
 from airflow_provider_cuzk.backends.cuda.arena import Block
 from airflow_provider_cuzk.backends.cuda.lane import Lane
-from airflow_provider_cuzk.backends.cuda.layout import SCALAR_BYTES
 from airflow_provider_cuzk.backends.cuda.scan import bits_before
 from airflow_provider_cuzk.backends.cuda.sums import BitSum, Buckets
 
@@ -51,7 +48,7 @@ def of_witness(lane: Lane, points: Points, used: Bitmap, witness: DeviceWitness)
     group, words, chunk_words = points.group, len(used), lane.layout.chunk_points // 64
     starts = range(0, words, chunk_words)
     sizes, ones, wholes = (
-        [int(np.bitwise_count(bitmap[at : at + chunk_words]).sum(dtype=np.uint32)) for at in starts]
+        [population(bitmap[at : at + chunk_words]) for at in starts]
         for bitmap in (used, used & witness.source.ones, used & witness.source.whole)
     )
     if sum(sizes) != len(points):

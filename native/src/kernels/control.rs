@@ -1,6 +1,6 @@
 //! Lets another thread pause or stop one partition's kernels.
 
-use std::sync::atomic::{AtomicBool, Ordering::Relaxed};
+use std::sync::atomic::{AtomicBool, AtomicU64, Ordering::Relaxed};
 use std::sync::OnceLock;
 use std::time::Duration;
 
@@ -12,6 +12,7 @@ const NAP: Duration = Duration::from_millis(5);
 pub struct Control {
     stopped: AtomicBool,
     paused: AtomicBool,
+    progress: AtomicU64,
     /// A pool of its own, so that paused threads hold up no other partition.
     pool: OnceLock<ThreadPool>,
 }
@@ -29,11 +30,17 @@ impl Control {
         self.paused.store(paused, Relaxed);
     }
 
+    /// Grows for as long as kernels get on with their work.
+    pub fn progress(&self) -> u64 {
+        self.progress.load(Relaxed)
+    }
+
     /// Waits out a pause. After a stop it is false, and the kernel's output is meaningless.
     pub fn proceed(&self) -> bool {
         while self.paused.load(Relaxed) && !self.is_stopped() {
             std::thread::sleep(NAP);
         }
+        self.progress.fetch_add(1, Relaxed);
         !self.is_stopped()
     }
 

@@ -44,6 +44,11 @@ impl Control {
     fn stopped(&self) -> bool {
         self.0.is_stopped()
     }
+
+    #[getter]
+    fn progress(&self) -> u64 {
+        self.0.progress()
+    }
 }
 
 #[derive(FromPyObject)]

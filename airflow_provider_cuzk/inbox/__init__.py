@@ -1,0 +1,1 @@
+"""A directory whose files are proved, and another that gets the outcomes."""

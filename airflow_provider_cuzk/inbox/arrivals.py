@@ -1,0 +1,84 @@
+"""The files in the inbox, each with the flags that lie beside it."""
+
+import json
+import os
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from airflow_provider_cuzk.deadlines import parse_deadline
+from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.files import stamp
+from airflow_provider_cuzk.jobs.inputs import read_bytes, read_job
+from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.kinds import FLAG_HELP
+from airflow_provider_cuzk.units import KiB
+
+_FLAGS = ".flags"
+_UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", "~")
+_KEYS = ("kind", "force", "deadline", "job_name", *FLAG_HELP)
+
+
+@dataclass(frozen=True)
+class Arrival:
+    path: Path
+    stamp: str
+    changed_at: float
+
+    @property
+    def idle_seconds(self) -> float:
+        return time.time() - self.changed_at
+
+    def read(self) -> tuple[Job, dict[str, Any]]:
+        """The job, and the options for submitting it. JSON that is not whole never parses."""
+        flags = self._flags()
+        force = flags.pop("force", False)
+        if not isinstance(force, bool):
+            raise BadInputError(f"{_beside(self.path)}: force must be true or false")
+        arrived = datetime.fromtimestamp(self.changed_at, UTC)
+        options = {
+            "force": force,
+            "deadline": parse_deadline(flags.pop("deadline", None), arrived),
+            "job_name": str(flags.pop("job_name", None) or self.path.name),
+        }
+        return read_job(self.path, flags), options
+
+    def _flags(self) -> dict[str, Any]:
+        path = _beside(self.path)
+        if not os.path.isfile(path):  # noqa: PTH113 - it never raises, not even for a long name.
+            return {}
+        try:
+            flags = json.loads(read_bytes(path, 64 * KiB))
+        except (ValueError, RecursionError):
+            flags = None
+        if not isinstance(flags, dict):
+            raise BadInputError(f"{path} is not a JSON object", 'An example: {"miner": "f01234"}')
+        flags = {key.replace("-", "_"): value for key, value in flags.items()}
+        if unknown := sorted(flags.keys() - set(_KEYS)):
+            raise BadInputError(f"{path} has the key {unknown[0]!r}", f"Use: {', '.join(_KEYS)}.")
+        return flags
+
+
+def arrivals(inbox: Path) -> list[Arrival]:
+    """Oldest first. Names that copying tools give to unfinished files are passed over."""
+    found = []
+    for path in inbox.iterdir():
+        if path.name.startswith(".") or path.name.lower().endswith((_FLAGS, *_UNFINISHED)):
+            continue
+        with suppress(FileNotFoundError):
+            if files := _with_flags(path):
+                changed_at = max(each.stat().st_ctime for each in files)
+                found.append(Arrival(path, " ".join(map(stamp, files)), changed_at))
+    return sorted(found, key=lambda each: each.changed_at)
+
+
+def _with_flags(path: Path) -> list[Path]:
+    present = [each for each in (path, _beside(path)) if os.path.isfile(each)]  # noqa: PTH113
+    return present if path in present else []
+
+
+def _beside(path: Path) -> Path:
+    return path.with_name(path.name + _FLAGS)

@@ -1,0 +1,40 @@
+"""The outbox: for each input, its proof and result, or the reason why there are none."""
+
+import hashlib
+import json
+import os
+from pathlib import Path
+
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.jobs.store import JobFiles
+
+_PROOF, _RESULT, _ERROR = ".proof", ".result.json", ".error.json"
+_LONGEST_STEM = 255 - len(_RESULT)
+
+
+class Outbox:
+    def __init__(self, directory: Path) -> None:
+        self._directory = directory
+
+    def deliver(self, name: str, job: JobFiles) -> None:
+        """The proof comes last, so whoever waits for it finds all in order."""
+        proof = job.read_proof()
+        publish(self._path(name, _RESULT), job.result.read_bytes())
+        self._path(name, _ERROR).unlink(missing_ok=True)
+        publish(self._path(name, _PROOF), proof)
+
+    def refuse(self, name: str, error: CuzkError) -> None:
+        self.withdraw(name)
+        publish(self._path(name, _ERROR), json.dumps(error.to_data(), indent=1) + "\n")
+
+    def withdraw(self, name: str) -> None:
+        """What an earlier file of that name led to must not pass for this one's."""
+        for suffix in _PROOF, _RESULT, _ERROR:
+            self._path(name, suffix).unlink(missing_ok=True)
+
+    def _path(self, name: str, suffix: str) -> Path:
+        stem = os.fsencode(name)
+        if len(stem) > _LONGEST_STEM:
+            stem = stem[:200] + b"-" + hashlib.sha256(stem).hexdigest()[:16].encode()
+        return self._directory / (os.fsdecode(stem) + suffix)

@@ -1,0 +1,115 @@
+"""One look at the inbox: submits what is new, and delivers what has ended."""
+
+import hashlib
+import os
+import re
+from collections import Counter
+
+from airflow_provider_cuzk.errors import BadInputError, ConfigurationError, CuzkError, printable
+from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
+from airflow_provider_cuzk.inbox.outbox import Outbox
+from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
+from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.launch.cancellation import Caller
+from airflow_provider_cuzk.locks import locked
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.submission import stage
+from airflow_provider_cuzk.task_api import UNFINISHED, TaskApi
+
+
+class Sweep:
+    def __init__(self, settings: Settings, api: TaskApi, caller: Caller) -> None:
+        if settings.inbox is None:
+            raise ConfigurationError("there is no inbox", "Set [cuzk] inbox to a directory.")
+        if not settings.inbox.is_dir():
+            raise ConfigurationError(f"the inbox {settings.inbox} is no directory", "Create it.")
+        outbox = settings.outbox or settings.inbox.with_name("outbox")
+        if outbox == settings.inbox:
+            raise ConfigurationError(f"{outbox} is both inbox and outbox", "Set [cuzk] outbox.")
+        self._state = settings.store / "inbox"
+        for directory in outbox, self._state:
+            directory.mkdir(parents=True, exist_ok=True)
+        self._settings, self._api, self._caller, self._inbox = settings, api, caller, settings.inbox
+        self._outbox, self._receipts = Outbox(outbox), Receipts(self._state)
+        self._counts: Counter[str] = Counter()
+
+    def run(self) -> dict[str, int]:
+        """A file that cannot be dealt with now holds up no other, and is tried again next time."""
+        troubles: list[Exception] = []
+        with locked(self._state / "sweep.lock", self._caller.check):
+            present = {arrival.path.name: arrival for arrival in arrivals(self._inbox)}
+            for arrival in present.values():
+                self._caller.check()
+                try:
+                    self._admit(arrival)
+                except (CuzkError, OSError) as error:
+                    troubles.append(error)
+            for receipt in self._receipts:
+                self._caller.check()
+                try:
+                    self._follow(receipt, is_present=receipt.name in present)
+                except (CuzkError, OSError) as error:
+                    troubles.append(error)
+        if troubles:
+            raise troubles[0]
+        return dict(self._counts)
+
+    def _admit(self, arrival: Arrival) -> None:
+        name, before = arrival.path.name, self._receipts.get(arrival.path.name)
+        if before and before.stamp == arrival.stamp:
+            return
+        receipt = Receipt(name_hex=os.fsencode(name).hex(), stamp=arrival.stamp, state="refused")
+        try:
+            job, options = arrival.read()
+        except BadInputError as error:
+            if arrival.idle_seconds < self._settings.inbox_patience:
+                self._note("waiting", name, "it may still be being written")
+                return
+            self._outbox.refuse(name, error)
+            self._receipts.put(receipt)
+            self._note("refused", name, str(error))
+            return
+        if before and before.input_digest == job.digest and before.state != "failed":
+            self._receipts.put(before.model_copy(update={"stamp": arrival.stamp}))
+            return
+        self._outbox.withdraw(name)
+        conf = stage(self._settings.store, job, **options)
+        receipt.run = self._api.start(job.statement.kind.dag_id, _stem(name, job.digest), conf)
+        receipt.state, receipt.input_digest = "submitted", job.digest
+        self._receipts.put(receipt)
+        self._note("submitted", name, f"the run {receipt.run.run_id}")
+
+    def _follow(self, receipt: Receipt, *, is_present: bool) -> None:
+        """A failed run is watched while its file is there, since someone may retry it."""
+        if receipt.run and receipt.state in ("submitted", "failed"):
+            state = self._api.state(receipt.run)
+            if state in UNFINISHED:
+                self._counts["proving"] += 1
+                return
+            if receipt.state == "submitted" or state == "success":
+                self._conclude(receipt)
+        if not is_present:
+            self._receipts.remove(receipt)
+
+    def _conclude(self, receipt: Receipt) -> None:
+        assert receipt.run
+        try:
+            job_id = self._api.result(receipt.run)["job_id"]
+        except CuzkError as error:
+            self._outbox.refuse(receipt.name, error)
+            receipt.state, detail = "failed", str(error)
+        else:
+            self._outbox.deliver(receipt.name, JobFiles.in_store(self._settings.store, job_id))
+            receipt.state, detail = "proved", f"job {job_id}"
+        self._receipts.put(receipt)
+        self._note(receipt.state, receipt.name, detail)
+
+    def _note(self, what: str, name: str, detail: str) -> None:
+        self._counts[what] += 1
+        self._caller.log(f"{printable(name)}: {what}: {detail}")
+
+
+def _stem(name: str, input_digest: str) -> str:
+    """The same for the same file, so that Airflow itself refuses a second run."""
+    digest = hashlib.sha256(os.fsencode(name) + input_digest.encode()).hexdigest()[:16]
+    return f"inbox__{re.sub(r'[^A-Za-z0-9]+', '-', name)[:60]}__{digest}"

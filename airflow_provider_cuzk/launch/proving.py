@@ -1,0 +1,116 @@
+"""One partition's proof, from the outside: handed to a device's prover, or found there."""
+
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+
+from airflow_provider_cuzk.errors import (
+    CuzkError,
+    DeviceFaultError,
+    HungError,
+    InvalidProofError,
+    MissingWitnessError,
+)
+from airflow_provider_cuzk.filecoin.circuits import circuit_path
+from airflow_provider_cuzk.files import require_room
+from airflow_provider_cuzk.jobs.records import Plan, StepReport
+from airflow_provider_cuzk.jobs.store import PartitionFiles
+from airflow_provider_cuzk.launch import sizing
+from airflow_provider_cuzk.launch.cancellation import Caller
+from airflow_provider_cuzk.launch.claims import leading
+from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.launch.resident import ResidentProver
+from airflow_provider_cuzk.launch.synthesis import Synthesis
+from airflow_provider_cuzk.resources.shapes import shape_of
+from airflow_provider_cuzk.runner.partition import has_proof, planned_parameters, reused_report
+from airflow_provider_cuzk.runner.protocol import AttachRequest, CancelRequest, ProveRequest
+
+
+class Proving:
+    def __init__(
+        self, host: Host, provers: Mapping[str, ResidentProver], files: PartitionFiles
+    ) -> None:
+        self._host, self._provers, self._files = host, provers, files
+
+    def run(self, plan: Plan, caller: Caller, *, redo_before: float) -> StepReport:
+        files = self._files
+        parameters = planned_parameters(plan, self._host.settings.parameter_cache)
+        with leading(files, "prove", caller, self.stop):
+            if report := self._rejoin(caller):
+                return report
+            if has_proof(files, plan, parameters, redo_before):
+                caller.log(f"Partition {files.index} has a stored proof that verifies")
+                return reused_report(files, "prove")
+            try:
+                return self._start(plan, caller, redo_before)
+            except MissingWitnessError as error:
+                caller.log(f"Synthesizing again, because {error}")
+            Synthesis(self._host, files).run(plan, caller, redo_before=redo_before, ahead=False)
+            return self._start(plan, caller, redo_before)
+
+    def stop(self) -> None:
+        request = CancelRequest(job=self._files.job.directory, partition=self._files.index)
+        for device in self._busy_devices():
+            self._provers[device].cancel(request)
+        self._host.announce()
+
+    def _busy_devices(self) -> set[str]:
+        """Those with a reservation for this partition, which lasts as long as the work."""
+        granted = self._host.ledger.review().granted
+        ours = (each for each in granted if each.partition == str(self._files.directory))
+        return {str(each.device) for each in ours} & self._provers.keys()
+
+    def _rejoin(self, caller: Caller) -> StepReport | None:
+        request = AttachRequest(job=self._files.job.directory, partition=self._files.index)
+        for device in self._busy_devices():
+            try:
+                with self._judging(device):
+                    outcome = self._provers[device].attach(request, caller)
+                if outcome:
+                    self._host.roster.note_good_proof(device)
+                    return outcome.report
+            except CuzkError as error:
+                caller.check()
+                if error.permanent:
+                    raise
+                caller.log(f"Starting anew, because {error.message}")
+            finally:
+                self._host.announce()
+        return None
+
+    def _start(self, plan: Plan, caller: Caller, redo_before: float) -> StepReport:
+        host, files, proof_type = self._host, self._files, plan.statement.proof_type
+        with (
+            host.reserve(sizing.for_proof(host, plan, files), caller) as reservation,
+            sizing.learning_from_kills(files, reservation),
+        ):
+            require_room(files.directory, 0, "the proof")
+            if not circuit_path(proof_type, host.settings.circuits).exists():
+                size = shape_of(proof_type).circuit_bytes
+                require_room(host.settings.circuits, size, "the compiled circuit")
+            host.launcher.share(files.job.directory)
+            host.launcher.share(files.directory)
+            request = ProveRequest(
+                job=files.job.directory,
+                partition=files.index,
+                redo_before=redo_before,
+                grant=reservation.grant,
+            )
+            device = str(reservation.entry.device)
+            with self._judging(device):
+                report = self._provers[device].ask(request, caller).report
+        assert report
+        if not report.reused:
+            host.roster.note_good_proof(device)
+        return report
+
+    @contextmanager
+    def _judging(self, device: str) -> Iterator[None]:
+        try:
+            yield
+        except HungError as error:
+            self._host.roster.note_failure(device, error.message)
+            raise
+        except (InvalidProofError, DeviceFaultError) as error:
+            if self._host.roster.note_bad_proof(device, error.message).status == "faulty":
+                self._host.warn(f"{device} gave repeated bad proofs, and is now out of use")
+            raise

@@ -1,0 +1,60 @@
+"""The Airflow plugin: the Proving page, and the reference that deadline alerts go by."""
+
+from functools import cached_property
+from typing import Any
+from urllib.parse import quote, urlsplit
+
+from airflow.plugins_manager import AirflowPlugin
+from airflow.sdk import conf
+
+from airflow_provider_cuzk.alerts import JobDeadlineNears
+from airflow_provider_cuzk.operators.links import RUN_TAB
+
+PREFIX = "/cuzk"
+
+
+def airflow_root() -> str:
+    """The path under which Airflow is served, without a last slash."""
+    return urlsplit(conf.get("api", "base_url", fallback=None) or "").path.rstrip("/")
+
+
+class _LazyApp:
+    """Every task loads the plugins, and must not pay for importing a web framework."""
+
+    @cached_property
+    def _app(self) -> Any:
+        from airflow_provider_cuzk.plugin.routes import app
+
+        return app
+
+    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
+        await self._app(scope, receive, send)
+
+
+def _icon(colour: str) -> str:
+    return "data:image/svg+xml," + quote(
+        f'<svg xmlns="http://www.w3.org/2000/svg" viewBox="0 0 24 24" fill="none" '
+        f'stroke="{colour}" stroke-width="2" stroke-linecap="round" stroke-linejoin="round">'
+        '<path d="M12 2 21 7v10l-9 5-9-5V7z"/><path d="m8 12 3 3 5-6"/></svg>'
+    )
+
+
+_VIEW = {"name": "Proving", "icon": _icon("#27272a"), "icon_dark_mode": _icon("#e4e4e7")}
+
+
+class CuzkPlugin(AirflowPlugin):
+    name = "cuzk"
+
+    def __init__(self) -> None:
+        base = airflow_root() + PREFIX
+        self.deadline_references = [JobDeadlineNears]
+        self.fastapi_apps = [{"name": "Proving", "app": _LazyApp(), "url_prefix": PREFIX}]
+        self.external_views = [
+            _VIEW | {"href": f"{base}/", "url_route": "proving", "nav_top_level": True},
+            _VIEW
+            | {
+                "href": f"{base}/run?dag_id={{DAG_ID}}&run_id={{RUN_ID}}",
+                "url_route": RUN_TAB,
+                "destination": "dag_run",
+            },
+        ]

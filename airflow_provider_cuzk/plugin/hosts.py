@@ -1,0 +1,68 @@
+"""The hosts, as the page shows them."""
+
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+from airflow_provider_cuzk.resources.ledger import Ledger
+from airflow_provider_cuzk.resources.roster import Roster
+from airflow_provider_cuzk.resources.status import HostStatus, read_statuses
+
+
+@dataclass(frozen=True)
+class Cached:
+    circuit: str
+    what: str
+    bytes: int
+    users: int
+    last_used: float
+
+
+@dataclass(frozen=True)
+class HostView:
+    status: HostStatus
+    cached: list[Cached]
+
+    @property
+    def shares(self) -> dict[str, int]:
+        """Of the budget, in the order of its bar."""
+        status, ledger = self.status, self.status.ledger
+        return {
+            "idle provers": status.idle_provers_bytes,
+            "cached": ledger.cached_bytes,
+            "reserved": ledger.used_bytes - ledger.cached_bytes,
+            "free": max(0, status.budget_bytes - status.idle_provers_bytes - ledger.used_bytes),
+        }
+
+
+def load(store: Path) -> list[HostView]:
+    names = {each.params_path.stem: str(each.proof_type) for each in parameter_sets(store)}
+    views = []
+    for status in map(_freshened, read_statuses(store)):
+        cached = [
+            Cached(
+                names.get(Path(path).stem, Path(path).stem),
+                "SRS" if path.endswith(".params") else "PCE",
+                file.bytes,
+                sum(path in entry.resident for entry in status.ledger.granted),
+                file.last_used,
+            )
+            for path, file in status.ledger.cached.items()
+        ]
+        views.append(HostView(status, cached))
+    return views
+
+
+def _freshened(status: HostStatus) -> HostStatus:
+    """A task that is killed announces nothing, so this host's own ledger is asked."""
+    with suppress(OSError, CuzkError):
+        if status.name == socket.gethostname() and (status.home / "ledger").is_dir():
+            roster = Roster(status.home)
+            status.ledger = Ledger(status.home / "ledger", roster.out_of_use).review()
+            status.devices = [(each, roster.standing(each.name)) for each, _ in status.devices]
+            status.written_at = time.time()
+    return status

@@ -1,0 +1,151 @@
+"""Finds jobs, and sums up the queues, in Airflow's database."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from airflow.models.dag import DagModel
+from airflow.models.dagrun import DagRun
+from airflow.models.taskinstance import TaskInstance
+from airflow.models.xcom import XComModel
+from sqlalchemy import and_, exists, func, or_, select
+from sqlalchemy.orm import Session
+
+from airflow_provider_cuzk import xcoms
+from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.jobs.values import parse_miner, parse_number
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.task_api import UNFINISHED
+
+PAGE_ROWS = 25
+
+_PLANNERS = "PlanProofOperator", "ProveJobOperator"
+_KINDS = {kind.dag_id: kind.value for kind in Kind}
+
+
+@dataclass(frozen=True)
+class Row:
+    number: int
+    run: Run
+    state: str
+    since: datetime
+    name: str
+    kind: str
+    facts: dict[str, Any]
+    """Empty until the job is planned."""
+
+
+@dataclass(frozen=True)
+class Page:
+    rows: list[Row]
+    older: int | None
+    """What `before` gives the next page."""
+
+
+@dataclass
+class Queue:
+    runs: int = 0
+    oldest_run: datetime | None = None
+    waiting_tasks: int = 0
+    oldest_waiting_task: datetime | None = None
+
+
+def proving_dags(session: Session) -> Sequence[str]:
+    plans = exists().where(
+        TaskInstance.dag_id == DagModel.dag_id, TaskInstance.operator.in_(_PLANNERS)
+    )
+    planned = select(XComModel.dag_id).where(XComModel.key == xcoms.JOB)
+    query = select(DagModel.dag_id).where(or_(plans, DagModel.dag_id.in_(planned)))
+    return session.scalars(query).all()
+
+
+def search(
+    session: Session, store: Path, dag_ids: list[str], miner: str, sector: str, before: int | None
+) -> Page:
+    """Newest first. Raises for a miner or a sector that cannot be one."""
+    query, facts = _jobs(dag_ids), XComModel.value
+    number = parse_number("sector", sector.strip()) if sector.strip() else None
+    if miner.strip():
+        query = query.where(facts["miner"].as_string() == f"f0{parse_miner(miner.strip())}")
+    if number is not None:
+        first, last = (facts[name].as_float() for name in ("first_sector", "last_sector"))
+        query = query.where(first <= float(number), last >= float(number))
+    else:
+        query = query.limit(40 * PAGE_ROWS)
+    if before is not None:
+        query = query.where(DagRun.id < before)
+    rows: list[Row] = []
+    for row in _rows(session, query):
+        if number is None or _has_sector(store, row.facts, number):
+            # A page ends between two runs, since the next begins with a run.
+            if len(rows) >= PAGE_ROWS and row.number != rows[-1].number:
+                return Page(rows, rows[-1].number)
+            rows.append(row)
+    return Page(rows, None)
+
+
+def queues(session: Session, dag_ids: list[str]) -> dict[str, Queue]:
+    """A task waits from when it could run until it does: for its pool, or for the executor."""
+    waits = (
+        select(TaskInstance.dag_id, TaskInstance.run_id)
+        .add_columns(func.count(), func.min(TaskInstance.scheduled_dttm))
+        .where(TaskInstance.state.in_(("scheduled", "queued")), TaskInstance.dag_id.in_(dag_ids))
+        .group_by(TaskInstance.dag_id, TaskInstance.run_id)
+    )
+    waiting = {Run(dag_id, run_id): rest for dag_id, run_id, *rest in session.execute(waits)}
+    found = {kind.value: Queue() for kind in Kind}
+    for row in _rows(session, _jobs(dag_ids).where(DagRun.state.in_(UNFINISHED))):
+        if queue := found.get(row.kind):
+            count, since = waiting.pop(row.run, (0, None))
+            queue.runs += 1
+            queue.oldest_run = _earlier(queue.oldest_run, row.since)
+            queue.waiting_tasks += count
+            queue.oldest_waiting_task = _earlier(queue.oldest_waiting_task, since)
+    return found
+
+
+def is_of_task(key: str) -> Any:
+    """Joins a task instance to its XCom."""
+    columns = "dag_id", "run_id", "task_id", "map_index"
+    same = (getattr(XComModel, name) == getattr(TaskInstance, name) for name in columns)
+    return and_(*same, XComModel.key == key)
+
+
+def _jobs(dag_ids: list[str]) -> Any:
+    return (
+        select(DagRun.id, DagRun.dag_id, DagRun.run_id, DagRun.state, DagRun.run_after)
+        .add_columns(DagRun.conf, XComModel.value)
+        .select_from(TaskInstance)
+        .join(TaskInstance.dag_run)
+        .outerjoin(XComModel, is_of_task(xcoms.JOB))
+        .where(DagRun.dag_id.in_(dag_ids))
+        .where(or_(TaskInstance.operator.in_(_PLANNERS), XComModel.key.is_not(None)))
+        .order_by(DagRun.id.desc(), TaskInstance.task_id, TaskInstance.map_index)
+    )
+
+
+def _rows(session: Session, query: Any) -> Iterator[Row]:
+    for number, dag_id, run_id, state, since, conf, value in session.execute(query):
+        facts, conf = value if isinstance(value, dict) else {}, conf or {}
+        given = conf.get("job_name") or str(conf.get("input", "")).rpartition("/")[2]
+        name, kind = facts.get("name") or given or run_id, facts.get("kind", _KINDS.get(dag_id, ""))
+        yield Row(number, Run(dag_id, run_id), state, since, str(name), kind, facts)
+
+
+def _has_sector(store: Path, facts: dict[str, Any], number: int) -> bool:
+    first, last = facts["first_sector"], facts["last_sector"]
+    if number in (first, last) or facts["sectors"] == last - first + 1:
+        return bool(first <= number <= last)
+    with suppress(CuzkError, OSError):
+        plan = JobFiles.in_store(store, facts["job_id"]).read_plan()
+        return number in plan.statement.sector_numbers
+    return False
+
+
+def _earlier(*moments: datetime | None) -> datetime | None:
+    return min(filter(None, moments), default=None)

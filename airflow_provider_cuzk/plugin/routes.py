@@ -1,0 +1,102 @@
+"""The page's routes. A plugin's are public unless it says otherwise, so the app as a whole does."""
+
+from typing import Annotated, Any
+
+from airflow.api_fastapi.app import get_auth_manager
+from airflow.api_fastapi.auth.managers.models.resource_details import (
+    AccessView,
+    DagAccessEntity,
+    DagDetails,
+)
+from airflow.api_fastapi.common.db.common import SessionDep
+from airflow.api_fastapi.core_api.security import GetUserDep, get_user
+from airflow.models.dag import DagModel
+from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
+
+from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
+from airflow_provider_cuzk.hooks.cuzk import airflow_settings
+from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.plugin import hosts, jobs, runs
+from airflow_provider_cuzk.plugin.rendering import render
+
+_SHOWN = DagAccessEntity.RUN, DagAccessEntity.TASK_INSTANCE, DagAccessEntity.XCOM
+
+Text = Annotated[str, Query(max_length=250, pattern=r"^[^\x00]*$")]
+
+app = FastAPI(openapi_url=None, dependencies=[Depends(get_user)])
+
+
+def _may(user: Any, method: Any, entity: DagAccessEntity, dag_id: str) -> bool:
+    details = DagDetails(id=dag_id, team_name=DagModel.get_team_name(dag_id))
+    return get_auth_manager().is_authorized_dag(
+        method=method, access_entity=entity, details=details, user=user
+    )
+
+
+def _may_see(user: Any, dag_id: str) -> bool:
+    return all(_may(user, "GET", entity, dag_id) for entity in _SHOWN)
+
+
+def _visible_run(dag_id: Text, run_id: Text, user: GetUserDep, session: SessionDep) -> runs.RunView:
+    if not _may_see(user, dag_id):
+        raise HTTPException(403, "Forbidden")
+    if view := runs.load(session, airflow_settings().store, Run(dag_id, run_id)):
+        return view
+    raise HTTPException(404, "There is no such run")
+
+
+VisibleRun = Annotated[runs.RunView, Depends(_visible_run)]
+
+
+@app.get("/")
+def overview(
+    user: GetUserDep,
+    session: SessionDep,
+    miner: Text = "",
+    sector: Text = "",
+    before: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
+) -> Response:
+    store = airflow_settings().store
+    dag_ids = [dag_id for dag_id in jobs.proving_dags(session) if _may_see(user, dag_id)]
+    try:
+        found, problem = jobs.search(session, store, dag_ids, miner, sector, before), None
+    except BadInputError as error:
+        found, problem = jobs.Page([], None), error
+    sees_hosts = get_auth_manager().is_authorized_view(
+        access_view=AccessView.CLUSTER_ACTIVITY, user=user
+    )
+    return render(
+        "overview.html",
+        hosts=hosts.load(store) if sees_hosts else None,
+        queues=jobs.queues(session, dag_ids),
+        found=found,
+        problem=problem,
+        miner=miner,
+        sector=sector,
+    )
+
+
+@app.get("/run")
+def run(view: VisibleRun, user: GetUserDep) -> Response:
+    """Its button calls Airflow's own route for clearing, which checks again and keeps a record."""
+    may_retry = _may(user, "PUT", DagAccessEntity.TASK_INSTANCE, view.run.dag_id)
+    return render("run.html", view=view, may_retry=may_retry)
+
+
+@app.get("/proof")
+def proof(view: VisibleRun, job: Text) -> Response:
+    if job not in view.results:
+        raise HTTPException(404, "This run has no such proof now")
+    files = JobFiles.in_store(airflow_settings().store, job)
+    headers = {
+        "Content-Disposition": f'attachment; filename="{files.id}.proof"',
+        "Cache-Control": "no-store",
+    }
+    return Response(files.read_proof(), media_type="application/octet-stream", headers=headers)
+
+
+@app.exception_handler(CuzkError)
+@app.exception_handler(OSError)
+def _explain(_: Request, error: Exception) -> Response:
+    return render("error.html", status=503, error=explain(error))

@@ -1,0 +1,128 @@
+"""Lays a run's tries out over time, one lane for each partition."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from typing import Any
+
+STEPS = {
+    "PlanProofOperator": "plan",
+    "SynthesizeOperator": "synthesize",
+    "ProveOperator": "prove",
+    "ProveJobOperator": "prove",
+    "SubmitProofOperator": "submit",
+    "AssembleProofOperator": "assemble",
+}
+"""By operator, in the order of the lanes."""
+
+_LONG_PAUSE = 20
+_SHOWN_PAUSE = 2
+"""Seconds. Or a retry on the next day would squeeze all else into a line."""
+
+
+@dataclass(frozen=True)
+class Bar:
+    style: str
+    left: float
+    width: float
+    """Both in percent."""
+    title: str
+    seconds: float
+
+
+@dataclass
+class Lane:
+    bars: list[Bar] = field(default_factory=list)
+    state: str | None = None
+    tries: list[int] = field(default_factory=list)
+
+
+@dataclass(frozen=True)
+class Timeline:
+    lanes: dict[str, Lane]
+    pauses: list[tuple[float, float]]
+    """Where one was cut out, and its seconds."""
+    start: datetime
+    seconds: float
+
+
+def lane_of(task: Any) -> str:
+    step, group = STEPS[task.operator], task.task_id.rpartition(".")[0]
+    if task.map_index < 0:
+        return str(task.task_id.removeprefix("proof."))
+    if task.operator in ("SynthesizeOperator", "ProveOperator"):
+        outer = group.removesuffix("partition").removeprefix("proof.")
+        return f"{outer}partition {task.map_index}"
+    return f"{task.task_id if group else step} {task.map_index}"
+
+
+def timeline(tasks: Sequence[Any], earlier_tries: Sequence[Any]) -> Timeline | None:
+    lanes: dict[str, Lane] = {}
+    for task in sorted(tasks, key=_rank):
+        lane = lanes.setdefault(lane_of(task), Lane(state="success"))
+        lane.tries.append(task.try_number)
+        if lane.state == "success":
+            lane.state = task.state
+    # A cleared task keeps the dates of the try that is now in the history.
+    past = {(each.task_id, each.map_index, each.try_number) for each in earlier_tries}
+    current = [
+        each
+        for each in tasks
+        if (each.task_id, each.map_index, each.try_number) not in past or each.state == "running"
+    ]
+    spans = [(each, *span) for each in (*earlier_tries, *current) for span in _spans(each)]
+    if not spans:
+        return None
+    place, pauses = _scale([(start, end) for _, _, start, end in spans])
+    for task, style, start, end in spans:
+        what = "waiting for a slot" if style == "waiting" else task.state
+        title = f"{STEPS[task.operator]}, try {task.try_number}: {what}"
+        bar = Bar(style, place(start), place(end) - place(start), title, end - start)
+        lanes.setdefault(lane_of(task), Lane()).bars.append(bar)
+    first, last = min(span[2] for span in spans), max(span[3] for span in spans)
+    return Timeline(lanes, pauses, datetime.fromtimestamp(first, UTC), last - first)
+
+
+def _rank(task: Any) -> tuple[int, int, int]:
+    step = STEPS[task.operator]
+    return (step != "plan") + (step == "assemble"), task.map_index, step == "prove"
+
+
+def _spans(task: Any) -> list[tuple[str, float, float]]:
+    now = datetime.now(UTC)
+    if task.state in ("scheduled", "queued"):
+        spans = [("waiting", task.scheduled_dttm, now)]
+    elif task.state in ("running", "deferred"):
+        spans = [("waiting", task.scheduled_dttm, task.start_date)]
+        spans += [(STEPS[task.operator], task.start_date, now)]
+    elif task.state in ("success", "failed", "up_for_retry", "restarting"):
+        style = STEPS[task.operator] if task.state == "success" else "failed"
+        spans = [("waiting", task.scheduled_dttm, task.start_date)]
+        spans += [(style, task.start_date, task.end_date)]
+    else:
+        spans = []
+    return [
+        (style, start.timestamp(), end.timestamp())
+        for style, start, end in spans
+        if start and end and start < end
+    ]
+
+
+def _scale(
+    spans: list[tuple[float, float]],
+) -> tuple[Callable[[float], float], list[tuple[float, float]]]:
+    """From a time to a percentage, and the pauses that this leaves out."""
+    first = reached = min(start for start, _ in spans)
+    pauses = []
+    for start, end in sorted(spans):
+        if start - reached > _LONG_PAUSE:
+            pauses.append((reached, start - reached))
+        reached = max(reached, end)
+
+    def shown(moment: float) -> float:
+        return moment - first - sum(cut - _SHOWN_PAUSE for at, cut in pauses if at < moment)
+
+    def place(moment: float) -> float:
+        return 100 * shown(moment) / shown(reached)
+
+    return place, [(place(at) + 50 * _SHOWN_PAUSE / shown(reached), cut) for at, cut in pauses]

@@ -1,0 +1,71 @@
+"""Airflow's own components go away. Each test has an Airflow to itself."""
+
+import time
+
+import pytest
+
+from airflow_provider_cuzk.client import ApiUnavailableError
+from tests.support import cluster
+from tests.support.faults import Subject, Trial
+from tests.support.waiting import until
+
+pytestmark = pytest.mark.slow
+
+
+def answers(trial):
+    try:
+        return trial.client.state(trial.run)
+    except ApiUnavailableError:
+        return None
+
+
+def test_a_restarted_scheduler_loses_no_work(image, tmp_path):
+    config = {"scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD}
+    with cluster.running(tmp_path, image, config=config) as airflow:
+        job = Subject(airflow.settings, tmp_path, 3)
+        with job.stalled("prove", 1):
+            trial = Trial(airflow, job)
+            job.worker("prove", 1)
+            (before,) = job.reservations("prove", 1)
+            cluster.kill_family(airflow.component("scheduler"))
+            airflow.start_component("scheduler")
+            trial.await_line("Re-attached", "prove", 1, try_number=2)
+            assert [entry.id for entry in job.reservations("prove", 1)] == [before.id]
+        trial.assert_proved_cleanly()
+
+
+def test_tasks_wait_out_two_minutes_without_the_api_server(image, tmp_path):
+    with cluster.running(tmp_path, image) as airflow:
+        job = Subject(airflow.settings, tmp_path, 2)
+        with job.stalled("prove", 1):
+            with job.stalled("prove", 0):
+                trial = Trial(airflow, job, "tried_once")
+                for index in range(2):
+                    job.worker("prove", index)
+                cluster.kill_family(airflow.component("api-server"))
+            time.sleep(120)
+            assert job.files.partition(0).proof.exists()
+            airflow.start_component("api-server")
+            until(lambda: answers(trial), interval=1)
+        trial.assert_proved_cleanly()
+
+
+def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image, tmp_path):
+    """With Airflow's own defaults, which give up on the server within a minute."""
+    config = {
+        "workers": {"execution_api_retries": 5, "execution_api_retry_wait_max": 90},
+        "scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD | {"task_instance_heartbeat_timeout": 90},
+    }
+    with cluster.running(tmp_path, image, config=config) as airflow:
+        job = Subject(airflow.settings, tmp_path)
+        with job.stalled("prove"):
+            trial = Trial(airflow, job)
+            job.worker("prove")
+            process, (before,) = trial.process("prove"), job.reservations("prove")
+            cluster.kill_family(airflow.component("api-server"))
+            until(lambda: not process.is_running(), interval=1)
+            assert [entry.id for entry in job.reservations("prove")] == [before.id]
+        until(job.files.partition(0).proof.exists)
+        airflow.start_component("api-server")
+        until(lambda: answers(trial), interval=1)
+        trial.assert_proved_cleanly()

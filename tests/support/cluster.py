@@ -1,0 +1,52 @@
+"""A real Airflow for tests, with the examples and the tests' own DAGs."""
+
+import shutil
+from contextlib import contextmanager, suppress
+
+import psutil
+
+from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+from tests.support import material
+
+QUICK_TO_NOTICE_THE_DEAD = {
+    "task_instance_heartbeat_timeout": 40,
+    "task_instance_heartbeat_timeout_detection_interval": 5,
+    "orphaned_tasks_check_interval": 10,
+}
+"""For `[scheduler]`, whose defaults are five minutes."""
+
+
+@contextmanager
+def running(home, image, cuzk=None, **arguments):
+    options = {
+        "home": home,
+        "parameter_cache": material.PARAMETERS,
+        "allow_dev_parameters": True,
+        "launcher": "docker",
+        "image": image,
+        "backend": "cpu",
+    }
+    dags = home / "dags"
+    for source in "examples", "tests/scheduler/dags":
+        shutil.copytree(material.ROOT / source, dags, dirs_exist_ok=True)
+    with EmbeddedAirflow(
+        home / "airflow", options | (cuzk or {}), dags_folder=dags, **arguments
+    ) as up:
+        up.await_dag("retried")
+        yield up
+
+
+def set_paused(airflow, dag_id, paused):
+    airflow.await_dag(dag_id)
+    airflow.client.call("PATCH", f"dags/{dag_id}", json={"is_paused": paused})
+    if not paused:
+        # Of a run that ended during the pause, Airflow takes note only when it parses the DAG.
+        dag = airflow.client.call("GET", f"dags/{dag_id}")
+        airflow.client.call("PUT", f"parseDagFile/{dag['file_token']}")
+
+
+def kill_family(process):
+    family = [process, *process.children(recursive=True)]
+    for member in family:
+        with suppress(psutil.NoSuchProcess):
+            member.kill()
