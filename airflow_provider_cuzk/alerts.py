@@ -21,11 +21,14 @@ log = logging.getLogger(__name__)
 def deadline_alert() -> DeadlineAlert:
     """For a DAG's `deadline` argument. It follows the `deadline` in each run's conf."""
     return DeadlineAlert(
-        JobDeadlineNears(), timedelta(0), AsyncCallback(announce), name="The job's deadline nears"
+        DeadlineWarningTime(),
+        timedelta(0),
+        AsyncCallback(announce),
+        name="The job's deadline nears",
     )
 
 
-class JobDeadlineNears(BaseDeadlineReference):
+class DeadlineWarningTime(BaseDeadlineReference):
     required_kwargs: ClassVar[set[str]] = {"dag_id", "run_id"}
 
     def _evaluate_with(self, *, session: Any, dag_id: str, run_id: str) -> datetime | None:

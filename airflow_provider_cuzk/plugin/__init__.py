@@ -7,7 +7,7 @@ from urllib.parse import quote, urlsplit
 from airflow.plugins_manager import AirflowPlugin
 from airflow.sdk import conf
 
-from airflow_provider_cuzk.alerts import JobDeadlineNears
+from airflow_provider_cuzk.alerts import DeadlineWarningTime
 from airflow_provider_cuzk.operators.links import RUN_TAB
 
 PREFIX = "/cuzk"
@@ -39,7 +39,7 @@ def _icon(colour: str) -> str:
     )
 
 
-_VIEW = {"name": "Proving", "icon": _icon("#27272a"), "icon_dark_mode": _icon("#e4e4e7")}
+_VIEW = {"name": "Proving", "icon": _icon("#6b8cba"), "icon_dark_mode": _icon("#e4e4e7")}
 
 
 class CuzkPlugin(AirflowPlugin):
@@ -47,7 +47,7 @@ class CuzkPlugin(AirflowPlugin):
 
     def __init__(self) -> None:
         base = airflow_root() + PREFIX
-        self.deadline_references = [JobDeadlineNears]
+        self.deadline_references = [DeadlineWarningTime]
         self.fastapi_apps = [{"name": "Proving", "app": _LazyApp(), "url_prefix": PREFIX}]
         self.external_views = [
             _VIEW | {"href": f"{base}/", "url_route": "proving", "nav_top_level": True},

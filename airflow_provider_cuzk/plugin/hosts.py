@@ -1,7 +1,6 @@
 """The hosts, as the page shows them."""
 
 import socket
-import time
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -25,6 +24,7 @@ class Cached:
 @dataclass(frozen=True)
 class HostView:
     status: HostStatus
+    is_live: bool
     cached: list[Cached]
 
     @property
@@ -42,7 +42,8 @@ class HostView:
 def load(store: Path) -> list[HostView]:
     names = {each.params_path.stem: str(each.proof_type) for each in parameter_sets(store)}
     views = []
-    for status in map(_freshened, read_statuses(store)):
+    for status in read_statuses(store):
+        is_live = _freshen(status)
         cached = [
             Cached(
                 names.get(Path(path).stem, Path(path).stem),
@@ -53,16 +54,16 @@ def load(store: Path) -> list[HostView]:
             )
             for path, file in status.ledger.cached.items()
         ]
-        views.append(HostView(status, cached))
+        views.append(HostView(status, is_live, cached))
     return views
 
 
-def _freshened(status: HostStatus) -> HostStatus:
+def _freshen(status: HostStatus) -> bool:
     """A task that is killed announces nothing, so this host's own ledger is asked."""
     with suppress(OSError, CuzkError):
         if status.name == socket.gethostname() and (status.home / "ledger").is_dir():
             roster = Roster(status.home)
             status.ledger = Ledger(status.home / "ledger", roster.out_of_use).review()
             status.devices = [(each, roster.standing(each.name)) for each, _ in status.devices]
-            status.written_at = time.time()
-    return status
+            return True
+    return False

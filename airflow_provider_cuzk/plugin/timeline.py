@@ -34,7 +34,8 @@ class Bar:
 class Lane:
     bars: list[Bar] = field(default_factory=list)
     state: str | None = None
-    tries: list[int] = field(default_factory=list)
+    tries: int = 0
+    """Of its most tried task."""
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ def timeline(tasks: Sequence[Any], earlier_tries: Sequence[Any]) -> Timeline | N
     lanes: dict[str, Lane] = {}
     for task in sorted(tasks, key=_rank):
         lane = lanes.setdefault(lane_of(task), Lane(state="success"))
-        lane.tries.append(task.try_number)
+        lane.tries = max(lane.tries, task.try_number)
         if lane.state == "success":
             lane.state = task.state
     # A cleared task keeps the dates of the try that is now in the history.
