@@ -2,15 +2,15 @@
 
 import itertools
 import re
-import socket
+import threading
 from collections.abc import Mapping
 from typing import Any
-from urllib.parse import urlsplit
 
+import httpx
 from airflow.sdk import conf
 from airflow.sdk.exceptions import AirflowRuntimeError
 from airflow.sdk.execution_time import task_runner
-from airflow.sdk.execution_time.comms import TriggerDagRun
+from airflow.sdk.execution_time.comms import SetRenderedMapIndex, TriggerDagRun
 from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
 
 from airflow_provider_cuzk import xcoms
@@ -29,14 +29,33 @@ def run_state(run: Run) -> str | None:
 
 
 def api_server_is_up() -> bool:
-    base = conf.get("api", "base_url", fallback=None)
-    url = urlsplit(conf.get("core", "execution_api_server_url", fallback=None) or base or "")
-    address = url.hostname, url.port or (443 if url.scheme == "https" else 80)
-    try:
-        socket.create_connection(address if url.hostname else ("localhost", 8080), 1).close()
-    except OSError:
-        return False
-    return True
+    """Answers in about a second. A server that is merely slow is up."""
+    base = conf.get("api", "base_url", fallback=None) or "http://localhost:8080"
+    url = conf.get("core", "execution_api_server_url", fallback=None) or f"{base}/execution"
+    is_down = threading.Event()
+
+    def ask() -> None:
+        try:
+            # Nothing is sent, and only the status is read: a proxy answers 5xx for a dead server.
+            reply = httpx.get(f"{url.rstrip('/')}/health", timeout=1, verify=False)
+        except (httpx.ConnectError, httpx.ConnectTimeout):
+            is_down.set()
+        except (httpx.HTTPError, httpx.InvalidURL):
+            pass
+        else:
+            if reply.is_server_error:
+                is_down.set()
+
+    # No timeout covers the look-up of a name.
+    asking = threading.Thread(target=ask, daemon=True)
+    asking.start()
+    asking.join(1.2)
+    return not is_down.is_set()
+
+
+def show_label(label: str) -> None:
+    """Airflow renders a mapped task's label when it ends, and not when it defers."""
+    task_runner.SUPERVISOR_COMMS.send(SetRenderedMapIndex(rendered_map_index=label))
 
 
 class TaskApi:
@@ -56,9 +75,12 @@ class TaskApi:
         runs = (Run(dag_id, f"{stem}-{number}") for number in itertools.count(1))
         run = next(run for run in runs if run_state(run) != "failed")
         # The SDK's own operator for this ends its task. A run that exists is left as it is.
-        task_runner.SUPERVISOR_COMMS.send(
-            TriggerDagRun(dag_id=dag_id, run_id=run.run_id, conf=dict(run_conf))
-        )
+        try:
+            task_runner.SUPERVISOR_COMMS.send(
+                TriggerDagRun(dag_id=dag_id, run_id=run.run_id, conf=dict(run_conf))
+            )
+        except AirflowRuntimeError as error:
+            raise CuzkError(f"Airflow refused a run of {dag_id}: {error}") from None
         return run
 
     def result(self, run: Run) -> dict[str, Any]:

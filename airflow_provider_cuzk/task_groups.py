@@ -26,6 +26,10 @@ def task_defaults(kind: str, step: str) -> dict[str, Any]:
         "weight_rule": "absolute",
         "priority_weight": base_weight(kind, step),
     }
+    if step == "assemble":
+        # Cancelling a run skips its waiting tasks. After a retry of the others, a skipped
+        # assemble would make it green with no proof; one that runs proves what is missing.
+        defaults["trigger_rule"] = "none_failed_min_one_success"
     if pool := pool_for(kind, step):
         return defaults | {"pool": pool}
     return defaults | {"max_active_tis_per_dag": UNPOOLED_TASKS[step]}

@@ -1,5 +1,6 @@
 """Finds out why a proof failed. Always on the CPU: a device cannot vouch for itself."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -11,20 +12,27 @@ from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import REPLACE_FILE, ProvingKey
 
-_SLICE_ROWS = 1 << 18
+_SLICE_ROWS = _SLICE_POINTS = 1 << 18
 
 
-def require_undamaged(key: ProvingKey) -> None:
+def require_undamaged(key: ProvingKey, check: Callable[[], None] = lambda: None) -> None:
     """A flipped bit all but always moves a point off the curve. Reads the whole file."""
-    if not all(_native.are_on_curve(each.group, each.data) for each in key.sections):
-        raise ParametersError(f"{key.path} is damaged: it holds an invalid point", REPLACE_FILE)
+    for points in key.sections:
+        step = _SLICE_POINTS * points.group
+        for start in range(0, len(points.data), step):
+            check()
+            if not _native.are_on_curve(points.group, points.data[start : start + step]):
+                raise ParametersError(
+                    f"{key.path} is damaged: it holds an invalid point", REPLACE_FILE
+                )
 
 
-def satisfies(circuit: Circuit, witness: Witness) -> bool:
+def satisfies(circuit: Circuit, witness: Witness, check: Callable[[], None] = lambda: None) -> bool:
     """Whether every constraint holds. In slices: a GPU's pipeline has no room for whole vectors."""
     backend = CpuBackend()
     slices = np.cumsum(circuit.a.blocks[:, 1], dtype=np.uint64) // _SLICE_ROWS
     for blocks in np.split(circuit.a.blocks, np.flatnonzero(np.diff(slices)) + 1):
+        check()
         size = 1 << (int(blocks[:, 1].sum()) - 1).bit_length()
         a, b, c = (replace(matrix, blocks=blocks) for matrix in (circuit.a, circuit.b, circuit.c))
         products = backend.rows(a, witness, size)

@@ -11,7 +11,6 @@ from typing import Any
 
 from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.files import stamp
 from airflow_provider_cuzk.jobs.inputs import read_bytes, read_job
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.kinds import FLAG_HELP
@@ -26,6 +25,7 @@ _KEYS = ("kind", "force", "deadline", "job_name", *FLAG_HELP)
 class Arrival:
     path: Path
     stamp: str
+    """Changes with the content, and not with the owner or the mode."""
     changed_at: float
 
     @property
@@ -70,8 +70,11 @@ def arrivals(inbox: Path) -> list[Arrival]:
             continue
         with suppress(FileNotFoundError):
             if files := _with_flags(path):
-                changed_at = max(each.stat().st_ctime for each in files)
-                found.append(Arrival(path, " ".join(map(stamp, files)), changed_at))
+                facts = [each.stat() for each in files]
+                stamp = " ".join(
+                    f"{each.st_ino}-{each.st_size}-{each.st_mtime_ns}" for each in facts
+                )
+                found.append(Arrival(path, stamp, max(each.st_ctime for each in facts)))
     return sorted(found, key=lambda each: each.changed_at)
 
 

@@ -18,8 +18,8 @@ class Receipt(BaseModel):
     name_hex: str
     """A file's name need not be text."""
     stamp: str
+    changed_at: float
     state: Literal["submitted", "proved", "failed", "refused"]
-    input_digest: str | None = None
     run: Run | None = None
 
     @property

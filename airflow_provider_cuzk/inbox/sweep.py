@@ -42,13 +42,13 @@ class Sweep:
                 self._caller.check()
                 try:
                     self._admit(arrival)
-                except (CuzkError, OSError) as error:
+                except Exception as error:
                     troubles.append(error)
             for receipt in self._receipts:
                 self._caller.check()
                 try:
                     self._follow(receipt, is_present=receipt.name in present)
-                except (CuzkError, OSError) as error:
+                except Exception as error:
                     troubles.append(error)
         if troubles:
             raise troubles[0]
@@ -56,9 +56,20 @@ class Sweep:
 
     def _admit(self, arrival: Arrival) -> None:
         name, before = arrival.path.name, self._receipts.get(arrival.path.name)
-        if before and before.stamp == arrival.stamp:
-            return
-        receipt = Receipt(name_hex=os.fsencode(name).hex(), stamp=arrival.stamp, state="refused")
+        if before:
+            # A file that was refused may since have been made readable.
+            is_settled = before.state != "refused" or before.changed_at == arrival.changed_at
+            if before.stamp == arrival.stamp and is_settled:
+                return
+            self._receipts.remove(before)
+        # Whatever happens next, an earlier file's proof must not lie under this name.
+        self._outbox.withdraw(name)
+        receipt = Receipt(
+            name_hex=os.fsencode(name).hex(),
+            stamp=arrival.stamp,
+            changed_at=arrival.changed_at,
+            state="refused",
+        )
         try:
             job, options = arrival.read()
         except BadInputError as error:
@@ -69,13 +80,9 @@ class Sweep:
             self._receipts.put(receipt)
             self._note("refused", name, str(error))
             return
-        if before and before.input_digest == job.digest and before.state != "failed":
-            self._receipts.put(before.model_copy(update={"stamp": arrival.stamp}))
-            return
-        self._outbox.withdraw(name)
         conf = stage(self._settings.store, job, **options)
         receipt.run = self._api.start(job.statement.kind.dag_id, _stem(name, job.digest), conf)
-        receipt.state, receipt.input_digest = "submitted", job.digest
+        receipt.state = "submitted"
         self._receipts.put(receipt)
         self._note("submitted", name, f"the run {receipt.run.run_id}")
 
@@ -95,11 +102,13 @@ class Sweep:
         assert receipt.run
         try:
             job_id = self._api.result(receipt.run)["job_id"]
+            self._outbox.deliver(receipt.name, JobFiles.in_store(self._settings.store, job_id))
         except CuzkError as error:
+            if receipt.state == "failed":
+                return
             self._outbox.refuse(receipt.name, error)
             receipt.state, detail = "failed", str(error)
         else:
-            self._outbox.deliver(receipt.name, JobFiles.in_store(self._settings.store, job_id))
             receipt.state, detail = "proved", f"job {job_id}"
         self._receipts.put(receipt)
         self._note(receipt.state, receipt.name, detail)

@@ -22,6 +22,12 @@ def submitted_directory(store: Path) -> Path:
     return store / "submitted"
 
 
+def _read_report(path: Path) -> StepReport | None:
+    with suppress(OSError, ValidationError):
+        return StepReport.model_validate_json(path.read_bytes())
+    return None
+
+
 class _Reports:
     directory: Path
 
@@ -29,9 +35,7 @@ class _Reports:
         return self.directory / f"{step}-report.json"
 
     def read_report(self, step: str) -> StepReport | None:
-        with suppress(OSError, ValidationError):
-            return StepReport.model_validate_json(self.report(step).read_bytes())
-        return None
+        return _read_report(self.report(step))
 
 
 class JobFiles(_Reports):
@@ -97,7 +101,7 @@ class JobFiles(_Reports):
                 return proof
         raise DamagedFileError(
             f"{self.proof} is missing or damaged",
-            "Clear the run's assemble task, or submit the job again.",
+            "Clear the run's assemble task.",
         )
 
     def read_reports(self) -> list[StepReport]:
@@ -137,6 +141,13 @@ class PartitionFiles(_Reports):
     @property
     def pulse(self) -> Path:
         return self.directory / ".synthesize.pulse"
+
+    def trace(self, step: str) -> Path:
+        """The report so far of a try that is running, or that failed."""
+        return self.directory / f".{step}.trace"
+
+    def read_trace(self, step: str) -> StepReport | None:
+        return _read_report(self.trace(step))
 
     def lock(self, step: str) -> Path:
         """Held by the worker that does the step."""

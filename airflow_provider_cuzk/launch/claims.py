@@ -57,7 +57,7 @@ def _withdraw(wanted: BinaryIO, stop: Callable[[], None], caller: Caller) -> Non
     try:
         stop()
     except (CuzkError, OSError) as error:
-        caller.log(f"The work could not be stopped: {error}")
+        caller.log(f"The work is not stopped yet: {error}")
     else:
         caller.log("The work is stopped")
 

@@ -3,7 +3,7 @@
 import secrets
 import socket
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
@@ -99,7 +99,10 @@ class Host:
         return rules, fit(need, rules.ceiling(need.urgency), why)
 
     @contextmanager
-    def reserve(self, need: Need, caller: Caller) -> Iterator[Reservation]:
+    def reserve(
+        self, need: Need, caller: Caller, meanwhile: Callable[[], None] = lambda: None
+    ) -> Iterator[Reservation]:
+        """`meanwhile` is called often while it waits."""
         rules, fitted = self.fit(need)
         for path in fitted.streamed:
             self.warn(
@@ -125,6 +128,7 @@ class Host:
         def on_wait(reason: str) -> None:
             nonlocal said, said_at
             caller.check()
+            meanwhile()
             if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS * bool(said):
                 said, said_at = reason, time.monotonic()
                 self._require_a_sound_device(need)

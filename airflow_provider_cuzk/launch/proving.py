@@ -1,6 +1,6 @@
 """One partition's proof, from the outside: handed to a device's prover, or found there."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 
 from airflow_provider_cuzk.errors import (
@@ -8,6 +8,7 @@ from airflow_provider_cuzk.errors import (
     DeviceFaultError,
     HungError,
     InvalidProofError,
+    LaunchError,
     MissingWitnessError,
 )
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
@@ -20,9 +21,11 @@ from airflow_provider_cuzk.launch.claims import leading
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.launch.resident import ResidentProver
 from airflow_provider_cuzk.launch.synthesis import Synthesis
+from airflow_provider_cuzk.launch.trace import Trace
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.runner.partition import has_proof, planned_parameters, reused_report
 from airflow_provider_cuzk.runner.protocol import AttachRequest, CancelRequest, ProveRequest
+from airflow_provider_cuzk.runner.pulse import last_beat
 
 
 class Proving:
@@ -48,23 +51,47 @@ class Proving:
             return self._start(plan, caller, redo_before)
 
     def stop(self) -> None:
+        """Not all stages can be interrupted, but a prover with nothing else to do can be killed."""
         request = CancelRequest(job=self._files.job.directory, partition=self._files.index)
         for device in self._busy_devices():
             self._provers[device].cancel(request)
+        for device, is_shared in self._busy_devices().items():
+            if is_shared:
+                raise LaunchError(f"the prover of {device} drops it when its present stage ends")
+            self._provers[device].kill()
         self._host.announce()
 
-    def _busy_devices(self) -> set[str]:
-        """Those with a reservation for this partition, which lasts as long as the work."""
-        granted = self._host.ledger.review().granted
-        ours = (each for each in granted if each.partition == str(self._files.directory))
-        return {str(each.device) for each in ours} & self._provers.keys()
+    def _busy_devices(self) -> dict[str, bool]:
+        """Those with a reservation for this partition, and whether they have others too."""
+        granted, ours = self._host.ledger.review().granted, str(self._files.directory)
+        return {
+            device: any(each.device == device and each.partition != ours for each in granted)
+            for device in self._provers
+            if any(each.device == device and each.partition == ours for each in granted)
+        }
+
+    def _watch_provers(self, caller: Caller) -> Callable[[], None]:
+        """One that hangs after its tasks have gone would keep their reservations for ever."""
+        watches = {device: prover.watch_pulse() for device, prover in self._provers.items()}
+
+        def kill_the_hung() -> None:
+            for device, watch in watches.items():
+                if watch.has_stopped():
+                    prover = self._provers[device]
+                    watches[device] = prover.watch_pulse()
+                    if watch.beat and last_beat(prover.pulse) and prover.kill():
+                        cause = f"{prover.name} made no progress, so it was killed"
+                        caller.log(cause)
+                        self._host.roster.note_failure(device, cause)
+
+        return kill_the_hung
 
     def _rejoin(self, caller: Caller) -> StepReport | None:
         request = AttachRequest(job=self._files.job.directory, partition=self._files.index)
         for device in self._busy_devices():
             try:
-                with self._judging(device):
-                    outcome = self._provers[device].attach(request, caller)
+                with self._judging(device), Trace(self._files, "prove", device) as trace:
+                    outcome = self._provers[device].attach(request, caller, trace)
                 if outcome:
                     self._host.roster.note_good_proof(device)
                     return outcome.report
@@ -80,7 +107,9 @@ class Proving:
     def _start(self, plan: Plan, caller: Caller, redo_before: float) -> StepReport:
         host, files, proof_type = self._host, self._files, plan.statement.proof_type
         with (
-            host.reserve(sizing.for_proof(host, plan, files), caller) as reservation,
+            host.reserve(
+                sizing.for_proof(host, plan, files), caller, self._watch_provers(caller)
+            ) as reservation,
             sizing.learning_from_kills(files, reservation),
         ):
             require_room(files.directory, 0, "the proof")
@@ -96,8 +125,8 @@ class Proving:
                 grant=reservation.grant,
             )
             device = str(reservation.entry.device)
-            with self._judging(device):
-                report = self._provers[device].ask(request, caller).report
+            with self._judging(device), Trace(files, "prove", device) as trace:
+                report = self._provers[device].ask(request, caller, trace).report
         assert report
         if not report.reused:
             host.roster.note_good_proof(device)

@@ -13,7 +13,8 @@ from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, sho
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.exchange import exchange
 from airflow_provider_cuzk.launch.host import Host
-from airflow_provider_cuzk.launch.vigil import LogRelay, Vigil
+from airflow_provider_cuzk.launch.trace import Trace
+from airflow_provider_cuzk.launch.vigil import LogRelay, PulseWatch, Vigil
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.devices import Device
@@ -32,7 +33,7 @@ from airflow_provider_cuzk.runner.protocol import (
 _START_SECONDS = 60
 _POLL_SECONDS = 0.02
 _RETIRE_SECONDS = 3
-_CANCEL_SECONDS = 3
+_CANCEL_SECONDS = 2
 """Airflow kills a task five seconds after its `on_kill`."""
 
 
@@ -46,13 +47,16 @@ class ResidentProver:
         places = settings.store, settings.parameter_cache
         traits = short_digest(host.launcher.identity, places, device, settings.vram_reserve)
         self._socket = settings.run / f"{device.name}.{traits}.socket"
-        self._pulse = settings.run / f"{device.name}.pulse"
+        self.pulse = settings.run / f"{device.name}.pulse"
         self.started_here = False
 
-    def ask(self, request: ProveRequest | PreloadRequest, caller: Caller) -> Message:
+    def ask(
+        self, request: ProveRequest | PreloadRequest, caller: Caller, trace: Trace | None = None
+    ) -> Message:
         # An idle prover may exit just as we connect. It has then said nothing, and we start anew.
         for last_try in (False, True):
-            vigil, connection = self._connect(caller)
+            worker, connection = self._connect(caller)
+            vigil = self._vigil(worker, trace)
             outcome, answered = _watched_exchange(vigil, connection, request, caller, caller.log)
             if outcome:
                 return outcome
@@ -60,7 +64,7 @@ class ResidentProver:
                 break
         raise _last_words(vigil, caller.log)
 
-    def attach(self, request: AttachRequest, caller: Caller) -> Message | None:
+    def attach(self, request: AttachRequest, caller: Caller, trace: Trace) -> Message | None:
         """The outcome of a proof that was under way here, if one was."""
         worker = self._host.launcher.find(self.name)
         if not worker or not (connection := protocol.connect(self._socket)):
@@ -72,21 +76,34 @@ class ResidentProver:
                 caller.log(each)
             notice.clear()
 
-        vigil = self._vigil(worker)
+        vigil = self._vigil(worker, trace)
         outcome, answered = _watched_exchange(vigil, connection, request, caller, log)
         if answered and not outcome:
             raise _last_words(vigil, caller.log)
         return outcome if outcome and outcome.report else None
 
     def cancel(self, request: CancelRequest) -> None:
+        """Waits a moment for the proof to stop."""
         deadline = time.monotonic() + _CANCEL_SECONDS
 
         def check() -> None:
             if time.monotonic() > deadline:
-                raise LaunchError(f"{self.name} has been told, and is still busy with it")
+                raise TimeoutError
 
         if connection := protocol.connect(self._socket):
-            exchange(connection, request, check, lambda _: None)
+            with suppress(TimeoutError):
+                exchange(connection, request, check, lambda _: None)
+
+    def kill(self) -> bool:
+        """Whether it ran. Whoever needs it next replaces it."""
+        worker = self._host.launcher.find(self.name)
+        if not worker or not worker.is_running():
+            return False
+        worker.kill()
+        return True
+
+    def watch_pulse(self) -> PulseWatch:
+        return PulseWatch(self.pulse, self._settings.hang_timeout)
 
     def retire(self) -> None:
         """Stops the prover now if it is idle, or else once it is."""
@@ -98,17 +115,19 @@ class ResidentProver:
         self.remove_if_ended()
 
     def remove_if_ended(self) -> bool:
-        with self._lock(lambda: None):
-            worker = self._host.launcher.find(self.name)
-            if not worker or worker.is_running():
-                return False
-            worker.remove()
-            for path in self._socket, self._pulse:
-                path.unlink(missing_ok=True)
-            return True
+        def give_up() -> None:
+            raise BlockingIOError  # Whoever has the lock is about to use or replace it.
 
-    def _vigil(self, worker: Worker) -> Vigil:
-        return Vigil(worker, self._pulse, self._settings.hang_timeout)
+        with suppress(BlockingIOError), self._lock(give_up):
+            if (worker := self._host.launcher.find(self.name)) and not worker.is_running():
+                worker.remove()
+                for path in self._socket, self.pulse:
+                    path.unlink(missing_ok=True)
+                return True
+        return False
+
+    def _vigil(self, worker: Worker, trace: Trace | None = None) -> Vigil:
+        return Vigil(worker, self.watch_pulse(), trace)
 
     def _lock(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
         self._settings.run.mkdir(parents=True, exist_ok=True)
@@ -124,7 +143,7 @@ class ResidentProver:
             state.cached_bytes + sum(entry.cache_bytes for entry in own),
         )
 
-    def _connect(self, caller: Caller) -> tuple[Vigil, socket.socket]:
+    def _connect(self, caller: Caller) -> tuple[Worker, socket.socket]:
         with self._lock(caller.check):
             worker = self._host.launcher.find(self.name)
             if worker and (connection := protocol.connect(self._socket)):
@@ -136,11 +155,11 @@ class ResidentProver:
                         raise
                 else:
                     caller.log(f"Proving in {worker.description}")
-                    return self._vigil(worker), connection
+                    return worker, connection
             self._await_other_provers(worker, caller)
             if worker:
                 worker.remove()
-            self._pulse.unlink(missing_ok=True)
+            self.pulse.unlink(missing_ok=True)
             self.started_here = True
             worker = self._start()
             caller.log(f"Proving in {worker.description}, just started")
@@ -153,7 +172,7 @@ class ResidentProver:
                     worker.remove()
                     raise LaunchError(f"{worker.description} did not start in {_START_SECONDS} s")
                 time.sleep(_POLL_SECONDS)
-            return vigil, connection
+            return worker, connection
 
     def _await_other_provers(self, worker: Worker | None, caller: Caller) -> None:
         """One with another image or other directories finishes its work, and makes way."""
@@ -183,7 +202,7 @@ class ResidentProver:
             cores=device.cores,
             device=device,
             socket=self._socket,
-            pulse=self._pulse,
+            pulse=self.pulse,
             parameter_cache=settings.parameter_cache,
             circuits=settings.circuits,
             kernels=settings.kernels,

@@ -17,7 +17,8 @@ from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, sho
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.claims import leading
 from airflow_provider_cuzk.launch.host import Host, Reservation
-from airflow_provider_cuzk.launch.vigil import LogRelay, Vigil
+from airflow_provider_cuzk.launch.trace import Trace
+from airflow_provider_cuzk.launch.vigil import LogRelay, PulseWatch, Vigil
 from airflow_provider_cuzk.resources.cgroups import usable_threads
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.runner import planning
@@ -68,7 +69,11 @@ class Synthesis:
                 return self._follow(worker, caller)
 
     def stop(self) -> None:
-        self._remove(self._host.launcher.find(self._name))
+        if worker := self._host.launcher.find(self._name):
+            worker.remove()
+            if worker.is_running():
+                raise LaunchError(f"{worker.description} could not be removed")
+        self._remove(None)
         self._host.announce()
 
     def _remove(self, worker: Worker | None) -> None:
@@ -127,8 +132,13 @@ class Synthesis:
         )
 
     def _follow(self, worker: Worker, caller: Caller) -> StepReport:
-        """The outcome is what the worker left in its file, whatever became of its log."""
-        vigil = Vigil(worker, self.files.pulse, self._host.settings.hang_timeout)
+        pulse = PulseWatch(self.files.pulse, self._host.settings.hang_timeout)
+        with Trace(self.files, "synthesize", "cpu") as trace:
+            return self._outcome(Vigil(worker, pulse, trace), caller)
+
+    def _outcome(self, vigil: Vigil, caller: Caller) -> StepReport:
+        """It is what the worker left in its file, whatever became of its log."""
+        worker = vigil.worker
         relay, inspected_at = LogRelay(worker, caller.log), time.monotonic()
         while not self.files.outcome.exists():
             had_ended = relay.has_ended

@@ -41,6 +41,8 @@ def tidy(host: Host, log: Log) -> Removed:
     }
     for worker in host.launcher.workers():
         prover = provers.get(worker.name)
+        if prover and _is_older(prover.pulse, host.settings.hang_timeout):
+            prover.kill()
         if prover.remove_if_ended() if prover else _remove_if_orphaned(host, worker):
             log(f"Removed {worker.description}")
             removed.workers.append(worker.name)
@@ -90,7 +92,8 @@ def _intermediates(job: JobFiles, retention: float) -> Iterator[Path]:
             return
         for part in parts:
             yield from (part.witness, part.vanilla)
-            yield from map(part.memory_hint, ("synthesize", "prove"))
+            for step in "synthesize", "prove":
+                yield from (part.memory_hint(step), part.trace(step))
             yield from part.directory.glob(TEMPORARY_FILES)
         yield from job.directory.glob(TEMPORARY_FILES)
         job.activity.unlink(missing_ok=True)

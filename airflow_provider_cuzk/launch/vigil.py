@@ -9,6 +9,7 @@ from pathlib import Path
 
 from airflow_provider_cuzk.errors import CuzkError, HungError, LaunchError, OutOfMemoryError
 from airflow_provider_cuzk.launch.base import Worker
+from airflow_provider_cuzk.launch.trace import Trace
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import OUT_OF_MEMORY_STATUS
 from airflow_provider_cuzk.runner.pulse import last_beat
@@ -16,45 +17,60 @@ from airflow_provider_cuzk.units import format_size
 
 _FIRST_LINES, _LAST_LINES = 500, 20
 _DRAIN_SECONDS = 3
+_ANOTHER = "The next try starts another."
+
+
+class PulseWatch:
+    def __init__(self, path: Path, patience: float) -> None:
+        self._path, self.patience = path, patience
+        self.beat, self._changed_at = last_beat(path), time.monotonic()
+
+    def has_stopped(self) -> bool:
+        """Call it often. It goes by changes, since a file's time misleads after a suspend."""
+        if (beat := last_beat(self._path)) and beat != self.beat:
+            self.beat, self._changed_at = beat, time.monotonic()
+        return time.monotonic() - self._changed_at > self.patience
 
 
 class Vigil:
-    def __init__(self, worker: Worker, pulse: Path, patience: float) -> None:
-        self.worker, self._pulse, self._patience = worker, pulse, patience
-        self._beat, self._changed_at = last_beat(pulse), time.monotonic()
+    def __init__(self, worker: Worker, pulse: PulseWatch, trace: Trace | None = None) -> None:
+        self.worker, self._pulse, self._trace = worker, pulse, trace
 
     def require_pulse(self) -> None:
         """Call it often. It kills a worker whose pulse has stopped."""
-        if (beat := last_beat(self._pulse)) != self._beat:
-            self._beat, self._changed_at = beat, time.monotonic()
-        elif time.monotonic() - self._changed_at > self._patience:
+        if self._look():
             self.worker.kill()
             raise HungError(
-                f"{self.worker.description} made no progress for {self._patience:g} s, "
+                f"{self.worker.description} made no progress for {self._pulse.patience:g} s, "
                 "so it was killed",
-                "The next try starts another. If this recurs, check the device and the disks.",
+                "The next try starts another. If this recurs, check the device.",
             )
 
     def death(self) -> CuzkError:
         """Why the worker ended without an outcome, when we did not stop it."""
-        name, beat = self.worker.description, last_beat(self._pulse) or self._beat
+        self._look()
+        name, beat = self.worker.description, self._pulse.beat
         ended, limit = self.worker.wait(), self.worker.memory_limit()
+        sample = f"its last sample was {format_size(beat.private_bytes)}" if beat else "no sample"
         if ended is None:
-            return LaunchError(f"{name} ended with no result", "The next try starts another.")
-        if limit and (
-            ended.status == OUT_OF_MEMORY_STATUS or (ended.out_of_memory and ended.status)
-        ):
-            sample = (
-                f"last sample was {format_size(beat.private_bytes)}" if beat else "start failed"
-            )
+            return LaunchError(f"{name} ended with no result; {sample}", _ANOTHER)
+        by_kernel = ended.out_of_memory and ended.status not in (0, OUT_OF_MEMORY_STATUS)
+        if limit and (by_kernel or ended.status == OUT_OF_MEMORY_STATUS):
             return OutOfMemoryError(
-                f"{name} was killed at its memory limit of {format_size(limit)}; its {sample}",
-                "The next try asks for more.",
+                f"{name} was killed at its memory limit of {format_size(limit)}; {sample}",
+                "The next try asks for more."
+                + " If the sample is far lower, the host or a parent cgroup ran out." * by_kernel,
             )
         return LaunchError(
             f"{name} ended with status {ended.status} and no result",
-            "Its log is above. The next try starts another.",
+            f"Its log is above. {_ANOTHER}",
         )
+
+    def _look(self) -> bool:
+        has_stopped = self._pulse.has_stopped()
+        if self._trace and self._pulse.beat:
+            self._trace.note(self._pulse.beat, self.worker.memory_limit())
+        return has_stopped
 
 
 class LogRelay:

@@ -33,10 +33,13 @@ class CuzkOperator(BaseOperator):
         super().__init__(**kwargs)
         self.proof_kind = "unknown"
         """For the metrics, as soon as it is known."""
-        if self.label and not self.map_index_template:
-            self.map_index_template = f"{{% if ti.map_index >= 0 %}}{self.label}{{% endif %}}"
+        self.map_index_template = self.map_index_template or self.own_label
         if self.emits_proof and PROOFS not in self.outlets:
             self.outlets = [*self.outlets, PROOFS]
+
+    @property
+    def own_label(self) -> str | None:
+        return self.label and f"{{% if ti.map_index >= 0 %}}{self.label}{{% endif %}}"
 
     @cached_property
     def hook(self) -> CuzkHook:

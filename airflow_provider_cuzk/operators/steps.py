@@ -75,7 +75,7 @@ class AssembleProofOperator(StepOperator):
 
     def run_step(self, context: Context) -> dict[str, Any]:
         entries = [self.partitions] if isinstance(self.partitions, Mapping) else self.partitions
-        jobs = {self.adopt(entry, context)["job"] for entry in entries or ()}
+        jobs = {self.adopt(entry, context)["job"] for entry in entries or () if entry}
         if len(jobs) != 1:
             raise BadInputError(f"the partitions belong to {len(jobs)} jobs, and must to one")
         result = self.hook.engine.assemble(jobs.pop())

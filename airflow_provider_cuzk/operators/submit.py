@@ -10,7 +10,7 @@ from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.client import Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.operators.inputs import InputOperator
-from airflow_provider_cuzk.task_api import UNFINISHED, TaskApi
+from airflow_provider_cuzk.task_api import UNFINISHED, TaskApi, show_label
 from airflow_provider_cuzk.triggers import ProofRunTrigger, withdraw
 
 
@@ -35,6 +35,8 @@ class SubmitProofOperator(InputOperator):
 
     def run_step(self, context: Context) -> dict[str, Any]:
         started, api = time.time(), TaskApi(context["ti"])
+        if context["ti"].map_index not in (None, -1) and self.map_index_template == self.own_label:
+            show_label(self.shown_name)
         run = self._start(api, context)
         try:
             while not self.deferrable and api.state(run) in UNFINISHED:
@@ -56,6 +58,7 @@ class SubmitProofOperator(InputOperator):
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
         run = Run(event["dag_id"], event["run_id"])
+        self.proof_kind = run.dag_id.removeprefix("cuzk_")
         with self.reporting(context):
             if event["timed_out"]:
                 withdraw(run, self._warn)

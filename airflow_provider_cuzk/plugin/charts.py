@@ -11,6 +11,7 @@ WIDTH, HEIGHT = 400, 130
 @dataclass(frozen=True)
 class Curve:
     report: StepReport
+    is_finished: bool
     private: str
     with_cache: str
     limit: str
@@ -24,9 +25,9 @@ class MemoryChart:
     second_ticks: list[tuple[float, float]]
 
 
-def memory_chart(reports: list[StepReport]) -> MemoryChart | None:
+def memory_chart(finished: list[StepReport], unfinished: list[StepReport]) -> MemoryChart | None:
     """Each step's time counts from its own start."""
-    reports = [each for each in reports if each.series]
+    reports = [each for each in (*finished, *unfinished) if each.series]
     if not reports:
         return None
     used = max(private + cached for each in reports for _, private, cached in each.series)
@@ -41,6 +42,7 @@ def memory_chart(reports: list[StepReport]) -> MemoryChart | None:
     curves = [
         Curve(
             each,
+            each in finished,
             line([(at, private) for at, private, _ in each.series]),
             line([(at, private + cached) for at, private, cached in each.series]),
             line([(at, each.limit_bytes) for at in (0, each.series[-1][0]) if each.limit_bytes]),

@@ -1,17 +1,16 @@
 """Finds jobs, and sums up the queues, in Airflow's database."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from airflow.models.dag import DagModel
 from airflow.models.dagrun import DagRun
 from airflow.models.taskinstance import TaskInstance
 from airflow.models.xcom import XComModel
-from sqlalchemy import and_, exists, func, or_, select
+from sqlalchemy import and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_cuzk import xcoms
@@ -24,6 +23,8 @@ from airflow_provider_cuzk.task_api import UNFINISHED
 
 PAGE_ROWS = 25
 
+_SCANNED_ROWS = 200
+"""For one page. Whether a PoSt has a sector may take a look at its plan."""
 _PLANNERS = "PlanProofOperator", "ProveJobOperator"
 _KINDS = {kind.dag_id: kind.value for kind in Kind}
 
@@ -55,13 +56,10 @@ class Queue:
     oldest_waiting_task: datetime | None = None
 
 
-def proving_dags(session: Session) -> Sequence[str]:
-    plans = exists().where(
-        TaskInstance.dag_id == DagModel.dag_id, TaskInstance.operator.in_(_PLANNERS)
-    )
-    planned = select(XComModel.dag_id).where(XComModel.key == xcoms.JOB)
-    query = select(DagModel.dag_id).where(or_(plans, DagModel.dag_id.in_(planned)))
-    return session.scalars(query).all()
+def proving_dags(session: Session) -> set[str]:
+    """Ours, and any other that has planned a job."""
+    planned = select(XComModel.dag_id).where(XComModel.key == xcoms.JOB).distinct()
+    return {*_KINDS, *session.scalars(planned)}
 
 
 def search(
@@ -75,16 +73,16 @@ def search(
     if number is not None:
         first, last = (facts[name].as_float() for name in ("first_sector", "last_sector"))
         query = query.where(first <= float(number), last >= float(number))
-    else:
-        query = query.limit(40 * PAGE_ROWS)
     if before is not None:
         query = query.where(DagRun.id < before)
     rows: list[Row] = []
-    for row in _rows(session, query):
+    last_run = None
+    for seen, row in enumerate(_rows(session, query.limit(10 * _SCANNED_ROWS))):
+        # A page ends between two runs, since the next begins with a run.
+        if (len(rows) >= PAGE_ROWS or seen >= _SCANNED_ROWS) and row.number != last_run:
+            return Page(rows, last_run)
+        last_run = row.number
         if number is None or _has_sector(store, row.facts, number):
-            # A page ends between two runs, since the next begins with a run.
-            if len(rows) >= PAGE_ROWS and row.number != rows[-1].number:
-                return Page(rows, rows[-1].number)
             rows.append(row)
     return Page(rows, None)
 

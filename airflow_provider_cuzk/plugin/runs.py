@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import datetime
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,6 @@ from sqlalchemy.orm import Session
 from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.client import Run
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.plugin.charts import MemoryChart, memory_chart
 from airflow_provider_cuzk.plugin.jobs import is_of_task
@@ -36,7 +36,7 @@ class Failure:
 @dataclass(frozen=True)
 class JobView:
     facts: dict[str, Any]
-    reports: list[StepReport]
+    has_reused_work: bool
     charts: dict[str, MemoryChart]
 
 
@@ -50,17 +50,8 @@ class RunView:
     submitted: list[tuple[dict[str, str], str | None]]
     failures: list[Failure]
     timeline: Timeline | None
-
-    @property
-    def retry(self) -> dict[str, Any] | None:
-        """The body for Airflow's route. `only_failed` makes it harmless from a stale page."""
-        tasks = [
-            each.task_id if each.map_index < 0 else [each.task_id, each.map_index]
-            for each in self.failures
-            if each.is_final
-        ]
-        options = {"include_downstream": True, "only_failed": True, "dry_run": False}
-        return {"dag_run_id": self.run.run_id, "task_ids": tasks, **options} if tasks else None
+    retry: dict[str, Any] | None
+    """The body for Airflow's route that clears tasks."""
 
 
 def load(session: Session, store: Path, run: Run) -> RunView | None:
@@ -76,14 +67,15 @@ def load(session: Session, store: Path, run: Run) -> RunView | None:
         ours = select(model).where(*of_run(model), model.operator.in_(STEPS))
         return list(session.scalars(ours.order_by(*_order(model))))
 
-    state = session.scalar(select(DagRun.state).where(*of_run(DagRun)))
-    if state is None:
+    found = session.execute(select(DagRun.state, DagRun.run_after).where(*of_run(DagRun))).first()
+    if found is None:
         return None
+    state, since = found
     tasks, causes = tries(TaskInstance), values(xcoms.FAILURE)
     return RunView(
         run=run,
         state=state,
-        jobs=[_job(store, facts) for facts in values(xcoms.JOB).values()],
+        jobs=[_job(store, facts, since) for facts in values(xcoms.JOB).values()],
         results={
             value["job_id"]: value
             for task, value in values("return_value").items()
@@ -96,6 +88,7 @@ def load(session: Session, store: Path, run: Run) -> RunView | None:
             if task.state in ("failed", "up_for_retry")
         ],
         timeline=timeline(tasks, tries(TaskInstanceHistory)),
+        retry=_retry(run, state, tasks),
     )
 
 
@@ -103,16 +96,38 @@ def _order(model: Any) -> tuple[Any, Any]:
     return model.map_index, model.task_id
 
 
-def _job(store: Path, facts: dict[str, Any]) -> JobView:
-    reports: list[StepReport] = []
-    with suppress(CuzkError, OSError):  # This server may not see the store.
-        reports = JobFiles.in_store(store, facts["job_id"]).read_reports()
-    charts = {
-        step: chart
-        for step in ("synthesize", "prove")
-        if (chart := memory_chart([each for each in reports if each.step == step]))
+def _retry(run: Run, state: str, tasks: list[TaskInstance]) -> dict[str, Any] | None:
+    """Cancelling a run skips its waiting tasks, and those must run too."""
+    wanted = ("failed", "skipped") if state == "failed" else ("failed",)
+    chosen = [task for task in tasks if task.state in wanted]
+    if not any(task.state == "failed" for task in chosen):
+        return None
+    return {
+        "dag_run_id": run.run_id,
+        "task_ids": [
+            task.task_id if task.map_index < 0 else [task.task_id, task.map_index]
+            for task in chosen
+        ],
+        "include_downstream": True,
+        # These two keep a click on a stale page from disturbing work.
+        "only_failed": all(task.state == "failed" for task in chosen),
+        "prevent_running_task": True,
+        "dry_run": False,
     }
-    return JobView(facts, reports, charts)
+
+
+def _job(store: Path, facts: dict[str, Any], since: datetime) -> JobView:
+    parts = []
+    with suppress(CuzkError, OSError):  # This server may not see the store.
+        parts = JobFiles.in_store(store, facts["job_id"]).stored_partitions()
+    charts, has_reused_work = {}, False
+    for step in "synthesize", "prove":
+        done = [report for part in parts if (report := part.read_report(step))]
+        traces = [trace for part in parts if (trace := part.read_trace(step))]
+        has_reused_work |= any(report.started_at < since for report in done)
+        if chart := memory_chart(done, [each for each in traces if each.started_at >= since]):
+            charts[step] = chart
+    return JobView(facts, has_reused_work, charts)
 
 
 def _failure(task: TaskInstance, cause: dict[str, str]) -> Failure:

@@ -2,6 +2,7 @@
 
 import os
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from typing import Any
@@ -15,6 +16,9 @@ from airflow_provider_cuzk.backends.cuda.layout import Layout
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import ProverOrder
 
+_START_SECONDS = 600
+"""For a card's context, the compiling of its kernels and their test."""
+
 
 class ProvingDevice:
     def __init__(self, order: ProverOrder) -> None:
@@ -23,6 +27,7 @@ class ProvingDevice:
         self._order, self._is_tested = order, False
         self._gpu: Gpu | None = None
         self._starting = threading.Lock()
+        self._began_starting = 0.0
 
     @contextmanager
     def backend(self, log: Log) -> Iterator[Backend[Any]]:
@@ -32,6 +37,9 @@ class ProvingDevice:
             with closing(CudaBackend(self._tested_gpu(log))) as backend:
                 yield backend
 
+    def is_stuck_starting(self) -> bool:
+        return self._starting.locked() and time.monotonic() - self._began_starting > _START_SECONDS
+
     def give_back_if_idle(self) -> None:
         if self._gpu:
             self._gpu.give_back_if_idle()
@@ -39,6 +47,7 @@ class ProvingDevice:
     def _tested_gpu(self, log: Log) -> Gpu:
         """On first use, so that a failure reaches a task as data."""
         with self._starting:
+            self._began_starting = time.monotonic()
             if self._gpu is None:
                 os.environ["CUPY_CACHE_DIR"] = str(self._order.kernels)  # Read on import.
                 self._gpu = Gpu(layout=Layout(foreign_bytes=self._order.vram_reserve))

@@ -1,5 +1,6 @@
 """The prove step."""
 
+from airflow_provider_cuzk.backends.base import Witness
 from airflow_provider_cuzk.errors import (
     BadInputError,
     DamagedFileError,
@@ -36,9 +37,11 @@ class Prover:
     def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
         self._order, self._confinement = order, confinement
         self._precedence = Precedence()
-        confinement.is_advancing = self._precedence.is_advancing
         self.device = ProvingDevice(order)
         self.mappings = Mappings(order.circuits, order.socket.parent, Ledger(order.ledger))
+        confinement.is_advancing = lambda: (
+            self._precedence.is_advancing() and not self.device.is_stuck_starting()
+        )
 
     def preload(self, request: PreloadRequest, pipeline: Pipeline) -> None:
         proof_type = default_type(request.kind, request.size)
@@ -82,10 +85,7 @@ class Prover:
     ) -> int:
         """Stores a proof that verifies. Returns the most other partitions that ran beside it."""
         with timings.stage("load"):
-            try:
-                witness = read_witness(files.witness, files.name)
-            except DamagedFileError as error:
-                raise MissingWitnessError(error.message) from None
+            witness = _checked_witness(files)
             mapped = self.mappings.load(parameters, grant.resident, pipeline.check, pipeline.log)
         with (
             self.device.backend(pipeline.log) as backend,
@@ -101,9 +101,15 @@ class Prover:
 
         # The device is blamed only once the files and the input are cleared.
         self.mappings.forget(parameters)
-        diagnosis.require_undamaged(mapped.key)
+        _checked_witness(files)
         fresh = self.mappings.load(parameters, [], pipeline.check, pipeline.log)
-        if not diagnosis.satisfies(fresh.circuit, witness):
+        diagnosis.require_undamaged(fresh.key, pipeline.check)
+        if fresh.stamps != mapped.stamps:
+            raise DamagedFileError(
+                f"the compiled circuit or {mapped.key.path} changed during the proof",
+                "The next try has whole ones.",
+            )
+        if not diagnosis.satisfies(fresh.circuit, witness, pipeline.check):
             raise BadInputError(
                 f"the vanilla proof of partition {files.index} breaks the circuit's constraints",
                 "Generate the vanilla proof again.",
@@ -112,3 +118,10 @@ class Prover:
             f"{self.device.label} gave a proof of partition {files.index} that does not "
             "verify, though the witness and the parameters are sound"
         )
+
+
+def _checked_witness(files: PartitionFiles) -> Witness:
+    try:
+        return read_witness(files.witness, files.name)
+    except DamagedFileError as error:
+        raise MissingWitnessError(error.message) from None

@@ -142,7 +142,7 @@ OPTIONS = {
     ),
     "prover_idle_timeout": Option(parse_duration, "10m", "How long an idle prover stays up."),
     "hang_timeout": Option(
-        _some_seconds, "1m", "A worker that makes no progress for so long is killed and replaced."
+        _some_seconds, "1m", "A worker that is frozen or stuck in a kernel for so long is killed."
     ),
     "deadline_warning": Option(
         parse_duration, "10m", "How long before a deadline the alert fires, but not before halfway."

@@ -4,12 +4,15 @@ import os
 import signal
 import time
 from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
 
 import pytest
+from filelock import FileLock
 
 from airflow_provider_cuzk.backends.base import Group, to_scalars
 from airflow_provider_cuzk.backends.cpu import CpuBackend
-from airflow_provider_cuzk.errors import CancelledError, HungError
+from airflow_provider_cuzk.errors import CancelledError, DamagedFileError, HungError
+from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.launch.base import lines_of
 from airflow_provider_cuzk.launch.engine import Engine
 from airflow_provider_cuzk.runner.precedence import Precedence
@@ -100,3 +103,24 @@ def test_lines_are_text_of_bounded_length_whatever_the_bytes():
     lines = list(lines_of([b"a\xff\nb", *[b"x" * 3000] * 1000, b"\nend"]))
     assert (lines[0], lines[-1]) == ("a\ufffd", "end")
     assert max(map(len, lines)) <= 4096
+
+
+@pytest.mark.parametrize("piece", ["witness", "circuit"])
+def test_damage_after_the_check_is_not_blamed_on_the_input_or_the_device(job, engine, piece):
+    """The prover checks both files, and then waits for the lock on loading the parameters."""
+    settings, parameters = engine().settings, material.parameters("window-post")
+    engine().synthesize(job.files.id, 0)
+    circuit = circuit_path(parameters.proof_type, settings.circuits)
+    path = job.files.partition(0).witness if piece == "witness" else circuit
+    settings.run.mkdir(exist_ok=True)
+    with ThreadPoolExecutor(1) as pool:
+        with FileLock(settings.run / f"{parameters.params_path.stem}.load"):
+            future = pool.submit(engine().prove, job.files.id, 0)
+            pid = int(job.worker("prove").description.split()[1])
+            until(lambda: str(circuit) in Path(f"/proc/{pid}/maps").read_text())
+            time.sleep(1)  # For the checksums.
+            with path.open("r+b") as file:
+                file.write(bytes(3200))
+        assert type(future.exception()) is (DamagedFileError if piece == "circuit" else type(None))
+    assert engine().finish(job.files.read_plan()).verified
+    assert job.host.roster.standing("cpu").failures == 0

@@ -12,7 +12,7 @@ from airflow_provider_cuzk.errors import DiskFullError, ParametersError
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.launch.base import remove_all
 from tests.support import material, runs
-from tests.support.faults import ProofWatch, Subject, Trial, assert_nothing_is_left
+from tests.support.faults import Subject, Trial, assert_nothing_is_left
 from tests.support.waiting import until
 
 pytestmark = pytest.mark.slow
@@ -81,13 +81,12 @@ def test_only_a_damaged_piece_is_rebuilt(airflow, subject, how):
         until(lambda: parts[0].proof.exists() and parts[2].proof.exists())
         job.worker("prove", 1)
         kept, (held,) = parts[2].proof.read_bytes(), job.reservations("prove", 1)
-        assert job.watch.proved_twice() == []
         for path in parts[0].proof, parts[1].witness, circuit, settings.ledger / "ledger.json":
             damage(path, how)
         assert [entry.id for entry in job.reservations("prove", 1)] == [held.id]
     assert airflow.client.wait(trial.run) == "success"
-    job.watch = ProofWatch(settings.store, job.files.id)
-    trial.assert_proved_cleanly()
+    assert job.watch.proved_twice() == [parts[0].proof]
+    assert_nothing_is_left(job.host)
     assert parts[2].proof.read_bytes() == kept
     proving = "\n".join(trial.log("prove", 1))
     assert "Synthesizing again, because the witness" in proving

@@ -59,7 +59,9 @@ def test_each_file_is_proved_once_or_refused_with_the_reason(airflow, inbox):
 
     os.utime(inbox / name)
     shutil.rmtree(airflow.settings.store / "inbox")
+    (outbox / "bare.proof").unlink()
     await_sweep(client)
+    assert is_proved(inbox, "bare", bare)
     assert len(runs.runs_of(client, "cuzk_window_post", "inbox__")) == 2
     assert len(list(outbox.iterdir())) == 5
     assert runs.runs_of(client, "cuzk_inbox", "scheduled")
@@ -85,8 +87,9 @@ def test_a_retried_run_and_a_replaced_file_replace_what_the_outbox_had(airflow, 
     assert not error.exists()
 
     other = material.job("window-post", variant=32)
-    (inbox / name).write_text(other.encode())
+    (inbox / name).write_text(other.encode()[:1000])
     until(lambda: not proof.exists())
+    (inbox / name).write_text(other.encode())
     assert is_proved(inbox, proof.name.removesuffix(".proof"), other)
 
 

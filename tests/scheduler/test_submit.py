@@ -27,9 +27,14 @@ def test_the_examples_map_over_jobs_and_react_to_proofs(airflow, statsd, tmp_pat
     airflow.await_dag("prove_many_sectors")
     cluster.set_paused(airflow, "on_each_proof", False)
     run = client.trigger("prove_many_sectors", {"directory": str(tmp_path)})
-    seen = set()
-    assert client.wait(run, lambda tasks: seen.update(task.state for task in tasks)) == "success"
-    assert "deferred" in seen
+    labels = set()
+
+    def note_labels(_):
+        deferred = client.call("GET", f"{run.path}/taskInstances", params={"state": "deferred"})
+        labels.update(task["rendered_map_index"] for task in deferred["task_instances"])
+
+    assert client.wait(run, note_labels) == "success"
+    assert sources[0].name in labels
     results = [client.xcom(run, "prove", map_index=index) for index in range(2)]
     for source, result in zip(sources, results, strict=True):
         (proof,) = tmp_path.glob(f"*{result['job_id']}.proof")

@@ -2,6 +2,7 @@
 
 import signal
 import time
+from contextlib import ExitStack
 
 import pytest
 
@@ -57,7 +58,6 @@ def test_the_next_try_takes_what_finished_meanwhile_even_if_forced(airflow, subj
 @pytest.mark.parametrize("step", STEPS)
 @pytest.mark.parametrize("how", ["SIGTERM", "mark failed", "clear", "timeout"])
 def test_a_stopped_task_stops_its_work_and_never_succeeds(airflow, subject, step, how):
-    """Airflow itself allows five seconds: then it kills the task, which would leave the work."""
     job, client = subject(), airflow.client
     with job.stalled(step):
         trial = Trial(airflow, job, "impatient" if how == "timeout" else "tried_once")
@@ -110,3 +110,22 @@ def test_cancelling_one_of_two_runs_leaves_the_other_its_work(airflow, subject, 
         assert [entry.id for entry in job.reservations(step)] == [before.id]
     second.assert_proved_cleanly()
     assert airflow.client.state(first.run) == "failed"
+
+
+@slow
+def test_a_cancelled_run_turns_green_only_with_a_proof(airflow, subject):
+    """Cancelling skips the partitions that wait for the pool. Only the failed ones are cleared."""
+    job, client = subject(5), airflow.client
+    with ExitStack() as stalls:
+        for index in range(5):
+            stalls.enter_context(job.stalled("synthesize", index))
+        trial = Trial(airflow, job, "tried_once")
+        job.worker("synthesize", 2)
+        client.cancel(trial.run)
+        until(lambda: not job.host.ledger.review().entries)
+    assert trial.task("synthesize", 4).state == "skipped"
+    trial.clear("synthesize", 0)
+    for index in 1, 2:
+        trial.clear("synthesize", index)
+    until(lambda: trial.task("assemble").state == "success", interval=1)
+    trial.assert_proved_cleanly()

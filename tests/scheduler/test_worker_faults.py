@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from airflow_provider_cuzk.errors import OutOfMemoryError
+from airflow_provider_cuzk.errors import CancelledError, OutOfMemoryError
 from airflow_provider_cuzk.units import MiB
 from tests.support.budgets import cgroup_of
 from tests.support.engine_proxy import cutting_logs
@@ -28,6 +28,7 @@ def test_a_kill_for_memory_is_reported_with_the_limit_and_the_last_sample(
         error = trial.failure()
     assert isinstance(error, OutOfMemoryError)
     assert re.search(rf"limit of {limit // MiB}MiB; its last sample was [\d.]+MiB", error.message)
+    assert job.files.partition(0).read_trace(step).peak_bytes > 20 * MiB
     trial.clear(step)
     trial.assert_proved_cleanly()
 
@@ -48,6 +49,19 @@ def test_a_lost_prover_is_replaced_and_only_its_partition_retried(
     assert trial.retried() == {"proof.partition.prove[1]"}
     assert docker.containers.get(before.name).id != before.id
     assert client.xcom(trial.run, task_id("prove"), "failure", 1) is None
+
+
+def test_a_prover_that_hangs_with_no_task_left_is_killed_by_the_next(airflow, docker, subject):
+    first, second = subject(2), subject()
+    with first.stalled("prove", 0), first.stalled("prove", 1):
+        trial = Trial(airflow, first, "tried_once")
+        workers = [first.worker("prove", index) for index in range(2)]
+        docker.containers.get(workers[0].name).pause()
+        for index in range(2):
+            trial.process("prove", index).kill()
+    trial = Trial(airflow, second, "tried_once", hang_timeout="8s")
+    trial.assert_proved_cleanly()
+    assert any("made no progress" in line for line in trial.log("prove"))
 
 
 def test_a_hung_synthesis_is_killed_and_retried(airflow, docker, subject):
@@ -77,6 +91,29 @@ def wrapped(docker, image):
         docker.images.remove(each)
 
 
+HOG = "python3 -c 'bytes(1) * 2**30 + b\"x\"'"
+
+
+def test_the_kernels_own_kill_is_reported_as_one_for_memory(airflow, subject, wrapped):
+    job = subject()
+    error = Trial(airflow, job, "tried_once", image=wrapped(f"exec {HOG}")).failure()
+    assert isinstance(error, OutOfMemoryError)
+    assert "parent cgroup" in error.remedy
+    assert_nothing_is_left(job.host)
+
+
+def test_our_own_cancel_is_never_reported_as_a_kill_for_memory(airflow, docker, subject):
+    """Docker's flag stays set once any process of the container has been killed for memory."""
+    job = subject()
+    with job.stalled("synthesize"):
+        trial = Trial(airflow, job, "tried_once")
+        container = docker.containers.get(job.worker("synthesize").name)
+        assert container.exec_run(HOG).exit_code == 137
+        trial.process("synthesize").terminate()
+        assert isinstance(trial.failure(), CancelledError)
+    assert_nothing_is_left(job.host)
+
+
 BABBLE = {
     "silent": 'exec "$@" >/dev/null 2>&1',
     "invalid UTF-8": r"""printf 'not text: \377\376\000\300\n'; exec "$@" """,
@@ -89,7 +126,8 @@ def test_the_outcome_does_not_depend_on_what_the_log_holds(airflow, subject, wra
     trial = Trial(airflow, subject(), "tried_once", image=wrapped(BABBLE[manner]))
     trial.assert_proved_cleanly()
     log = trial.log("synthesize")
-    assert any("Wrote a witness" in line for line in log) == (manner != "silent")
+    relayed = {"silent": "Synthesizing in", "invalid UTF-8": "not text: \ufffd"}
+    assert any(relayed.get(manner, "lines left out") in line for line in log)
     assert sum(map(len, log)) < 4 * MiB
     relaying, other = (
         airflow.client.xcom(trial.run, task_id(step), "peak_kib", index)
