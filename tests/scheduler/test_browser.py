@@ -90,6 +90,7 @@ def test_a_failed_partition_is_cleared_in_airflows_grid(airflow, log_in, subject
     expect(page.get_by_role("row").filter(has_text="partition 0")).to_contain_text("Success")
     failed = page.get_by_role("row").filter(has_text="partition 1")
     expect(failed).to_contain_text("Failed")
+    page.mouse.move(1000, 800)  # Away from the grid, whose tooltip covers the row.
     picture(page, "grid")
     failed.get_by_role("link").first.click()
     expect(page.get_by_text("clear this task with its downstream tasks").last).to_be_visible()

@@ -59,7 +59,7 @@ def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image
     with cluster.running(tmp_path, image, config=config) as airflow:
         job = Subject(airflow.settings, tmp_path)
         with job.stalled("prove"):
-            trial = Trial(airflow, job)
+            trial = Trial(airflow, job, "tried_once")
             job.worker("prove")
             process, (before,) = trial.process("prove"), job.reservations("prove")
             cluster.kill_family(airflow.component("api-server"))
@@ -67,5 +67,6 @@ def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image
             assert [entry.id for entry in job.reservations("prove")] == [before.id]
         until(job.files.partition(0).proof.exists)
         airflow.start_component("api-server")
-        until(lambda: answers(trial), interval=1)
+        until(lambda: answers(trial) == "failed", interval=1)
+        trial.clear("prove")
         trial.assert_proved_cleanly()
