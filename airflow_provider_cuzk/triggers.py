@@ -42,7 +42,7 @@ class ProofRunTrigger(BaseTrigger):
 
     async def run(self) -> AsyncIterator[TriggerEvent]:
         timed_out = False
-        while not timed_out and await sync_to_async(run_state)(self._run) in UNFINISHED:
+        while not timed_out and await self._state() in UNFINISHED:
             timed_out = self._give_up_at is not None and time.time() > self._give_up_at
             await asyncio.sleep(0 if timed_out else self._poll_interval)
         event = vars(self._run) | {"timed_out": timed_out}
@@ -50,3 +50,7 @@ class ProofRunTrigger(BaseTrigger):
 
     async def on_kill(self) -> None:
         await asyncio.to_thread(withdraw, self._run, lambda line: self.log.warning("%s", line))
+
+    async def _state(self) -> str | None:
+        # A cancel that reached into the call would lose the mark by which `on_kill` is called.
+        return await asyncio.shield(sync_to_async(run_state)(self._run))

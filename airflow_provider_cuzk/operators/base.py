@@ -71,7 +71,8 @@ class CuzkOperator(BaseOperator):
                 self.log.exception("This failure was not expected")
             error = explain(cause)
         error.remedy = error.remedy or (_CORRECT if error.permanent else _RETRY)
-        self.log.error("%s", error)
+        for line in error.message, error.remedy:
+            self.log.error("%s", line)
         metrics.step_failed(self.proof_kind, self.step, error)
         context["ti"].xcom_push(xcoms.FAILURE, error.to_data())
         raise (AirflowFailException if error.permanent else AirflowException)(str(error)) from None

@@ -29,13 +29,6 @@ def is_proved(inbox, name, job):
     return stock.verify(job.statement, outcome(inbox, f"{name}.proof"), material.PARAMETERS)
 
 
-def await_sweep(client):
-    """One that starts after this call."""
-    run = client.trigger("cuzk_inbox", {})
-    assert client.wait(run) == "success"
-    return client.xcom(run, "sweep")
-
-
 def test_each_file_is_proved_once_or_refused_with_the_reason(airflow, inbox):
     client, outbox = airflow.client, inbox.with_name("outbox")
     slow, bare = (material.job("window-post", variant=n) for n in (30, 31))
@@ -58,12 +51,12 @@ def test_each_file_is_proved_once_or_refused_with_the_reason(airflow, inbox):
     assert "not valid JSON" in json.loads(outcome(inbox, "rubbish.error.json"))["message"]
 
     os.utime(inbox / name)
-    shutil.rmtree(airflow.settings.store / "inbox")
     (outbox / "bare.proof").unlink()
-    await_sweep(client)
+    for receipt in (airflow.settings.store / "inbox").glob("*.json"):
+        receipt.unlink(missing_ok=True)
     assert is_proved(inbox, "bare", bare)
     assert len(runs.runs_of(client, "cuzk_window_post", "inbox__")) == 2
-    assert len(list(outbox.iterdir())) == 5
+    until(lambda: len(list(outbox.iterdir())) == 5)
     assert runs.runs_of(client, "cuzk_inbox", "scheduled")
 
 

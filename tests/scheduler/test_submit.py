@@ -74,7 +74,7 @@ def test_stopping_the_submitter_stops_its_run(airflow, subject, dag_id):
         job.worker("synthesize")
         if dag_id != "deferring_impatiently":
             runs.mark_failed(client, run, "submit")
-        assert (client.wait(run), client.wait(child)) == ("failed", "failed")
+        until(lambda: client.state(run) == client.state(child) == "failed", interval=0.5)
         until(lambda: not job.reservations("synthesize"))
         assert_nothing_is_left(job.host)
 
