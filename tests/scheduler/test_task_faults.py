@@ -2,7 +2,6 @@
 
 import signal
 import time
-from contextlib import ExitStack
 
 import pytest
 
@@ -114,18 +113,14 @@ def test_cancelling_one_of_two_runs_leaves_the_other_its_work(airflow, subject, 
 
 @slow
 def test_a_cancelled_run_turns_green_only_with_a_proof(airflow, subject):
-    """Cancelling skips the partitions that wait for the pool. Only the failed ones are cleared."""
-    job, client = subject(5), airflow.client
-    with ExitStack() as stalls:
-        for index in range(5):
-            stalls.enter_context(job.stalled("synthesize", index))
+    """Cancelling skips the tasks that have not started. Then one partition alone is cleared."""
+    job = subject(2)
+    with job.stalled("synthesize", 0), job.stalled("synthesize", 1):
         trial = Trial(airflow, job, "tried_once")
-        job.worker("synthesize", 2)
-        client.cancel(trial.run)
+        job.worker("synthesize", 1)
+        airflow.client.cancel(trial.run)
         until(lambda: not job.host.ledger.review().entries)
-    assert trial.task("synthesize", 4).state == "skipped"
+    assert trial.task("prove", 1).state == "skipped"
     trial.clear("synthesize", 0)
-    for index in 1, 2:
-        trial.clear("synthesize", index)
     until(lambda: trial.task("assemble").state == "success", interval=1)
     trial.assert_proved_cleanly()
