@@ -97,7 +97,7 @@ def test_a_failed_partition_is_cleared_in_airflows_grid(airflow, log_in, subject
     picture(page, "log")
 
     mend()
-    page.get_by_role("button", name="Clear Task Instance").click()
+    page.get_by_role("button", name="Press shift+c to clear").click()
     expect(page.get_by_role("dialog")).to_contain_text("proof.assemble")
     page.get_by_role("button", name="Confirm").click()
     expect(page.get_by_role("dialog")).to_be_hidden()

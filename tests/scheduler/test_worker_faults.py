@@ -91,7 +91,8 @@ def wrapped(docker, image):
         docker.images.remove(each)
 
 
-HOG = "python3 -c 'bytes(1) * 2**30 + b\"x\"'"
+# In one system call: a loop would lose its own code from the cache, and thrash instead of dying.
+HOG = "python3 -c 'from mmap import *; mmap(-1, 2**30, MAP_PRIVATE | MAP_POPULATE)'"
 
 
 def test_the_kernels_own_kill_is_reported_as_one_for_memory(airflow, subject, wrapped):
@@ -102,13 +103,14 @@ def test_the_kernels_own_kill_is_reported_as_one_for_memory(airflow, subject, wr
     assert_nothing_is_left(job.host)
 
 
-def test_our_own_cancel_is_never_reported_as_a_kill_for_memory(airflow, docker, subject):
+def test_our_own_cancel_is_never_reported_as_a_kill_for_memory(airflow, subject, wrapped):
     """Docker's flag stays set once any process of the container has been killed for memory."""
     job = subject()
     with job.stalled("synthesize"):
-        trial = Trial(airflow, job, "tried_once")
-        container = docker.containers.get(job.worker("synthesize").name)
-        assert container.exec_run(HOG).exit_code == 137
+        trial = Trial(
+            airflow, job, "tried_once", image=wrapped(f'{HOG}; echo "hog: $?"; exec "$@"')
+        )
+        trial.await_line("hog: 137", "synthesize")
         trial.process("synthesize").terminate()
         assert isinstance(trial.failure(), CancelledError)
     assert_nothing_is_left(job.host)
