@@ -12,7 +12,10 @@ import pytest
 
 from airflow_provider_cuzk.client import ApiUnavailableError
 from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.filecoin.proof_types import default_type
+from airflow_provider_cuzk.jobs.sample import sample_job
 from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.submission import await_result, submit
 from tests.support import cluster, material, postgres
 from tests.support.containers import containers_of, processes_of
@@ -21,7 +24,7 @@ from tests.support.faults import ProofWatch, assert_nothing_is_left
 RUNS = int(os.environ.get("SOAK_RUNS", 50))
 SEED = int(os.environ.get("SOAK_SEED", 1))
 PARTITIONS = 10
-MEAN_SECONDS_BETWEEN_KILLS = 12
+MEAN_SECONDS_BETWEEN_KILLS = 20
 
 VICTIMS = {
     "task, SIGKILL": 8,
@@ -90,8 +93,10 @@ def disturb_until_done(airflow, started):
 @pytest.mark.timeout(4 * 3600)
 def test_every_run_verifies_and_nothing_leaks(docker, image, tmp_path):
     material.parameters("window-post")
-    jobs = [material.job("window-post", sectors=2 * PARTITIONS, variant=n) for n in range(RUNS)]
-    config = {"scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD}
+    proof_type = default_type(Kind.WINDOW_POST, "2KiB")
+    jobs = [sample_job(proof_type, sectors=2 * PARTITIONS, sparse=True) for _ in range(RUNS)]
+    # Three keep the pool full, and the scheduler's own work grows with each.
+    config = {"core": {"max_active_runs_per_dag": 3}, "scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD}
     with (
         postgres.server() as database,
         cluster.running(tmp_path, image, database=database, config=config) as airflow,

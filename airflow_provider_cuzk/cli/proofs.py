@@ -21,6 +21,7 @@ from airflow_provider_cuzk.units import MiB
 @click.option("--miner", default="f01000", show_default=True, help=FLAG_HELP["miner"])
 @click.option("--sector", type=click.IntRange(0, 2**63), default=1, help="The first one's number.")
 @click.option("--registered-proof", help=FLAG_HELP["registered_proof"])
+@click.option("--sparse", is_flag=True, help="Do not seal, even if the sector is small.")
 @click.option("--out", type=common.OUTPUT, required=True, help="Where to write the job.")
 def sample(
     kind: Kind,
@@ -29,9 +30,13 @@ def sample(
     miner: str,
     sector: int,
     registered_proof: str | None,
+    sparse: bool,
     out: Path,
 ) -> None:
-    """Seal real sectors of random data, and write a complete job."""
+    """Write a complete, valid job.
+
+    Sectors of up to 512MiB are really sealed. Larger ones are made up around the challenges.
+    """
     from airflow_provider_cuzk.filecoin.proof_types import default_type, find_type
     from airflow_provider_cuzk.jobs.sample import sample_job
     from airflow_provider_cuzk.jobs.values import parse_miner
@@ -41,8 +46,14 @@ def sample(
     if proof_type.size != usual.size:
         raise BadInputError(f"{proof_type.name} is not a type for sectors of {usual.size}")
     common.require_writable(out)
-    with common.progress(f"Sealing for {proof_type}"):
-        job = sample_job(proof_type, miner=parse_miner(miner), first_sector=sector, sectors=sectors)
+    with common.progress(f"Making a sample of {proof_type}"):
+        job = sample_job(
+            proof_type,
+            miner=parse_miner(miner),
+            first_sector=sector,
+            sectors=sectors,
+            sparse=sparse,
+        )
     common.write_output(out, job.encode())
     click.echo(f"{out}: {proof_type}, {job.statement.partitions} partition(s)")
 

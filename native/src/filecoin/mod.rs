@@ -5,6 +5,8 @@ pub mod porep;
 mod post;
 mod sealing;
 mod snap;
+mod sparse;
+mod sparse_tree;
 
 use std::panic::{catch_unwind, AssertUnwindSafe};
 use std::path::Path;
@@ -66,6 +68,8 @@ pub trait Scheme: Send + Sync {
     fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis>;
     /// Seals sectors under `directory`, fills in the commitments and returns the vanilla proofs.
     fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>>;
+    /// The same with no sealing, from sparse trees, so that any size takes moments.
+    fn sparse_sample(&self, claim: &mut Claim) -> Result<Vec<Vec<u8>>>;
     fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool>;
     fn stock_prove(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<Vec<u8>>;
 

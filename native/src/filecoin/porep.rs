@@ -24,7 +24,7 @@ use storage_proofs_porep::stacked::{
 };
 
 use super::sealing::Sector;
-use super::{decode, encode, first_failure, Bytes32, Claim, Scheme, Shape};
+use super::{decode, encode, first_failure, sparse, Bytes32, Claim, Scheme, Shape};
 use crate::circuit::Synthesis;
 
 type Compound<Tree> = StackedCompound<Tree, DefaultPieceHasher>;
@@ -60,18 +60,22 @@ impl<Tree: Shape> PoRep<Tree> {
         self.config.feature_enabled(ApiFeature::NonInteractivePoRep)
     }
 
+    fn replica_id(&self, claim: &Claim, comm_d: DefaultPieceDomain) -> DefaultTreeDomain {
+        let Claim { prover_id, sector, ticket, .. } = claim;
+        generate_replica_id::<TreeRHasher, _>(
+            prover_id,
+            *sector,
+            ticket,
+            comm_d,
+            &self.config.porep_id,
+        )
+    }
+
     fn inputs(&self, claim: &Claim) -> Result<PublicInputs<DefaultTreeDomain, DefaultPieceDomain>> {
         let comm_d: DefaultPieceDomain = as_safe_commitment(&claim.comm_d, "comm_d")?;
         let comm_r = as_safe_commitment(&claim.comm_r, "comm_r")?;
-        let replica_id = generate_replica_id::<TreeRHasher, _>(
-            &claim.prover_id,
-            claim.sector,
-            &claim.ticket,
-            comm_d,
-            &self.config.porep_id,
-        );
         Ok(PublicInputs {
-            replica_id,
+            replica_id: self.replica_id(claim, comm_d),
             tau: Some(Tau { comm_d, comm_r }),
             seed: Some(claim.seed),
             k: None,
@@ -178,6 +182,16 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
             config, cache, replica, prover_id, id, ticket, seed, sealed, pieces,
         )?;
         encode(&output.vanilla_proofs)
+    }
+
+    fn sparse_sample(&self, claim: &mut Claim) -> Result<Vec<Vec<u8>>> {
+        ensure!(
+            self.config.api_features.is_empty(),
+            "the challenges of this type depend on comm_r, so it needs a sealed sector"
+        );
+        let (params, asked) = (public_params::<Tree>(&self.config)?, claim.clone());
+        let replica_id = |comm_d| self.replica_id(&asked, comm_d);
+        encode(&sparse::porep(&params, self.partitions(claim), claim, replica_id)?)
     }
 
     fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {

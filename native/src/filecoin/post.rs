@@ -1,5 +1,6 @@
 //! WindowPoSt and WinningPoSt, which are one circuit in two sizes.
 
+use std::collections::BTreeMap;
 use std::marker::PhantomData;
 use std::path::Path;
 
@@ -11,6 +12,7 @@ use filecoin_proofs::{
     FallbackPoStSectorProof, PoStConfig, PoStType, PrivateReplicaInfo, PublicReplicaInfo,
 };
 use rand::rngs::OsRng;
+use rayon::prelude::*;
 use storage_proofs_core::compound_proof::CompoundProof;
 use storage_proofs_core::merkle::MerkleProofTrait;
 use storage_proofs_core::sector::SectorId;
@@ -19,7 +21,7 @@ use storage_proofs_post::fallback::{
 };
 
 use super::sealing::Sector;
-use super::{config, decode, encode, first_failure, Bytes32, Claim, Scheme, Shape};
+use super::{config, decode, encode, first_failure, sparse, Bytes32, Claim, Scheme, Shape};
 use crate::circuit::Synthesis;
 
 pub struct PoSt<Tree> {
@@ -64,6 +66,16 @@ impl<Tree: Shape> PoSt<Tree> {
             sectors: sectors.collect::<Result<_>>()?,
             k: Some(k),
         })
+    }
+
+    fn challenges(&self, claim: &Claim) -> Result<BTreeMap<SectorId, Vec<u64>>> {
+        let ids: Vec<SectorId> = claim.sectors.iter().map(|(id, _)| (*id).into()).collect();
+        filecoin_proofs::generate_fallback_sector_challenges::<Tree>(
+            &self.config,
+            &claim.randomness,
+            &ids,
+            claim.prover_id,
+        )
     }
 
     fn decode_all(
@@ -151,15 +163,8 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
 
     fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {
         let seal_config = config::any_seal(self.config.sector_size.into());
-        let ids: Vec<SectorId> = claim.sectors.iter().map(|(id, _)| (*id).into()).collect();
-        let challenges = filecoin_proofs::generate_fallback_sector_challenges::<Tree>(
-            &self.config,
-            &claim.randomness,
-            &ids,
-            claim.prover_id,
-        )?;
         let mut proofs = Vec::new();
-        for (index, id) in ids.into_iter().enumerate() {
+        for (index, (id, challenges)) in self.challenges(claim)?.into_iter().enumerate() {
             let files = directory.join(index.to_string());
             let sector = Sector::stage(&seal_config, &files)?;
             let comm_r = sector.seal::<Tree>(&seal_config, claim, id.into())?.comm_r;
@@ -169,11 +174,23 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
                 &self.config,
                 id,
                 &replica,
-                &challenges[&id],
+                &challenges,
             )?);
             std::fs::remove_dir_all(files)?;
         }
         encode(&proofs)
+    }
+
+    fn sparse_sample(&self, claim: &mut Claim) -> Result<Vec<Vec<u8>>> {
+        let (challenges, nodes) =
+            (self.challenges(claim)?, self.config.sector_size.0 as usize / 32);
+        let sample = |(number, comm_r): &mut (u64, Bytes32)| {
+            let id = SectorId::from(*number);
+            let (proof, commitment) = sparse::post::<Tree>(nodes, id, &challenges[&id]);
+            *comm_r = commitment;
+            Ok(bincode::serialize(&proof)?)
+        };
+        claim.sectors.par_iter_mut().map(sample).collect()
     }
 
     fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {

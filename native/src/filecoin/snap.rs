@@ -11,7 +11,7 @@ use storage_proofs_core::parameter_cache::CacheableParameters;
 use storage_proofs_update::{EmptySectorUpdateCompound as Compound, PublicInputs, PublicParams};
 
 use super::sealing::Sector;
-use super::{config, decode, encode, passes, Claim, Scheme, Shape};
+use super::{config, decode, encode, passes, sparse, Claim, Scheme, Shape};
 use crate::circuit::Synthesis;
 
 pub struct Snap<Tree> {
@@ -122,6 +122,10 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
             &new.replica,
             &new.cache,
         )?)
+    }
+
+    fn sparse_sample(&self, claim: &mut Claim) -> Result<Vec<Vec<u8>>> {
+        encode(&sparse::update::<Tree>(&self.params, self.config.h, claim))
     }
 
     fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {

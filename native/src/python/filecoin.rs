@@ -131,6 +131,11 @@ impl Scheme {
         Ok((claim, vanilla))
     }
 
+    fn sparse_sample(&self, py: Python, mut claim: Claim) -> PyResult<(Claim, Vec<Vec<u8>>)> {
+        let vanilla = detached(py, || self.0.sparse_sample(&mut claim))?;
+        Ok((claim, vanilla))
+    }
+
     fn stock_verify(&self, py: Python, claim: Claim, proof: &[u8]) -> PyResult<bool> {
         detached(py, || self.0.stock_verify(&claim, proof))
     }
