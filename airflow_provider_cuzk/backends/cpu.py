@@ -14,14 +14,23 @@ from airflow_provider_cuzk.backends.base import (
     Witness,
     scalar_bytes,
 )
-from airflow_provider_cuzk.errors import CancelledError
+from airflow_provider_cuzk.errors import CancelledError, ConfigurationError
+
+
+def choose_kernels(wanted: str = "auto") -> str:
+    available = _native.kernel_names()
+    if wanted != "auto" and wanted not in available:
+        raise ConfigurationError(
+            f"this CPU cannot run the {wanted} kernels", "Set cpu_kernels to auto."
+        )
+    return available[0] if wanted == "auto" else wanted
 
 
 class CpuBackend:
     """Vectors are numpy arrays. Each instance has threads of its own."""
 
-    def __init__(self) -> None:
-        self._control = _native.Control()
+    def __init__(self, kernels: str = "auto") -> None:
+        self._control = _native.Control(choose_kernels(kernels))
 
     def turn(
         self, matrices: Sequence[Matrix], witness: Witness, size: int

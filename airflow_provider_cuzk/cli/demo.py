@@ -57,6 +57,7 @@ def demo_options(own: Settings, directory: Path) -> dict[str, object]:
         "launcher": _prepare_launcher(own),
         "image": own.image,
         "backend": own.backend,
+        "cpu_kernels": own.cpu_kernels,
         "gpus": ",".join(own.gpus),
         "total_budget": own.total_budget or "auto",
     }

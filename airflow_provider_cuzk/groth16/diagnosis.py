@@ -1,12 +1,12 @@
 """Finds out why a proof failed. Always on the CPU: a device cannot vouch for itself."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 
 import numpy as np
 
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.backends.base import Witness
+from airflow_provider_cuzk.backends.base import Scalars, Witness
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.groth16.circuit import Circuit
@@ -27,16 +27,29 @@ def require_undamaged(key: ProvingKey, check: Callable[[], None] = lambda: None)
                 )
 
 
-def satisfies(circuit: Circuit, witness: Witness, check: Callable[[], None] = lambda: None) -> bool:
-    """Whether every constraint holds. In slices: a GPU's pipeline has no room for whole vectors."""
-    backend = CpuBackend()
+def row_slices(
+    circuit: Circuit, witness: Witness
+) -> Iterator[tuple[int, tuple[Scalars, Scalars, Scalars]]]:
+    """Runs of rows: their number, and A·w, B·w and C·w, each padded and in bit-reversed order.
+
+    In slices, since a GPU's pipeline has no room for whole vectors.
+    """
+    backend = CpuBackend("portable")
     slices = np.cumsum(circuit.a.blocks[:, 1], dtype=np.uint64) // _SLICE_ROWS
     for blocks in np.split(circuit.a.blocks, np.flatnonzero(np.diff(slices)) + 1):
+        count = int(blocks[:, 1].sum())
+        a, b, c = (
+            backend.rows(replace(matrix, blocks=blocks), witness, 1 << (count - 1).bit_length())
+            for matrix in (circuit.a, circuit.b, circuit.c)
+        )
+        yield count, (a, b, c)
+
+
+def satisfies(circuit: Circuit, witness: Witness, check: Callable[[], None] = lambda: None) -> bool:
+    """Whether every constraint holds."""
+    for _, (a, b, c) in row_slices(circuit, witness):
         check()
-        size = 1 << (int(blocks[:, 1].sum()) - 1).bit_length()
-        a, b, c = (replace(matrix, blocks=blocks) for matrix in (circuit.a, circuit.b, circuit.c))
-        products = backend.rows(a, witness, size)
-        backend.multiply(products, backend.rows(b, witness, size))
-        if not np.array_equal(products, backend.rows(c, witness, size)):
+        _native.multiply(a, b)
+        if not np.array_equal(a, c):
             return False
     return True

@@ -15,7 +15,7 @@ def verify(vk: VerifyingKey, inputs: Scalars, proof: bytes) -> bool:
     if len(proof) != PROOF_BYTES or len(inputs) + 1 != len(vk.inputs):
         return False
     a, b, c = proof[:48], proof[48:144], proof[144:]
-    public = CpuBackend().msm(vk.inputs, np.concatenate([to_scalars([1]), inputs]))
+    public = CpuBackend("portable").msm(vk.inputs, np.concatenate([to_scalars([1]), inputs]))
     return _native.pairings_cancel(
         [
             (a, b),

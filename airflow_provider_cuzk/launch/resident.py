@@ -45,7 +45,8 @@ class ResidentProver:
         settings = host.settings
         self.name = f"cuzk-prover-{device.name}-{short_digest(settings.home)}"
         places = settings.store, settings.parameter_cache
-        traits = short_digest(host.launcher.identity, places, device, settings.vram_reserve)
+        options = settings.vram_reserve, settings.cpu_kernels
+        traits = short_digest(host.launcher.identity, places, device, options)
         self._socket = settings.run / f"{device.name}.{traits}.socket"
         self.pulse = settings.run / f"{device.name}.pulse"
         self.started_here = False
@@ -207,6 +208,7 @@ class ResidentProver:
             circuits=settings.circuits,
             kernels=settings.kernels,
             ledger=settings.ledger,
+            cpu_kernels=settings.cpu_kernels,
             vram_reserve=settings.vram_reserve,
             idle_timeout=settings.prover_idle_timeout,
         )

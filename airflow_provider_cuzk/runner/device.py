@@ -32,7 +32,7 @@ class ProvingDevice:
     @contextmanager
     def backend(self, log: Log) -> Iterator[Backend[Any]]:
         if self._order.device.backend == "cpu":
-            yield CpuBackend()
+            yield CpuBackend(self._order.cpu_kernels)
         else:
             with closing(CudaBackend(self._tested_gpu(log))) as backend:
                 yield backend

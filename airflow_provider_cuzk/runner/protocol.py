@@ -63,6 +63,7 @@ class ProverOrder(_Order):
     ledger: Path
     idle_timeout: float
     vram_reserve: int
+    cpu_kernels: str
 
 
 class ProveRequest(BaseModel):
@@ -71,6 +72,8 @@ class ProveRequest(BaseModel):
     partition: int
     redo_before: float
     grant: Grant
+    simulated_seconds: float | None = None
+    """For benchmarks: the device waits so long in place of proving, and no proof is made."""
 
 
 class AttachRequest(BaseModel):

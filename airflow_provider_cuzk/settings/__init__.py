@@ -39,6 +39,7 @@ class Settings:
     launcher: str
     image: str
     backend: str
+    cpu_kernels: str
     gpus: tuple[str, ...]
     pipelines_per_gpu: int
     synthesis_lookahead: int | None

@@ -105,6 +105,9 @@ OPTIONS = {
     "backend": Option(
         _choice("auto", "cpu", "cuda"), "auto", "What proves. `auto` is `cuda` if there is a GPU."
     ),
+    "cpu_kernels": Option(
+        _choice("auto", "ifma", "portable"), "auto", "`auto` is `ifma` if the CPU has AVX-512 IFMA."
+    ),
     "gpus": Option(
         _devices,
         "",

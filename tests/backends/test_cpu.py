@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 
-from airflow_provider_cuzk.backends.base import Group, to_bitmap, to_scalars
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.backends.base import GENERATOR, Group, R, to_bitmap, to_scalars
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from tests.support import vectors
 
@@ -14,6 +15,19 @@ def test_msm_over_more_than_one_chunk():
     total = CpuBackend().msm(vectors.multiples(Group.G1, logarithms), to_scalars(scalars))
     expected = sum(x * y for x, y in zip(logarithms, scalars, strict=True))
     assert total == vectors.point(Group.G1, expected)
+
+
+@pytest.mark.parametrize("kernels", [name for name in _native.kernel_names() if name != "portable"])
+@pytest.mark.parametrize("log_size", [8, 9, 13, 14, 15])
+def test_tiles_give_what_the_plain_transform_does(kernels, log_size):
+    """Below a tile, with one pass above the leaves, and with two. R - 1 tries the lazy bounds."""
+    for values in vectors.scalars(1 << log_size), [R - 1] * (1 << log_size):
+        plain, wide = to_scalars(values), to_scalars(values)
+        CpuBackend("portable").evaluate(plain, GENERATOR)
+        CpuBackend(kernels).evaluate(wide, GENERATOR)
+        assert np.array_equal(plain, wide)
+        CpuBackend(kernels).interpolate(wide, GENERATOR)
+        assert np.array_equal(wide, to_scalars(values))
 
 
 def test_misshapen_buffers_are_refused():

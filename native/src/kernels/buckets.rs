@@ -1,8 +1,12 @@
 //! Sums of affine points that share one field inversion among many additions.
 
+use std::ops::Range;
+
 use group::Group;
 
 use super::curve::{Affine, Coordinate};
+use super::wide::additions::Additions;
+use super::wide::Kernels;
 
 /// Additions per inversion. More would push the queue out of the second-level cache.
 pub const BATCH: usize = 1024;
@@ -17,6 +21,7 @@ const WAITING: u32 = 3;
 /// Points that arrive for a busy bucket are added to each other in spare slots and arrive
 /// again after the batch. Skewed input thus becomes a tree sum, and batches stay full.
 pub struct Buckets<F> {
+    kernels: Kernels,
     /// The buckets, then the spares.
     slots: Vec<Affine<F>>,
     states: Vec<u32>,
@@ -28,10 +33,11 @@ pub struct Buckets<F> {
 }
 
 impl<F: Coordinate> Buckets<F> {
-    pub fn new(count: usize) -> Self {
+    pub fn new(count: usize, kernels: Kernels) -> Self {
         let mut slots = Vec::with_capacity(count + BATCH);
         slots.resize(count, Affine::default());
         Self {
+            kernels,
             slots,
             states: vec![EMPTY; count],
             spare_owners: Vec::new(),
@@ -84,7 +90,15 @@ impl<F: Coordinate> Buckets<F> {
     }
 
     fn flush(&mut self) {
-        self.add_queued();
+        let mut plain = 0..self.queue.len();
+        if self.kernels.are_wide() {
+            plain.start = self.put_equal_xs_last();
+            let queue = &self.queue[..plain.start];
+            self.kernels.run(Additions { slots: &mut self.slots, queue });
+        }
+        if !plain.is_empty() {
+            self.add_queued(plain);
+        }
         for (slot, _) in &self.queue {
             if let Some(state) = self.states.get_mut(*slot as usize) {
                 *state = if self.slots[*slot as usize].is_infinity() { EMPTY } else { READY };
@@ -99,10 +113,24 @@ impl<F: Coordinate> Buckets<F> {
         self.returning = returning;
     }
 
-    fn add_queued(&mut self) {
+    /// Returns the number of the others, which need no special case.
+    fn put_equal_xs_last(&mut self) -> usize {
+        let mut others = self.queue.len();
+        for index in (0..others).rev() {
+            let (slot, q) = &self.queue[index];
+            if self.slots[*slot as usize].x == q.x {
+                others -= 1;
+                self.queue.swap(index, others);
+            }
+        }
+        others
+    }
+
+    fn add_queued(&mut self, range: Range<usize>) {
+        let queue = &self.queue[range];
         let mut product = F::one();
         self.denominators.clear();
-        for (slot, q) in &self.queue {
+        for (slot, q) in queue {
             let p = &self.slots[*slot as usize];
             let mut denominator = q.x.sub(&p.x);
             if denominator.is_zero() {
@@ -115,7 +143,7 @@ impl<F: Coordinate> Buckets<F> {
             }
         }
         let mut inverse = product.invert();
-        for ((slot, q), (denominator, before)) in self.queue.iter().zip(&self.denominators).rev() {
+        for ((slot, q), (denominator, before)) in queue.iter().zip(&self.denominators).rev() {
             let p = &mut self.slots[*slot as usize];
             if denominator.is_zero() {
                 *p = Affine::default();
@@ -148,9 +176,13 @@ fn running_sums<F: Coordinate>(points: &[Affine<F>]) -> (F::Jacobian, F::Jacobia
 /// `Σ (first + i + 1) · points[i]`, for a power-of-two count that divides `first`.
 ///
 /// Seen as a grid, the points need only row and column sums, which are affine additions.
-pub fn weighted_sum<F: Coordinate>(points: &[Affine<F>], first: usize) -> F::Jacobian {
+pub fn weighted_sum<F: Coordinate>(
+    points: &[Affine<F>],
+    first: usize,
+    kernels: Kernels,
+) -> F::Jacobian {
     let width = 1 << (points.len().ilog2() / 2);
-    let mut lines = Buckets::new(width + points.len() / width);
+    let mut lines = Buckets::new(width + points.len() / width, kernels);
     for (index, point) in points.iter().enumerate() {
         lines.add(index % width, *point);
         lines.add(width + index / width, *point);

@@ -6,10 +6,12 @@ use std::time::Duration;
 
 use rayon::{ThreadPool, ThreadPoolBuilder};
 
+use super::wide::Kernels;
+
 const NAP: Duration = Duration::from_millis(5);
 
-#[derive(Default)]
 pub struct Control {
+    pub kernels: Kernels,
     stopped: AtomicBool,
     paused: AtomicBool,
     progress: AtomicU64,
@@ -18,6 +20,11 @@ pub struct Control {
 }
 
 impl Control {
+    pub fn new(kernels: Kernels) -> Self {
+        let (stopped, paused, progress, pool) = Default::default();
+        Self { kernels, stopped, paused, progress, pool }
+    }
+
     pub fn stop(&self) {
         self.stopped.store(true, Relaxed);
     }

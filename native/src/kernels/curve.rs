@@ -6,23 +6,50 @@ use blst::*;
 use blstrs::{G1Affine, G1Projective, G2Affine, G2Projective};
 use group::{Curve, Group};
 
+use super::words;
+
 const INFINITY_FLAG: u8 = 0x40;
+
+pub const MODULUS: [u64; 6] = [
+    0xb9feffffffffaaab,
+    0x1eabfffeb153ffff,
+    0x6730d2a0f6b0f624,
+    0x64774b84f38512bf,
+    0x4b1ba7b6434bacd7,
+    0x1a0111ea397fe69a,
+];
 
 pub trait Coordinate: Copy + Default + PartialEq + Send + Sync + 'static {
     type Jacobian: Group;
     const BYTES: usize;
 
+    /// One in G1, and the real and the imaginary one in G2.
+    fn parts(&self) -> &[blst_fp];
+    fn parts_mut(&mut self) -> &mut [blst_fp];
     fn add(&self, other: &Self) -> Self;
-    fn sub(&self, other: &Self) -> Self;
     fn mul(&self, other: &Self) -> Self;
     fn square(&self) -> Self;
     fn invert(&self) -> Self;
-    fn is_zero(&self) -> bool;
     fn read(bytes: &[u8]) -> Self;
     fn write(&self, bytes: &mut [u8]);
     fn add_affine(sum: &mut Self::Jacobian, point: &Affine<Self>);
     fn to_affine(point: &Self::Jacobian) -> Affine<Self>;
     fn is_on_curve(point: &Affine<Self>) -> bool;
+
+    /// Inline, since a call would cost more than the subtraction.
+    #[inline(always)]
+    fn sub(&self, other: &Self) -> Self {
+        let mut out = *self;
+        for (a, b) in out.parts_mut().iter_mut().zip(other.parts()) {
+            a.l = words::sub_modulo(&a.l, &b.l, &MODULUS);
+        }
+        out
+    }
+
+    #[inline(always)]
+    fn is_zero(&self) -> bool {
+        self.parts().iter().all(|part| part.l[0] == 0 && part.l == [0; 6])
+    }
 
     fn one() -> Self {
         let mut bytes = [0; 96];
@@ -48,9 +75,8 @@ impl<F: Coordinate> Affine<F> {
 
     #[inline]
     pub fn negated_if(mut self, negate: bool) -> Self {
-        if negate {
-            self.y = F::default().sub(&self.y);
-        }
+        // Without a branch: half of all digits are negative.
+        self.y = [self.y, F::default().sub(&self.y)][usize::from(negate)];
         self
     }
 
@@ -87,14 +113,10 @@ macro_rules! call {
 }
 
 macro_rules! arithmetic {
-    ($add:ident, $sub:ident, $mul:ident, $square:ident, $invert:ident, $affine:ty) => {
+    ($add:ident, $mul:ident, $square:ident, $invert:ident, $affine:ty) => {
         #[inline(always)]
         fn add(&self, other: &Self) -> Self {
             call!($add, self, other)
-        }
-        #[inline(always)]
-        fn sub(&self, other: &Self) -> Self {
-            call!($sub, self, other)
         }
         #[inline(always)]
         fn mul(&self, other: &Self) -> Self {
@@ -128,11 +150,16 @@ impl Coordinate for blst_fp {
     type Jacobian = G1Projective;
     const BYTES: usize = 48;
 
-    arithmetic!(blst_fp_add, blst_fp_sub, blst_fp_mul, blst_fp_sqr, blst_fp_inverse, G1Affine);
+    arithmetic!(blst_fp_add, blst_fp_mul, blst_fp_sqr, blst_fp_inverse, G1Affine);
 
     #[inline(always)]
-    fn is_zero(&self) -> bool {
-        self.l.iter().all(|limb| *limb == 0)
+    fn parts(&self) -> &[blst_fp] {
+        std::slice::from_ref(self)
+    }
+
+    #[inline(always)]
+    fn parts_mut(&mut self) -> &mut [blst_fp] {
+        std::slice::from_mut(self)
     }
 
     #[inline]
@@ -153,11 +180,16 @@ impl Coordinate for blst_fp2 {
     type Jacobian = G2Projective;
     const BYTES: usize = 96;
 
-    arithmetic!(blst_fp2_add, blst_fp2_sub, blst_fp2_mul, blst_fp2_sqr, blst_fp2_inverse, G2Affine);
+    arithmetic!(blst_fp2_add, blst_fp2_mul, blst_fp2_sqr, blst_fp2_inverse, G2Affine);
 
     #[inline(always)]
-    fn is_zero(&self) -> bool {
-        self.fp.iter().all(blst_fp::is_zero)
+    fn parts(&self) -> &[blst_fp] {
+        &self.fp
+    }
+
+    #[inline(always)]
+    fn parts_mut(&mut self) -> &mut [blst_fp] {
+        &mut self.fp
     }
 
     #[inline]

@@ -7,20 +7,22 @@ use super::buckets::{prefetch, times, Buckets, BATCH};
 use super::curve::{Affine, Coordinate};
 use super::digits::Windows;
 use super::residue::Residue;
+use super::wide::Kernels;
 
 const MAX_WINDOW_BITS: usize = 17;
 const LOOK_AHEAD: usize = 8;
 
 pub struct FixedBase<F> {
+    kernels: Kernels,
     windows: Windows,
     /// Entry d of table w is `(d + 1) · 2^(w · bits)` times the generator.
     tables: Vec<Vec<Affine<F>>>,
 }
 
-fn multiples<F: Coordinate>(point: Affine<F>, count: usize) -> Vec<Affine<F>> {
+fn multiples<F: Coordinate>(point: Affine<F>, count: usize, kernels: Kernels) -> Vec<Affine<F>> {
     let mut table = vec![point];
     while table.len() < count {
-        let (mut upper, step) = (Buckets::new(table.len()), table[table.len() - 1]);
+        let (mut upper, step) = (Buckets::new(table.len(), kernels), table[table.len() - 1]);
         for (index, entry) in table.iter().enumerate() {
             upper.add(index, *entry);
             upper.add(index, step);
@@ -32,7 +34,7 @@ fn multiples<F: Coordinate>(point: Affine<F>, count: usize) -> Vec<Affine<F>> {
 
 impl<F: Coordinate> FixedBase<F> {
     /// Builds tables of the size that suits about `expected` multiplications.
-    pub fn new(expected: usize) -> Self {
+    pub fn new(expected: usize, kernels: Kernels) -> Self {
         let windows = Windows::cheapest(expected, 1, MAX_WINDOW_BITS);
         let next = |point: &F::Jacobian| Some(times(*point, 1 << windows.bits));
         let starts: Vec<_> = std::iter::successors(Some(F::Jacobian::generator()), next)
@@ -40,9 +42,9 @@ impl<F: Coordinate> FixedBase<F> {
             .collect();
         let tables = starts
             .par_iter()
-            .map(|start| multiples(F::to_affine(start), windows.largest_digit()))
+            .map(|start| multiples(F::to_affine(start), windows.largest_digit(), kernels))
             .collect();
-        Self { windows, tables }
+        Self { kernels, windows, tables }
     }
 
     /// Writes each multiple in the uncompressed encoding.
@@ -53,7 +55,7 @@ impl<F: Coordinate> FixedBase<F> {
             for (index, scalar) in scalars.iter().enumerate() {
                 self.windows.recode(scalar, &mut digits[index..], scalars.len());
             }
-            let mut sums = Buckets::new(scalars.len());
+            let mut sums = Buckets::new(scalars.len(), self.kernels);
             for (table, digits) in self.tables.iter().zip(digits.chunks(scalars.len())) {
                 let entry =
                     |digit: &i32| table.get((digit.unsigned_abs() as usize).checked_sub(1)?);

@@ -87,7 +87,7 @@ pub fn msm<F: Coordinate>(
         .map(|index| Share {
             window: index / per_window,
             first: index % per_window * width,
-            buckets: Buckets::new(width),
+            buckets: Buckets::new(width, control.kernels),
         })
         .collect();
 
@@ -111,7 +111,7 @@ pub fn msm<F: Coordinate>(
         .into_par_iter()
         .with_max_len(1)
         .map(|share| match control.proceed() {
-            true => weighted_sum(&share.buckets.finish(), share.first),
+            true => weighted_sum(&share.buckets.finish(), share.first, control.kernels),
             false => F::Jacobian::identity(),
         })
         .collect();
@@ -127,7 +127,7 @@ pub fn sum<F: Coordinate>(
     control: &Control,
 ) -> F::Jacobian {
     let mut lanes: Vec<Buckets<F>> =
-        (0..rayon::current_num_threads()).map(|_| Buckets::new(BATCH)).collect();
+        (0..rayon::current_num_threads()).map(|_| Buckets::new(BATCH, control.kernels)).collect();
     in_chunks(indices, control, |chunk| {
         let parts = chunk.par_chunks(chunk.len().div_ceil(lanes.len()));
         lanes.par_iter_mut().zip(parts).for_each(|(lane, part)| {

@@ -6,6 +6,9 @@ use blst::*;
 use blstrs::Scalar;
 use bytemuck::{Pod, Zeroable};
 
+pub const ORDER: [u64; 4] =
+    [0xffffffff00000001, 0x53bda402fffe5bfe, 0x3339d80809a1d805, 0x73eda753299d7d48];
+
 /// An integer below r, in little-endian limbs and not in Montgomery form.
 ///
 /// A Montgomery product with a `Scalar` leaves it plain, so vectors are never converted.

@@ -4,8 +4,8 @@ use blstrs::Scalar;
 use ff::{BatchInvert, Field};
 use rayon::prelude::*;
 
-use super::ntt::root_of_unity;
 use super::residue::Residue;
+use super::twiddles::root_of_unity;
 
 const GRAIN: usize = 1 << 12;
 

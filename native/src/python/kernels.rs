@@ -5,6 +5,7 @@ use blstrs::{G1Affine, G2Affine, Gt, Scalar};
 use ff::Field;
 use group::Group;
 use pyo3::buffer::PyBuffer;
+use pyo3::exceptions::PyValueError;
 use pyo3::prelude::*;
 use pyo3::types::PyBytes;
 use rayon::prelude::*;
@@ -14,6 +15,7 @@ use super::errors::run;
 use crate::kernels::curve::{Affine, Coordinate};
 use crate::kernels::residue::Residue;
 use crate::kernels::selection::{population, Selection};
+use crate::kernels::wide::Kernels;
 use crate::kernels::{self, control, fixed_base, matrix, ntt, vector};
 
 type Words = PyBuffer<u64>;
@@ -22,14 +24,16 @@ const G1_BYTES: usize = Affine::<blst_fp>::BYTES;
 const G2_BYTES: usize = Affine::<blst_fp2>::BYTES;
 
 #[pyclass(frozen)]
-#[derive(Default)]
 struct Control(control::Control);
 
 #[pymethods]
 impl Control {
     #[new]
-    fn new() -> Self {
-        Self::default()
+    fn new(kernels: &str) -> PyResult<Self> {
+        let found = Kernels::available().into_iter().find(|(name, _)| *name == kernels);
+        let (_, kernels) =
+            found.ok_or_else(|| PyValueError::new_err("this CPU has no such kernels"))?;
+        Ok(Self(control::Control::new(kernels)))
     }
 
     fn stop(&self) {
@@ -253,7 +257,7 @@ impl FixedBase {
     #[new]
     fn new(py: Python, point_bytes: usize, expected: usize) -> PyResult<Self> {
         fn build<F: Coordinate>(expected: usize) -> Box<Multiplier> {
-            let tables = fixed_base::FixedBase::<F>::new(expected);
+            let tables = fixed_base::FixedBase::<F>::new(expected, Kernels::available()[0].1);
             Box::new(move |scalars, out| tables.multiply(scalars, out))
         }
         require_group(point_bytes)?;
@@ -290,6 +294,16 @@ fn is_proof(data: &[u8]) -> bool {
 }
 
 #[pyfunction]
+fn kernel_names() -> Vec<&'static str> {
+    Kernels::available().into_iter().map(|(name, _)| name).collect()
+}
+
+#[pyfunction]
+fn time_multiplications(py: Python, count: usize, control: &Control) -> PyResult<(f64, f64)> {
+    run(py, || kernels::floor::seconds(count, control.0.kernels))
+}
+
+#[pyfunction]
 fn threads() -> usize {
     rayon::current_num_threads()
 }
@@ -297,6 +311,8 @@ fn threads() -> usize {
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Control>()?;
     module.add_class::<FixedBase>()?;
+    module.add_function(wrap_pyfunction!(kernel_names, module)?)?;
+    module.add_function(wrap_pyfunction!(time_multiplications, module)?)?;
     module.add_function(wrap_pyfunction!(transform, module)?)?;
     module.add_function(wrap_pyfunction!(multiply, module)?)?;
     module.add_function(wrap_pyfunction!(subtract_and_scale, module)?)?;

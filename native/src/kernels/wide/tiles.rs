@@ -1,0 +1,155 @@
+//! Several levels of a transform on a tile that stays in the cache, and in limbs, meanwhile.
+
+#![allow(clippy::needless_range_loop)] // As in `limbs`.
+
+use blst::blst_fr;
+use blstrs::Scalar;
+
+use super::limbs::{Limbs, Modulus};
+use super::{Lanes, Wide, LANES};
+use crate::kernels::residue::{Residue, ORDER};
+
+/// With so many, a value that grows by 2r at each stays below 16r.
+pub const MAX_LEVELS: usize = 7;
+
+/// 2^260 is above 35r, so a product with a twiddle is below 2r, whatever the other factor.
+pub(super) const R: Modulus<5> = Modulus::new(&ORDER, 260);
+
+type Eight<L> = Limbs<L, 5>;
+
+/// A scalar times 2^260, by which a product leaves a plain value plain.
+#[derive(Clone, Copy)]
+pub struct Factor(Residue);
+
+impl From<Scalar> for Factor {
+    fn from(value: Scalar) -> Self {
+        Self(Residue(blst_fr::from(value.shl(4)).l))
+    }
+}
+
+#[inline(always)]
+fn gather<L: Lanes>(values: &[Residue], stride: usize) -> Eight<L> {
+    let mut words = [[0; LANES]; 4];
+    for lane in 0..LANES {
+        for word in 0..4 {
+            words[word][lane] = values[lane * stride].0[word];
+        }
+    }
+    Limbs::from_words(&words)
+}
+
+#[inline(always)]
+fn scatter<L: Lanes>(eight: Eight<L>, values: &mut [Residue], stride: usize) {
+    let words: [[u64; LANES]; 4] = eight.to_words();
+    for lane in 0..LANES {
+        for word in 0..4 {
+            values[lane * stride].0[word] = words[word][lane];
+        }
+    }
+}
+
+#[inline(always)]
+fn splat<L: Lanes>(factor: &Factor) -> Eight<L> {
+    gather(std::slice::from_ref(&factor.0), 0)
+}
+
+#[inline(always)]
+fn times<L: Lanes>(value: Eight<L>, factor: Eight<L>) -> Eight<L> {
+    Limbs::products([(value, factor)], &R)
+}
+
+/// `twiddles` is in the order of a heap: block b at depth d has number `2^d + b − 1`.
+#[inline(always)]
+fn transform<L: Lanes>(tile: &mut [Eight<L>], twiddles: &[Eight<L>], forward: bool) {
+    let (levels, twice) = (tile.len().ilog2(), R.times(2));
+    for pass in 0..levels {
+        let depth = if forward { pass } else { levels - 1 - pass };
+        let half = tile.len() >> (depth + 1);
+        for block in 0..1 << depth {
+            let twiddle = twiddles[(1 << depth) + block - 1];
+            for at in 2 * half * block..2 * half * block + half {
+                let (x, y) = (tile[at], tile[at + half]);
+                (tile[at], tile[at + half]) = if forward {
+                    let product = times(y, twiddle);
+                    (x.plus(product).carried(), x.plus(twice).minus(product).carried())
+                } else {
+                    let difference = x.plus(twice).minus(y).carried();
+                    (x.plus(y).carried().below(twice), times(difference, twiddle))
+                };
+            }
+        }
+    }
+}
+
+/// What `transform` left, below r.
+#[inline(always)]
+fn reduced<L: Lanes>(mut value: Eight<L>, forward: bool) -> Eight<L> {
+    if forward {
+        value = value.below(R.times(8)).below(R.times(4)).below(R.times(2));
+    }
+    value.below(R.times(1))
+}
+
+/// The upper levels of one block, on some of its columns. The lanes are neighbours in a row.
+pub struct Columns<'a, 'b> {
+    pub rows: &'a mut [&'b mut [Residue]],
+    pub twiddles: &'a [Factor],
+    pub forward: bool,
+    pub scale: Option<Factor>,
+}
+
+impl Wide for Columns<'_, '_> {
+    #[inline(always)]
+    fn run<L: Lanes>(self) {
+        let mut twiddles = Vec::with_capacity(self.twiddles.len());
+        for twiddle in self.twiddles {
+            twiddles.push(splat::<L>(twiddle));
+        }
+        let mut tile = vec![Limbs::zero(); self.rows.len()];
+        for column in (0..self.rows[0].len()).step_by(LANES) {
+            for row in 0..tile.len() {
+                tile[row] = gather(&self.rows[row][column..][..LANES], 1);
+            }
+            transform(&mut tile, &twiddles, self.forward);
+            for row in 0..tile.len() {
+                let value = match &self.scale {
+                    Some(scale) => times(tile[row], splat(scale)),
+                    None => tile[row],
+                };
+                scatter(reduced(value, self.forward), &mut self.rows[row][column..][..LANES], 1);
+            }
+        }
+    }
+}
+
+/// All the levels of eight neighbouring blocks. Each lane is one of them.
+pub struct Leaves<'a> {
+    pub values: &'a mut [Residue],
+    /// For each depth, the twiddle of each block's first part.
+    pub firsts: &'a [[Factor; LANES]],
+    /// What that is multiplied by, for each further part.
+    pub ratios: &'a [Factor],
+    pub forward: bool,
+}
+
+impl Wide for Leaves<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(self) {
+        let len = self.values.len() / LANES;
+        let (mut tile, mut twiddles) = (Vec::with_capacity(len), Vec::with_capacity(len));
+        for depth in 0..self.firsts.len() {
+            let first = gather::<L>(&self.firsts[depth].map(|factor| factor.0), 1);
+            twiddles.push(first);
+            for part in 1..1 << depth {
+                twiddles.push(times(first, splat(&self.ratios[part])));
+            }
+        }
+        for at in 0..len {
+            tile.push(gather(&self.values[at..], len));
+        }
+        transform(&mut tile, &twiddles, self.forward);
+        for at in 0..len {
+            scatter(reduced(tile[at], self.forward), &mut self.values[at..], len);
+        }
+    }
+}
