@@ -6,10 +6,16 @@ import subprocess
 import sys
 import tempfile
 import time
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
+from airflow_provider_cuzk.backends.cpu import choose_kernels
+from airflow_provider_cuzk.bench.floors import floors
+from airflow_provider_cuzk.bench.memory import peaks_of_children
+from airflow_provider_cuzk.bench.occupancy import occupancy
+from airflow_provider_cuzk.bench.synthesis import witness_of
 from airflow_provider_cuzk.errors import CuzkError, InvalidProofError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.circuits import load_circuit
@@ -25,6 +31,9 @@ class Comparison:
     stock: list[float]
     stages: dict[str, float]
     """Medians of our stages, summed over the partitions."""
+    floors: dict[str, float]
+    memory: dict[str, dict[str, float]]
+    """For each side, the medians of the peaks of all its processes together."""
 
     @property
     def speedup(self) -> float:
@@ -36,23 +45,37 @@ def compare(settings: Settings, job: Job, rounds: int, log: Callable[[str], None
     proof_type = job.statement.proof_type
     parameters = ParameterSet(settings.parameter_cache, proof_type)
     parameters.require_provable(settings.allow_dev_parameters, settings.digests)
-    load_circuit(proof_type, settings.circuits, log)
+    with witness_of(job) as (witness, _):
+        circuit = load_circuit(proof_type, settings.circuits, log)
+        least = floors(circuit, witness, choose_kernels(settings.cpu_kernels))
     _read_through(parameters.params_path)
     seconds: dict[str, list[float]] = {"ours": [], "stock": []}
+    peaks: dict[str, list[dict[str, int]]] = {"ours": [], "stock": []}
     results = []
     for number in range(rounds):
         for side in ("ours", "stock") if number % 2 == 0 else ("stock", "ours"):
             started = time.perf_counter()
-            if side == "ours":
-                proof, result = _prove_ours(settings, job)
-                results.append(result)
-            else:
-                proof = stock.prove(job.statement, job.vanilla, settings.parameter_cache)
+            with peaks_of_children() as peak:
+                if side == "ours":
+                    proof, result = _prove_ours(settings, job)
+                    results.append(result)
+                else:
+                    proof = stock.prove(job.statement, job.vanilla, settings.parameter_cache)
+            peaks[side].append(peak)
             seconds[side].append(time.perf_counter() - started)
             if not stock.verify(job.statement, proof, settings.parameter_cache):
                 raise InvalidProofError(f"in the benchmark, a proof from {side} does not verify")
             log(f"{proof_type}, round {number + 1}, {side}: {seconds[side][-1]:.2f} s, verified")
-    return Comparison(seconds["ours"], seconds["stock"], _median_stages(results))
+    return Comparison(
+        seconds["ours"],
+        seconds["stock"],
+        _median_stages(results),
+        {stage: each * job.statement.partitions for stage, each in least.items()},
+        {
+            side: {name: statistics.median(each[name] for each in own) for name in own[0]}
+            for side, own in peaks.items()
+        },
+    )
 
 
 def _read_through(path: Path) -> None:
@@ -73,7 +96,9 @@ def _prove_ours(settings: Settings, job: Job) -> tuple[bytes, Result]:
             "allow_dev_parameters": settings.allow_dev_parameters,
             "launcher": settings.launcher,
             "image": settings.image,
-            "backend": settings.backend,
+            "backend": "cpu",
+            "gpus": "cpu",
+            "cpu_kernels": settings.cpu_kernels,
         }
         done = subprocess.run(
             [
@@ -96,10 +121,16 @@ def _prove_ours(settings: Settings, job: Job) -> tuple[bytes, Result]:
 
 
 def _median_stages(results: list[Result]) -> dict[str, float]:
-    names = dict.fromkeys(name for report in results[0].reports for name in report.stages)
-    return {
-        name: statistics.median(
-            sum(report.stages.get(name, 0) for report in result.reports) for result in results
-        )
-        for name in names
-    }
+    rounds = [_stages(result) for result in results]
+    return {name: statistics.median(each[name] for each in rounds) for name in rounds[0]}
+
+
+def _stages(result: Result) -> dict[str, float]:
+    """Partitions that run side by side share the cores, so that time must count once."""
+    summed = sum(report.seconds for report in result.reports if report.step == "prove")
+    share = occupancy(result.reports, 1).busy_seconds / summed
+    totals: dict[str, float] = defaultdict(float)
+    for report in result.reports:
+        for name, seconds in report.stages.items():
+            totals[name] += seconds * (share if report.step == "prove" else 1)
+    return totals

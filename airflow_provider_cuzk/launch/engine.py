@@ -1,6 +1,7 @@
 """The four steps, each admitted and started. Operators and the command both come here."""
 
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from pathlib import Path
@@ -88,6 +89,12 @@ class Engine:
         files, plan = self._partition(job, partition)
         proving = Proving(self.host, self._provers(), files)
         return proving.run(plan, self._caller, redo_before=redo_before)
+
+    def simulate(self, job: str, partition: int, seconds: float) -> StepReport:
+        """The prove step, with a wait in place of the proof. For benchmarks."""
+        files, plan = self._partition(job, partition)
+        proving = Proving(self.host, self._provers(), files, simulated_seconds=seconds)
+        return proving.run(plan, self._caller, redo_before=time.time())
 
     def assemble(self, job: str) -> Result:
         try:

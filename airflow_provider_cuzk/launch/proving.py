@@ -30,8 +30,13 @@ from airflow_provider_cuzk.runner.pulse import last_beat
 
 class Proving:
     def __init__(
-        self, host: Host, provers: Mapping[str, ResidentProver], files: PartitionFiles
+        self,
+        host: Host,
+        provers: Mapping[str, ResidentProver],
+        files: PartitionFiles,
+        simulated_seconds: float | None = None,
     ) -> None:
+        self._simulated_seconds = simulated_seconds
         self._host, self._provers, self._files = host, provers, files
 
     def run(self, plan: Plan, caller: Caller, *, redo_before: float) -> StepReport:
@@ -123,12 +128,13 @@ class Proving:
                 partition=files.index,
                 redo_before=redo_before,
                 grant=reservation.grant,
+                simulated_seconds=self._simulated_seconds,
             )
             device = str(reservation.entry.device)
             with self._judging(device), Trace(files, "prove", device) as trace:
                 report = self._provers[device].ask(request, caller, trace).report
         assert report
-        if not report.reused:
+        if not report.reused and self._simulated_seconds is None:
             host.roster.note_good_proof(device)
         return report
 

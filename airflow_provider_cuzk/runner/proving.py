@@ -1,5 +1,8 @@
 """The prove step."""
 
+import threading
+import time
+
 from airflow_provider_cuzk.backends.base import Witness
 from airflow_provider_cuzk.errors import (
     BadInputError,
@@ -37,6 +40,7 @@ class Prover:
     def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
         self._order, self._confinement = order, confinement
         self._precedence = Precedence()
+        self._simulated_turn = threading.Lock()
         self.device = ProvingDevice(order)
         self.mappings = Mappings(order.circuits, order.socket.parent, Ledger(order.ledger))
         confinement.is_advancing = lambda: (
@@ -51,6 +55,8 @@ class Prover:
 
     def prove(self, request: ProveRequest, pipeline: Pipeline) -> StepReport:
         files = JobFiles(request.job).partition(request.partition)
+        if request.simulated_seconds is not None:
+            return self._simulate(files, request.grant, request.simulated_seconds, pipeline)
         plan = files.job.read_plan()
         parameters = planned_parameters(plan, self._order.parameter_cache)
         self._confinement.require_room(request.grant.estimate_bytes)
@@ -73,6 +79,24 @@ class Prover:
             publish(files.report("prove"), report.model_dump_json())
             files.witness.unlink(missing_ok=True)
             return report
+
+    def _simulate(
+        self, files: PartitionFiles, grant: Grant, seconds: float, pipeline: Pipeline
+    ) -> StepReport:
+        """Partitions take turns, as on a card. The witness is read and used up, as for a proof."""
+        _checked_witness(files)
+        with (
+            self._simulated_turn,
+            Measurement(grant, self._confinement.gauge, pipeline.log) as measured,
+            measured.timings.stage("simulated"),
+        ):
+            until = time.monotonic() + seconds
+            while (left := until - time.monotonic()) > 0:
+                pipeline.check()
+                time.sleep(min(left, 0.1))
+        files.witness.unlink(missing_ok=True)
+        device = f"{self.device.label} (simulation)"
+        return measured.report("prove", files.index, host=self._order.host, device=device)
 
     def _prove(
         self,

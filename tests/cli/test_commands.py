@@ -69,11 +69,3 @@ def test_bad_usage_names_its_cause(cuzk, tmp_path, arguments, cause):
     (tmp_path / "job.json").write_text("{}")
     assert cause in cuzk.refusal(*arguments)
     assert json.loads((tmp_path / "job.json").read_text()) == {}
-
-
-def test_the_benchmark_runs_both_provers(cuzk):
-    material.parameters("window-post")
-    report = cuzk.json("bench", "prove", "window-post", "--sectors", 1, "--rounds", 1)
-    (result,) = report["results"]
-    assert result["speedup"] == result["stock"][0] / result["ours"][0]
-    assert result["stages"]["msm_h"] > 0

@@ -1,14 +1,13 @@
-import hashlib
+from dataclasses import replace
 
-import numpy as np
 import pytest
 
-from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.bench.synthesis import require_equal
+from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.circuits import circuit_path, load_circuit
 from airflow_provider_cuzk.filecoin.proof_types import default_type
-from airflow_provider_cuzk.groth16 import diagnosis
 from airflow_provider_cuzk.kinds import Kind
-from tests.support import material, proving
+from tests.support import material
 
 # The counts that Filecoin's own tests assert.
 CONSTRAINTS = {
@@ -18,13 +17,6 @@ CONSTRAINTS = {
     ("winning-post", "2KiB"): 90_750,
     ("winning-post", "32GiB"): 370_590,
 }
-
-
-def bit_reversal(size):
-    order = np.zeros(1, np.int64)
-    while len(order) < size:
-        order = np.concatenate([2 * order, 2 * order + 1])
-    return order
 
 
 @pytest.mark.parametrize(("kind", "size"), CONSTRAINTS)
@@ -48,22 +40,17 @@ def test_constraint_counts(kind, size, tmp_path):
         pytest.param("snap-deals", "16KiB", 1, 1, marks=pytest.mark.slow),
     ],
 )
-def test_the_compiled_circuit_equals_ordinary_synthesis(kind, size, sectors, partition, tmp_path):
+def test_the_compiled_circuit_equals_ordinary_synthesis(kind, size, sectors, partition):
     job, circuit = material.job(kind, size, sectors), material.circuit(kind, size)
-    statement, ordinary = job.statement, [hashlib.sha256() for _ in "abc"]
+    assert len(set(require_equal(job, circuit, partition))) == 3
 
-    def absorb(data):
-        rows = np.frombuffer(data, np.uint8).reshape(-1, 3, 32)
-        for side, hasher in enumerate(ordinary):
-            hasher.update(rows[:, side].tobytes())
 
-    statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, partition, absorb)
-    witness, order = proving.witness(job, partition, tmp_path), bit_reversal(circuit.domain_size)
-    for matrix, expected in zip((circuit.a, circuit.b, circuit.c), ordinary, strict=True):
-        rows = CpuBackend().rows(matrix, witness, circuit.domain_size)[order]
-        assert hashlib.sha256(rows[: circuit.rows]).digest() == expected.digest()
-        assert not rows[circuit.rows :].any()
-    assert diagnosis.satisfies(circuit, witness)
+def test_that_comparison_can_fail():
+    job, circuit = material.job("window-post"), material.circuit("window-post")
+    with pytest.raises(CuzkError, match="differ from ordinary synthesis"):
+        require_equal(job, replace(circuit, a=circuit.b, b=circuit.a))
+    with pytest.raises(CuzkError, match="does not hold"):
+        require_equal(job, replace(circuit, c=circuit.a))
 
 
 def test_a_damaged_compiled_circuit_is_rebuilt(tmp_path):

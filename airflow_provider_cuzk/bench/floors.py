@@ -1,0 +1,36 @@
+"""The least that each stage could take: its field multiplications, and nothing else."""
+
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.backends.base import Bitmap, Witness, population
+from airflow_provider_cuzk.groth16.circuit import Circuit
+
+_G1_ADDITION, _G2_ADDITION = 6, 17
+"""In products of coordinates, with the inversion shared."""
+
+_TIMED = 2_000_000
+
+
+def floors(circuit: Circuit, witness: Witness, kernels: str) -> dict[str, float]:
+    """Seconds for one partition, if every thread multiplied as fast as one does alone."""
+    control = _native.Control(kernels)
+    timings = [_native.time_multiplications(_TIMED, control) for _ in range(3)]
+    coordinate, scalar = (
+        min(each) / _TIMED / _native.threads() for each in zip(*timings, strict=True)
+    )
+    size = circuit.domain_size
+
+    def of_witness(used: Bitmap) -> int:
+        return population(used & witness.ones) + _additions(population(used & witness.whole))
+
+    return {
+        "quotient": 6 * (size // 2) * (size.bit_length() - 1) * scalar,
+        "msm_h": _additions(size - 1) * _G1_ADDITION * coordinate,
+        "msm_l": of_witness(circuit.private) * _G1_ADDITION * coordinate,
+        "msm_a": of_witness(circuit.a_used) * _G1_ADDITION * coordinate,
+        "msm_b": of_witness(circuit.b_used) * _G2_ADDITION * coordinate,
+    }
+
+
+def _additions(points: int) -> int:
+    """Of Pippenger's method with signed digits, at its best width."""
+    return min(-(-255 // bits) * (points + (1 << bits)) for bits in range(2, 25))

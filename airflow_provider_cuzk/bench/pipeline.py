@@ -1,0 +1,109 @@
+"""Many proofs through one resident prover, with the memory of all processes at every stage."""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+
+from airflow_provider_cuzk.bench.memory import family_usage
+from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.jobs.records import StepReport
+from airflow_provider_cuzk.launch.base import remove_all
+from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.resources import residency
+from airflow_provider_cuzk.resources.monitor import MemoryMonitor
+from airflow_provider_cuzk.settings import Settings
+
+
+@dataclass(frozen=True)
+class Mark:
+    seconds: float
+    private_bytes: int
+    """Of this process and its workers together."""
+    workers_private_bytes: int
+    mapped_bytes: int
+
+
+@dataclass
+class Pipeline:
+    marks: dict[str, Mark] = field(default_factory=dict)
+    series: list[tuple[float, int, int]] = field(default_factory=list)
+    reports: list[StepReport] = field(default_factory=list)
+
+
+def run(
+    settings: Settings,
+    jobs: list[Job],
+    parallel: int,
+    *,
+    gpu_seconds: float | None,
+    compare_old: bool,
+    log: Callable[[str], None],
+) -> Pipeline:
+    """`settings` name an empty home, so that the circuit is compiled first."""
+    result, engine = Pipeline(), Engine(settings, lambda _: None, log)
+    monitor, started = MemoryMonitor(family_usage), time.monotonic()
+
+    def mark(name: str) -> None:
+        residency.return_freed_memory()
+        whole, workers = family_usage(), family_usage(with_self=False)
+        seconds = time.monotonic() - started
+        result.marks[name] = Mark(
+            seconds, whole.private_bytes, workers.private_bytes, whole.cache_bytes
+        )
+        log(f"{name}, after {seconds:.1f} s")
+
+    def mark_peak(name: str, since: str) -> None:
+        points = [each for each in monitor.series if each[0] >= result.marks[since].seconds]
+        seconds, private, mapped = max(points or monitor.series, key=lambda point: point[1])
+        own = family_usage().private_bytes - family_usage(with_self=False).private_bytes
+        result.marks[name] = Mark(seconds, private, max(0, private - own), mapped)
+
+    def prove(job: Job) -> None:
+        source = settings.home / f"{job.digest}.json"
+        source.write_text(job.encode())
+        plan = engine.plan(source, {})
+        if gpu_seconds is None:
+            result.reports.extend(engine.finish(plan).reports)
+            return
+
+        def partition(index: int) -> None:
+            result.reports.append(engine.synthesize(plan.job_id, index, ahead=False))
+            result.reports.append(engine.simulate(plan.job_id, index, gpu_seconds))
+
+        with ThreadPoolExecutor(engine.host.slots + 1) as partitions:
+            list(partitions.map(partition, range(plan.partitions)))
+
+    try:
+        with monitor, ThreadPoolExecutor(parallel) as pool:
+            mark("start")
+            if compare_old:
+                list(pool.map(_synthesize_the_old_way, jobs))
+                mark_peak("old: in flight", since="start")
+                mark("old: dropped")
+            for _ in engine.host.devices:  # They take turns, so each gets one.
+                engine.preload(jobs[0].statement.proof_type)
+            mark("PCE loaded")
+            prove(jobs[0])
+            mark("first dropped")
+            if jobs[1:]:
+                result.reports.clear()  # The first ran alone, and says nothing of the overlap.
+            try:
+                list(pool.map(prove, jobs[1:]))
+            except BaseException:
+                engine.cancellation.request()
+                raise
+            mark_peak("in flight", since="PCE loaded")
+            mark("all dropped")
+    finally:
+        remove_all(engine.host.launcher)
+    result.series = monitor.series
+    return result
+
+
+def _synthesize_the_old_way(job: Job) -> None:
+    """A partition's A·w, B·w and C·w are held whole, as bellperson hands them to its prover."""
+    statement = job.statement
+    for index in range(statement.partitions):
+        rows: list[bytes] = []
+        statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, index, rows.append)

@@ -1,0 +1,76 @@
+"""Ordinary synthesis, which builds and evaluates every row, beside a witness and the PCE."""
+
+import hashlib
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Witness
+from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.filecoin.circuits import synthesize
+from airflow_provider_cuzk.groth16 import diagnosis
+from airflow_provider_cuzk.groth16.circuit import Circuit
+from airflow_provider_cuzk.groth16.timing import Timings
+from airflow_provider_cuzk.groth16.witness import read_witness
+from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.resources.monitor import MemoryMonitor, process_usage
+
+
+@contextmanager
+def witness_of(job: Job, partition: int = 0) -> Iterator[tuple[Witness, int]]:
+    """With the size of its file."""
+    with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
+        path = Path(scratch, "witness")
+        synthesize(job.statement, job.vanilla, partition, path, "bench")
+        yield read_witness(path, "bench"), path.stat().st_size
+
+
+def time_once(job: Job, circuit: Circuit | None) -> dict[str, float]:
+    """Of the first partition. Without a circuit, the witness alone."""
+    timings, statement = Timings(), job.statement
+    with ExitStack() as kept:
+        with MemoryMonitor(process_usage) as monitor, timings.stage("witness"):
+            witness, size = kept.enter_context(witness_of(job))
+        if circuit:
+            with timings.stage("rows"):
+                for matrix in circuit.a, circuit.b, circuit.c:
+                    CpuBackend().rows(matrix, witness, circuit.domain_size)
+            with timings.stage("ordinary"):
+                statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, 0, len)
+    return timings.seconds | {"witness_bytes": size, "witness_peak_bytes": monitor.peak}
+
+
+def require_equal(job: Job, circuit: Circuit, partition: int = 0) -> list[str]:
+    """Every row must hold, and equal that of ordinary synthesis. Returns the sides' hashes."""
+    statement = job.statement
+    ordinary, ours = ([hashlib.sha256() for _ in "abc"] for _ in range(2))
+
+    def absorb(data: bytes) -> None:
+        rows = np.frombuffer(data, np.uint8).reshape(-1, 3, SCALAR_BYTES)
+        for side, hasher in enumerate(ordinary):
+            hasher.update(rows[:, side].tobytes())
+
+    statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, partition, absorb)
+    with witness_of(job, partition) as (witness, _):
+        for count, sides in diagnosis.row_slices(circuit, witness):
+            order = _bit_reversal(len(sides[0]))[:count]
+            for hasher, values in zip(ours, sides, strict=True):
+                hasher.update(values[order].data)
+        if not diagnosis.satisfies(circuit, witness):
+            raise CuzkError(f"a row of {statement.proof_type} does not hold")
+    digests = [hasher.hexdigest() for hasher in ours]
+    if digests != [hasher.hexdigest() for hasher in ordinary]:
+        raise CuzkError(f"the rows of {statement.proof_type} differ from ordinary synthesis")
+    return digests
+
+
+def _bit_reversal(size: int) -> NDArray[np.int64]:
+    order = np.zeros(1, np.int64)
+    while len(order) < size:
+        order = np.concatenate([2 * order, 2 * order + 1])
+    return order

@@ -1,0 +1,212 @@
+"""The benchmarks of many proofs."""
+
+import csv
+import statistics
+import tempfile
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import click
+
+from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli.bench import options
+from airflow_provider_cuzk.cli.demo import demo_options
+from airflow_provider_cuzk.cli.params import ensure_parameters
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.units import format_size
+
+_MANY = click.Choice([kind.value for kind in Kind if kind is not Kind.WINNING_POST])
+
+
+def _flow_options(command: common.Command) -> common.Command:
+    for option in (
+        options.size,
+        options.partitions,
+        click.option("--proofs", type=click.IntRange(1, 10_000), default=4, show_default=True),
+        click.option(
+            "--gpu-seconds",
+            type=click.FloatRange(0.001, 3600),
+            help="Simulate: each partition waits so long on its device, and no proof is made.",
+        ),
+        click.option("--devices", type=click.IntRange(1, 64), help="To simulate. Default: 1."),
+        options.plot,
+        common.json_option,
+    ):
+        command = option(command)
+    return command
+
+
+def _simulated_devices(gpu_seconds: float | None, devices: int | None) -> tuple[str, ...]:
+    if gpu_seconds is None and devices:
+        raise click.UsageError("--devices goes with --gpu-seconds.")
+    return tuple(f"cpu{number}" for number in range(devices or 1)) if gpu_seconds else ()
+
+
+def _heading(what: object, proofs: int, gpu_seconds: float | None, devices: int) -> str:
+    if gpu_seconds is None:
+        return f"{proofs} proofs of {what}"
+    return f"SIMULATION, no proofs: {proofs} x {what}, {gpu_seconds:g} s on {devices} device(s)"
+
+
+@click.command()
+@click.argument("kind", type=common.KINDS, default="porep")
+@click.option("--parallel", type=click.IntRange(1, 256), default=2, show_default=True)
+@click.option("--compare-old", is_flag=True, help="First synthesize the jobs as bellperson does.")
+@click.option("--csv", "csv_path", type=common.OUTPUT, help="Gets the memory series.")
+@_flow_options
+def pipeline(
+    kind: str,
+    size: str,
+    partitions: int,
+    proofs: int,
+    parallel: int,
+    compare_old: bool,
+    gpu_seconds: float | None,
+    devices: int | None,
+    csv_path: Path | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Follow the memory of all processes through many proofs in one resident prover."""
+    from airflow_provider_cuzk.bench import plots
+    from airflow_provider_cuzk.bench.occupancy import occupancy
+    from airflow_provider_cuzk.bench.pipeline import run
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+    from airflow_provider_cuzk.resources.devices import find_devices
+
+    proof_type, simulated = default_type(Kind(kind), size), _simulated_devices(gpu_seconds, devices)
+    if csv_path:
+        common.require_writable(csv_path)
+    own = options.with_parameters(Settings.from_environment(), proof_type)
+    if simulated:
+        own = replace(own, backend="cpu", gpus=simulated)
+    jobs, count = (
+        [options.sample(proof_type, partitions) for _ in range(proofs)],
+        len(find_devices(own)),
+    )
+    with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
+        settings = replace(
+            own, home=Path(scratch), store=Path(scratch, "store"), launcher="process"
+        )
+        result = run(
+            settings,
+            jobs,
+            parallel,
+            gpu_seconds=gpu_seconds,
+            compare_old=compare_old,
+            log=common.say,
+        )
+    marks, heading = result.marks, _heading(proof_type, proofs, gpu_seconds, count)
+    first, last = (marks[name].workers_private_bytes for name in ("first dropped", "all dropped"))
+    facts: dict[str, Any] = {
+        "simulation": bool(simulated),
+        "marks": {name: vars(mark) for name, mark in marks.items()},
+        "prover_growth": last / first - 1,
+        "busy_share": occupancy(result.reports, count).busy_share,
+    }
+    if csv_path:
+        with csv_path.open("w", newline="") as file:
+            columns = "seconds", "private_bytes", "mapped_bytes", "simulation"
+            csv.writer(file).writerows([columns, *((*p, bool(simulated)) for p in result.series)])
+    if plot:
+        plots.memory(plot, heading, result.series, {n: mark.seconds for n, mark in marks.items()})
+    rows = [
+        {
+            "stage": name,
+            "at": f"{mark.seconds:.1f} s",
+            "private": format_size(mark.private_bytes),
+            "in workers": format_size(mark.workers_private_bytes),
+            "mapped": format_size(mark.mapped_bytes),
+        }
+        for name, mark in marks.items()
+    ]
+    summary = (
+        f"The idle prover changed by {facts['prover_growth']:+.1%} after its first proof. "
+        f"The devices were busy {facts['busy_share']:.0%} of the time."
+    )
+    common.emit(as_json, facts, "\n".join([heading, common.table([*rows]), summary]))
+
+
+@click.command()
+@click.argument("kind", type=_MANY, default="window-post")
+@click.option("--database", help="The URL of an empty PostgreSQL database, in place of SQLite.")
+@_flow_options
+def dag(
+    kind: str,
+    size: str,
+    partitions: int,
+    proofs: int,
+    database: str | None,
+    gpu_seconds: float | None,
+    devices: int | None,
+    plot: Path | None,
+    as_json: bool,
+) -> None:
+    """Queue jobs in an embedded Airflow, and give its overhead and how busy the devices were."""
+    from airflow_provider_cuzk.bench import plots
+    from airflow_provider_cuzk.bench.dag import DAGS, require_empty, run
+    from airflow_provider_cuzk.bench.occupancy import occupancy
+    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+
+    proof_type, simulated = default_type(Kind(kind), size), _simulated_devices(gpu_seconds, devices)
+    if database:
+        require_empty(database)
+    own = options.with_parameters(Settings.from_environment(), proof_type)
+    jobs = [options.sample(proof_type, partitions) for _ in range(proofs)]
+    with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
+        cuzk = demo_options(own, Path(scratch)) | {"parameter_cache": own.parameter_cache}
+        if simulated:
+            cuzk |= {"backend": "cpu", "gpus": ",".join(simulated)}
+        home = Path(scratch, "airflow")
+        with EmbeddedAirflow(home, cuzk, dags_folder=DAGS, database=database) as airflow:
+            with common.progress("Warming up with one job"):
+                run(airflow, [options.sample(proof_type, 1)], gpu_seconds)
+            with common.progress(f"Running {proofs} jobs"):
+                seconds, reports = run(airflow, jobs, gpu_seconds)
+            count = len(airflow.host.devices)
+    used, total = occupancy(reports, count), sum(job.statement.partitions for job in jobs)
+    facts: dict[str, Any] = {
+        "simulation": bool(simulated),
+        "launcher": cuzk["launcher"],
+        "partitions": total,
+        "seconds": seconds,
+        "overhead_per_partition": (seconds - used.busy_seconds) / total,
+        "busy_share": used.busy_share,
+    }
+    heading = _heading(proof_type, proofs, gpu_seconds, count)
+    if plot:
+        plots.spans(plot, heading, used.lanes)
+    text = (
+        f"{heading}\n{total} partitions in {seconds:.1f} s, "
+        f"with {facts['overhead_per_partition']:.2f} s of overhead each. "
+        f"From the first to the last, the devices were busy {used.busy_share:.0%} of the time."
+    )
+    common.emit(as_json, facts, text)
+
+
+@click.command()
+@click.option("--queued", type=click.IntRange(2), default=20, show_default=True, help="PoRep runs.")
+@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
+@common.json_option
+def contention(queued: int, rounds: int, as_json: bool) -> None:
+    """Time a WindowPoSt run alone and behind queued PoRep runs, in an embedded Airflow."""
+    from airflow_provider_cuzk.bench.contention import measure
+    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+
+    own = Settings.from_environment()
+    with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
+        options = demo_options(own, own.home / "demo") | {"home": scratch}
+        for kind in Kind.POREP, Kind.WINDOW_POST:
+            ensure_parameters(Settings.of(**options), default_type(kind, "2KiB"))
+        with EmbeddedAirflow(Path(scratch, "airflow"), options) as airflow:
+            result = measure(airflow, queued, rounds, common.say)
+    alone, behind = statistics.median(result.alone), statistics.median(result.behind)
+    text = (
+        f"WindowPoSt takes {alone:.1f} s alone and {behind:.1f} s behind {queued} PoRep runs: "
+        f"{result.ratio:.2f} times alone plus one PoRep partition ({result.porep_partition:.1f} s)"
+    )
+    common.emit(as_json, vars(result) | {"ratio": result.ratio}, text)

@@ -1,0 +1,108 @@
+"""`bench mainnet`: one proof of full size as a DAG run, on development parameters."""
+
+import shutil
+import time
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli.bench import options
+from airflow_provider_cuzk.cli.demo import demo_options
+from airflow_provider_cuzk.cli.params import ensure_parameters
+from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.units import format_size, parse_size
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.client import Task
+    from airflow_provider_cuzk.filecoin.proof_types import ProofType
+    from airflow_provider_cuzk.jobs.records import StepReport
+
+
+@click.command()
+@common.kind_argument
+@click.option("--size", default="32GiB", show_default=True, help="The sector size.")
+@click.option("--budget", default="16GiB", show_default=True, callback=common.parsed(parse_size))
+@click.option(
+    "--directory",
+    type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
+    required=True,
+    help="Gets a directory of up to 60 GiB, which is removed after a success.",
+)
+@click.option("--keep", is_flag=True, help="Leave the files.")
+@common.json_option
+def mainnet(kind: Kind, size: str, budget: int, directory: Path, keep: bool, as_json: bool) -> None:
+    """Make parameters and a sample, and prove it through Airflow. Run it again to resume.
+
+    A WindowPoSt has one full partition. On a few CPU cores this takes hours.
+    """
+    from filelock import FileLock, Timeout
+
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+
+    proof_type = default_type(kind, size)
+    home = directory / f"cuzk-bench-{kind}-{proof_type.size}"
+    home.mkdir(parents=True, exist_ok=True)
+    try:
+        with FileLock(home / "bench.lock", timeout=0):
+            facts, reports = _prove(proof_type, home, budget)
+            if not keep:
+                shutil.rmtree(home)
+    except Timeout:
+        raise ConfigurationError(f"this benchmark already runs in {home}") from None
+    text = (
+        f"{common.table([_row(each) for each in reports])}\n"
+        f"Filecoin's verifier accepts {proof_type}, on development parameters. This run took "
+        f"{facts['seconds']:.0f} s, under a budget of {format_size(facts['budget_bytes'])}."
+    )
+    common.emit(as_json, facts | {"reports": [each.summary() for each in reports]}, text)
+
+
+def _prove(
+    proof_type: "ProofType", home: Path, budget: int
+) -> tuple[dict[str, Any], list["StepReport"]]:
+    from airflow_provider_cuzk import submission
+    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.jobs.inputs import read_job
+    from airflow_provider_cuzk.jobs.store import JobFiles
+
+    cuzk = demo_options(Settings.from_environment(), home) | {"total_budget": budget}
+    settings, source = Settings.of(**cuzk), home / "sample.json"
+    ensure_parameters(settings, proof_type)
+    if not source.exists():
+        with common.progress(f"Making a sample of {proof_type}"):
+            common.write_output(source, options.sample(proof_type, 1).encode())
+    # Or the run of an interrupted start would go on beside the new one.
+    shutil.rmtree(home / "airflow", ignore_errors=True)
+    with EmbeddedAirflow(home / "airflow", cuzk) as airflow:
+        started, show = time.time(), common.task_reporter("")
+
+        def follow(tasks: list["Task"]) -> None:
+            airflow.require_alive()
+            show(tasks)
+
+        run = submission.submit(airflow.client, settings.store, read_job(source))
+        result = submission.await_result(airflow.client, run, follow)
+        result |= {
+            "seconds": time.time() - started,
+            "budget_bytes": airflow.host.budget.budget_bytes,
+        }
+    reports = JobFiles.in_store(settings.store, result["job_id"]).read_reports()
+    for report in reports:
+        report.reused = report.started_at.timestamp() < started
+    return result, reports
+
+
+def _row(report: "StepReport") -> dict[str, Any]:
+    return {
+        "step": report.step,
+        "partition": "" if report.partition is None else report.partition,
+        "took": f"{report.seconds:.1f} s",
+        "peak": format_size(report.peak_bytes),
+        "estimate": format_size(report.estimate_bytes),
+        "read from disk": format_size(report.disk_read_bytes),
+        "from": "an earlier run" if report.reused else "this run",
+    }

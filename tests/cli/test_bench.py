@@ -1,0 +1,99 @@
+"""That each benchmark runs and says what it measured. No figure is judged here."""
+
+import csv
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from tests.support import material
+from tests.support.containers import processes_of
+
+SMALL = "window-post", "--partitions", 1
+PNG = b"\x89PNG"
+
+
+@pytest.fixture(autouse=True)
+def _parameters():
+    material.parameters("window-post")
+
+
+def test_prove_runs_both_provers(cuzk, tmp_path):
+    (result,) = cuzk.json("bench", "prove", *SMALL, "--rounds", 1, "--plot", "p.png")["results"]
+    assert result["speedup"] == result["stock"][0] / result["ours"][0]
+    assert min(result["stages"]["msm_h"], result["floors"]["msm_h"]) > 0
+    assert all(figure > 0 for side in result["memory"].values() for figure in side.values())
+    assert (tmp_path / "p.png").read_bytes().startswith(PNG)
+
+
+def test_synthesis_compares_both_ways(cuzk):
+    arguments = "bench", "synthesis", "window-post", "--rounds", 1
+    assert "Every row holds" in cuzk(*arguments, "--check").stdout
+    assert "ordinary" not in cuzk.json(*arguments, "--witness-only")
+    assert "must end in .png" in cuzk.refusal(*arguments, "--plot", "picture")
+
+
+def test_scaling_times_both_kernels(cuzk):
+    assert cuzk.json("bench", "scaling", "--log-size", 8, "--rounds", 1).keys() == {"ntt", "msm"}
+
+
+def test_pipeline_marks_every_stage(cuzk, tmp_path):
+    extras = "--proofs", 2, "--compare-old", "--csv", "m.csv", "--plot", "m.png"
+    facts = cuzk.json("bench", "pipeline", *SMALL, *extras)
+    marks = facts["marks"]
+    assert marks["old: dropped"]["seconds"] < marks["PCE loaded"]["seconds"]
+    assert (
+        marks["start"]["workers_private_bytes"] == 0 < marks["all dropped"]["workers_private_bytes"]
+    )
+    assert not facts["simulation"]
+    assert len(list(csv.DictReader((tmp_path / "m.csv").open()))) > 5
+    assert (tmp_path / "m.png").read_bytes().startswith(PNG)
+    assert not processes_of(tmp_path)
+
+
+def test_a_simulation_says_so(cuzk):
+    arguments = "bench", "pipeline", *SMALL, "--proofs", 2, "--devices", 2
+    assert cuzk(*arguments, "--gpu-seconds", 0.1).stdout.startswith("SIMULATION, no proofs")
+    assert "goes with --gpu-seconds" in cuzk.refusal(*arguments)
+
+
+def test_dag_leaves_a_database_in_use_alone(cuzk, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "db")) as database:
+        database.execute("create table dag_run (id)")
+    assert "has tables" in cuzk.refusal("bench", "dag", "--database", f"sqlite:///{tmp_path}/db")
+
+
+def test_a_simulation_stores_no_proof(engine, tmp_path):
+    files = engine().files(engine().plan(material.job_file(tmp_path, "window-post"), {}).job_id)
+    assert engine().simulate(files.id, 0, 0.1).device == "cpu (simulation)"
+    assert not [*files.directory.rglob("proof.bin"), *files.directory.rglob("prove-report.json")]
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("simulation", [(), ("--gpu-seconds", 0.5, "--devices", 2)], ids=len)
+def test_dag_goes_through_airflow(in_docker, cuzk, tmp_path, simulation):
+    facts = cuzk.json(
+        "bench", "dag", "--proofs", 2, "--partitions", 2, "--plot", "d.png", *simulation
+    )
+    assert (facts["simulation"], facts["partitions"]) == (bool(simulation), 4)
+    assert 0 < facts["busy_share"] <= 1
+    assert (tmp_path / "d.png").read_bytes().startswith(PNG)
+
+
+@pytest.mark.slow
+def test_mainnet_resumes_and_removes_only_its_own_files(in_docker, cuzk, tmp_path):
+    arguments = (
+        "bench",
+        "mainnet",
+        "window-post",
+        "--size",
+        "2KiB",
+        "--budget",
+        "1GiB",
+        "--directory",
+    )
+    first = cuzk.json(*arguments, "big", "--keep")
+    (tmp_path / "big" / "notes").touch()
+    again = cuzk.json(*arguments, "big")
+    assert (again["verified"], again["proof_sha256"]) == (True, first["proof_sha256"])
+    assert [path.name for path in (tmp_path / "big").iterdir()] == ["notes"]
