@@ -63,7 +63,7 @@ class ResidentProver:
                 return outcome
             if answered or last_try:
                 break
-        raise _last_words(vigil, caller.log)
+        raise _last_words(vigil, caller)
 
     def attach(self, request: AttachRequest, caller: Caller, trace: Trace) -> Message | None:
         """The outcome of a proof that was under way here, if one was."""
@@ -80,7 +80,7 @@ class ResidentProver:
         vigil = self._vigil(worker, trace)
         outcome, answered = _watched_exchange(vigil, connection, request, caller, log)
         if answered and not outcome:
-            raise _last_words(vigil, caller.log)
+            raise _last_words(vigil, caller)
         return outcome if outcome and outcome.report else None
 
     def cancel(self, request: CancelRequest) -> None:
@@ -168,7 +168,7 @@ class ResidentProver:
             while not (connection := protocol.connect(self._socket)):
                 caller.check()
                 if not worker.is_running():
-                    raise _last_words(vigil, caller.log)
+                    raise _last_words(vigil, caller)
                 if time.monotonic() > deadline:
                     worker.remove()
                     raise LaunchError(f"{worker.description} did not start in {_START_SECONDS} s")
@@ -245,8 +245,8 @@ def _watched_exchange(
     return exchange(connection, request, check, log)
 
 
-def _last_words(vigil: Vigil, log: Log) -> CuzkError:
-    LogRelay(vigil.worker, log).finish()
+def _last_words(vigil: Vigil, caller: Caller) -> CuzkError:
+    LogRelay(vigil.worker, caller.log).finish(caller.check)
     if vigil.worker.is_running():
         return LaunchError(
             f"{vigil.worker.description} hung up with no result", "Its log is above."

@@ -154,7 +154,7 @@ class Synthesis:
             except LaunchError:
                 self._remove(worker)
                 raise
-        relay.finish()
+        relay.finish(caller.check)
         try:
             outcome = Message()
             with suppress(FileNotFoundError, ValidationError):

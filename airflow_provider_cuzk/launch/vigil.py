@@ -4,6 +4,7 @@ import queue
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -16,7 +17,7 @@ from airflow_provider_cuzk.runner.pulse import last_beat
 from airflow_provider_cuzk.units import format_size
 
 _FIRST_LINES, _LAST_LINES = 500, 20
-_DRAIN_SECONDS = 3
+_DRAIN_SECONDS = 15
 _ANOTHER = "The next try starts another."
 
 
@@ -92,9 +93,12 @@ class LogRelay:
                 self._log(line)
             self.has_ended = True
 
-    def finish(self) -> None:
-        if not self.has_ended:
-            self.relay(_DRAIN_SECONDS)
+    def finish(self, check: Callable[[], None]) -> None:
+        """On a busy host the log can lag well behind its worker."""
+        until = time.monotonic() + _DRAIN_SECONDS
+        while not self.has_ended and time.monotonic() < until:
+            check()
+            self.relay(0.1)
         last = self._last.copy()
         if (omitted := self._count - _FIRST_LINES - len(last)) > 0:
             self._log(f"({omitted} lines left out)")
