@@ -77,6 +77,7 @@ def assert_only_the_partition_ran_again(client, run, before):
     } == AGAIN
 
 
+@pytest.mark.slow
 def test_a_failed_partition_is_cleared_in_airflows_grid(airflow, log_in, subject):
     job, client, page = subject(3), airflow.client, log_in()
     mend = obstruct(job)

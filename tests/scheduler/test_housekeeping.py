@@ -3,6 +3,7 @@
 import json
 import os
 import shutil
+import time
 
 import pytest
 
@@ -42,7 +43,9 @@ def test_each_file_is_proved_once_or_refused_with_the_reason(airflow, inbox):
         flags = {"miner": "f01000", "registered-proof": bare.statement.registered_proof}
         flags["randomness"] = bare.statement.randomness.hex()
         (inbox / "bare.flags").write_text(json.dumps(flags))
-        until(lambda: runs.runs_of(client, "cuzk_window_post", "inbox__bare"), interval=0.5)
+        while not runs.runs_of(client, "cuzk_window_post", "inbox__bare"):
+            os.utime(file.fileno())  # As a slow writer does, however long the sweep takes to come.
+            time.sleep(0.5)
         assert not list(outbox.glob("slowly*"))
         file.write(slow.encode()[3000:])
     assert is_proved(inbox, name, slow)
