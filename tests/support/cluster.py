@@ -46,6 +46,7 @@ def set_paused(airflow, dag_id, paused):
 
 
 def kill_family(process):
+    process.suspend()  # Or it may fork another between the listing and the kill.
     family = [process, *process.children(recursive=True)]
     for member in family:
         with suppress(psutil.NoSuchProcess):
