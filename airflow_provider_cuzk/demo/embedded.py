@@ -124,9 +124,14 @@ class EmbeddedAirflow:
             with closing(sqlite3.connect(self._sqlite)) as database:
                 database.execute("PRAGMA journal_mode=WAL")
         for name in _COMPONENTS:
-            self.start_component(name)
-        self._await("the scheduler", self._is_healthy)
+            if name != "scheduler":
+                self.start_component(name)
+        # Before any task: its first call stalls the server for seconds, and on SQLite the writes
+        # that pile up meanwhile can lock each other out.
+        self._await("the API for tasks", self._serves_tasks)
         self.client.sync_pools(self.host.pools)
+        self.start_component("scheduler")
+        self._await("the scheduler", self._is_healthy)
         self.host.announce()
         for kind in Kind:
             self.await_dag(kind.dag_id)
@@ -196,6 +201,10 @@ class EmbeddedAirflow:
                 start_new_session=True,  # Ctrl-C comes to us alone, and we stop them in order.
             )
         return self._processes[name]
+
+    def _serves_tasks(self) -> bool:
+        reply = httpx.get(f"{self.url}/execution/health", trust_env=False, timeout=_START_SECONDS)
+        return not reply.is_server_error
 
     def _is_healthy(self) -> bool:
         health = httpx.get(f"{self.url}/api/v2/monitor/health", trust_env=False).json()
