@@ -83,6 +83,7 @@ def test_an_srs_in_use_is_not_evicted(cuzk, engine, cold_srs):
     need = sizing.for_preload(host, material.parameters("winning-post").proof_type)
     with host.reserve(need, Caller(print, print)):
         assert "in use" in cuzk("cache", "evict", status=1).stderr
-        assert resident_bytes(path) == srs["resident_bytes"]
+        # The kernel itself may reclaim a few pages at any time.
+        assert resident_bytes(path) >= srs["bytes"] - MiB
     cuzk("cache", "evict", "winning-post")
     assert (resident_bytes(path), cuzk.json("cache")["files"]) == (0, [])
