@@ -8,6 +8,7 @@ import numpy as np
 from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.backends.base import (
     Bitmap,
+    Group,
     Matrix,
     Points,
     Scalars,
@@ -58,7 +59,7 @@ class CpuBackend:
         self._raise_if_cancelled()
 
     def multiply(self, target: Scalars, other: Scalars) -> None:
-        _native.multiply(target, other)
+        _native.pointwise(target, other, None, self._control)
         self._raise_if_cancelled()
 
     def interpolate_product(self, target: Scalars, other: Scalars, shift: int) -> None:
@@ -67,7 +68,7 @@ class CpuBackend:
 
     def subtract_interpolated(self, target: Scalars, other: Scalars, factor: int) -> None:
         self.interpolate(other)
-        _native.subtract_and_scale(target, other, scalar_bytes(factor))
+        _native.pointwise(target, other, scalar_bytes(factor), self._control)
 
     def msm(self, points: Points, scalars: Scalars) -> bytes:
         return self._msm(points, scalars, None)
@@ -76,6 +77,9 @@ class CpuBackend:
         ones = self._msm(points, None, (used, witness.ones))
         whole = self._msm(points, witness.values, (used, witness.whole))
         return self._msm(Points.of(ones, whole), None, None)
+
+    def fixed_base(self, group: Group, expected: int) -> _native.FixedBase:
+        return _native.FixedBase(group, expected, self._control)
 
     def cancel(self) -> None:
         self._control.stop()

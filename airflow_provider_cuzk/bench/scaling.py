@@ -60,7 +60,7 @@ def _serve(log_size: int, kernels: str) -> None:
     backend, scalars = CpuBackend(kernels), np.empty((1 << log_size, 4), np.uint64)
     _native.powers(scalars, scalar_bytes(1), scalar_bytes(pow(GENERATOR, -1, R)))
     distinct = scalars[:_DISTINCT_POINTS]
-    multiples = _native.FixedBase(Group.G1, len(distinct)).multiply(distinct)
+    multiples = backend.fixed_base(Group.G1, len(distinct)).multiply(distinct)
     points = Points(
         Group.G1, np.tile(np.frombuffer(multiples, np.uint8), len(scalars) // len(distinct))
     )

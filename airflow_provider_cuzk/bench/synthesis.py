@@ -61,8 +61,8 @@ def require_equal(job: Job, circuit: Circuit, partition: int = 0) -> list[str]:
             order = _bit_reversal(len(sides[0]))[:count]
             for hasher, values in zip(ours, sides, strict=True):
                 hasher.update(values[order].data)
-        if not diagnosis.satisfies(circuit, witness):
-            raise CuzkError(f"a row of {statement.proof_type} does not hold")
+            if not diagnosis.hold(*sides):
+                raise CuzkError(f"a row of {statement.proof_type} does not hold")
     digests = [hasher.hexdigest() for hasher in ours]
     if digests != [hasher.hexdigest() for hasher in ordinary]:
         raise CuzkError(f"the rows of {statement.proof_type} differ from ordinary synthesis")

@@ -32,7 +32,7 @@ def ensure_parameters(settings: Settings, proof_type: "ProofType") -> "Parameter
         compiled = load_circuit(proof_type, settings.circuits, common.say)
         description = f"Generating development parameters for {proof_type}"
         with common.progress(description, proving_key_bytes(compiled)) as advance:
-            dev_parameters.generate(parameters, compiled, advance)
+            dev_parameters.generate(parameters, compiled, advance, settings.cpu_kernels)
     return parameters
 
 

@@ -1,20 +1,19 @@
 """Development parameters: official in format and name, and worthless on chain."""
 
-import shutil
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
 from filelock import FileLock
 
+from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.errors import ConfigurationError, ParametersError
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet, bytes_digest, official_digests
-from airflow_provider_cuzk.files import discard_unpublished, publish, publishing
+from airflow_provider_cuzk.files import discard_unpublished, publish, publishing, require_room
 from airflow_provider_cuzk.groth16 import setup
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import read_verifying_key
 from airflow_provider_cuzk.settings import FILECOIN_PARAMETER_CACHE
-from airflow_provider_cuzk.units import format_size
 
 _ELSEWHERE = "Set parameter_cache to a directory of its own for development parameters."
 
@@ -46,7 +45,10 @@ def is_present(parameters: ParameterSet) -> bool:
 
 
 def generate(
-    parameters: ParameterSet, circuit: Circuit, advance: Callable[[int], None] = lambda _: None
+    parameters: ParameterSet,
+    circuit: Circuit,
+    advance: Callable[[int], None] = lambda _: None,
+    kernels: str = "auto",
 ) -> None:
     """Keeps a whole set that is already there: stored proofs verify only under their own key."""
     directory = parameters.directory
@@ -56,12 +58,7 @@ def generate(
         if is_present(parameters):
             return
         discard_unpublished(parameters.params_path)
-        needed, free = setup.proving_key_bytes(circuit), shutil.disk_usage(directory).free
-        if needed > free:
-            raise ConfigurationError(
-                f"the parameters take {format_size(needed)}, "
-                f"and {directory} has {format_size(free)} free"
-            )
+        require_room(directory, setup.proving_key_bytes(circuit), "the parameter set")
         with publishing(parameters.params_path) as file:
-            vk = setup.generate(circuit, file, advance)
+            vk = setup.generate(CpuBackend(kernels), circuit, file, advance)
         publish(parameters.vk_path, vk.encode())

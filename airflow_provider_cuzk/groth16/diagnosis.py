@@ -47,9 +47,14 @@ def row_slices(
 
 def satisfies(circuit: Circuit, witness: Witness, check: Callable[[], None] = lambda: None) -> bool:
     """Whether every constraint holds."""
-    for _, (a, b, c) in row_slices(circuit, witness):
+    for _, sides in row_slices(circuit, witness):
         check()
-        _native.multiply(a, b)
-        if not np.array_equal(a, c):
+        if not hold(*sides):
             return False
     return True
+
+
+def hold(a: Scalars, b: Scalars, c: Scalars) -> bool:
+    """Whether a slice's constraints do. It uses up `a`."""
+    CpuBackend("portable").multiply(a, b)
+    return np.array_equal(a, c)

@@ -22,6 +22,7 @@ from airflow_provider_cuzk.backends.base import (
     to_bits,
     to_scalars,
 )
+from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import VerifyingKey, encode_count
 
@@ -34,12 +35,14 @@ def proving_key_bytes(circuit: Circuit) -> int:
     return g1 * Group.G1 + (3 + in_b) * Group.G2 + 6 * len(encode_count(0))
 
 
-def generate(circuit: Circuit, file: BinaryIO, advance: Callable[[int], None]) -> VerifyingKey:
+def generate(
+    backend: CpuBackend, circuit: Circuit, file: BinaryIO, advance: Callable[[int], None]
+) -> VerifyingKey:
     """Writes a `.params`, telling `advance` the size of each piece."""
     tau, alpha, beta, gamma, delta = (1 + secrets.randbelow(R - 1) for _ in range(5))
     n, inputs = circuit.domain_size, circuit.inputs
-    g1 = _native.FixedBase(Group.G1, n + 2 * circuit.variables)
-    g2 = _native.FixedBase(Group.G2, population(circuit.b_used))
+    g1 = backend.fixed_base(Group.G1, n + 2 * circuit.variables)
+    g2 = backend.fixed_base(Group.G2, population(circuit.b_used))
     lagrange = np.empty((circuit.rows, 4), np.uint64)
     _native.lagrange(lagrange, n.bit_length() - 1, scalar_bytes(tau))
 
@@ -67,7 +70,7 @@ def generate(circuit: Circuit, file: BinaryIO, advance: Callable[[int], None]) -
         (circuit.a, beta * over_delta), (circuit.b, alpha * over_delta), (circuit.c, over_delta)
     )
     public = mixed[:inputs].copy()
-    _native.multiply(public, np.repeat(to_scalars([delta * pow(gamma, -1, R)]), inputs, axis=0))
+    backend.multiply(public, np.repeat(to_scalars([delta * pow(gamma, -1, R)]), inputs, axis=0))
     vk = VerifyingKey(
         alpha_g1=g1.multiply(to_scalars([alpha])),
         beta_g1=g1.multiply(to_scalars([beta])),

@@ -4,6 +4,7 @@ mod circuit;
 mod filecoin;
 mod kernels;
 mod python;
+mod witness;
 
 use pyo3::prelude::*;
 

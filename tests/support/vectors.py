@@ -4,7 +4,6 @@ import random
 
 import numpy as np
 
-from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.backends.base import (
     WIRE,
     Matrix,
@@ -14,6 +13,7 @@ from airflow_provider_cuzk.backends.base import (
     to_bitmap,
     to_scalars,
 )
+from airflow_provider_cuzk.backends.cpu import CpuBackend
 
 EDGES = [0, 1, 2, R - 1, R - 2, R // 2, R // 2 + 1, 1 << 254, (1 << 254) - 1, (1 << 128) - 1]
 
@@ -25,7 +25,7 @@ def scalars(count, seed=0):
 
 def multiples(group, logarithms):
     """Points whose logarithms are known, so that a sum of any size has a known answer."""
-    data = _native.FixedBase(group, len(logarithms)).multiply(to_scalars(logarithms))
+    data = CpuBackend().fixed_base(group, len(logarithms)).multiply(to_scalars(logarithms))
     return Points(group, np.frombuffer(data, np.uint8))
 
 

@@ -17,6 +17,18 @@ impl Bitmap {
         self.len += 1;
     }
 
+    /// The lowest `count` bits of `word`.
+    #[inline]
+    pub fn push_many(&mut self, word: u64, count: u32) {
+        let kept = u128::from(word) & ((1 << count) - 1);
+        let (first, placed) = (self.len / 64, kept << (self.len % 64));
+        self.len += count as usize;
+        self.words.resize(self.len.div_ceil(64), 0);
+        for (word, part) in self.words[first..].iter_mut().zip([placed, placed >> 64]) {
+            *word |= part as u64;
+        }
+    }
+
     pub fn set(&mut self, index: usize) {
         self.words[index / 64] |= 1 << (index % 64);
     }

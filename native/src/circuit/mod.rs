@@ -4,7 +4,6 @@ pub mod bitmap;
 pub mod ordinary;
 pub mod recorder;
 pub mod stream;
-pub mod witness;
 
 use anyhow::Result;
 use bellpepper_core::{
@@ -15,18 +14,11 @@ use ff::Field;
 
 pub type Row = [LinearCombination<Scalar>; 3];
 
-#[derive(PartialEq)]
-pub enum Needs {
-    Values,
-    Rows,
-    Both,
-}
-
 pub trait Sink: Send {
-    fn needs(&self) -> Needs;
+    fn needs_values(&self) -> bool;
     /// `value` is zero unless the sink needs values.
     fn allocate(&mut self, public: bool, value: Scalar);
-    fn row(&mut self, _row: Row) {}
+    fn row(&mut self, row: Row);
     /// A namespace at this depth opens or closes.
     fn boundary(&mut self, _depth: usize) {}
 }
@@ -38,7 +30,6 @@ pub trait Sink: Send {
 struct System<'a> {
     sink: &'a mut dyn Sink,
     values: bool,
-    rows: bool,
     inputs: usize,
     aux: usize,
     depth: usize,
@@ -86,23 +77,17 @@ impl ConstraintSystem<Scalar> for System<'_> {
         LB: FnOnce(LinearCombination<Scalar>) -> LinearCombination<Scalar>,
         LC: FnOnce(LinearCombination<Scalar>) -> LinearCombination<Scalar>,
     {
-        if self.rows {
-            let zero = LinearCombination::zero;
-            self.sink.row([a(zero()), b(zero()), c(zero())]);
-        }
+        let zero = LinearCombination::zero;
+        self.sink.row([a(zero()), b(zero()), c(zero())]);
     }
 
     fn push_namespace<NR, N>(&mut self, _: N) {
         self.depth += 1;
-        if self.rows {
-            self.sink.boundary(self.depth);
-        }
+        self.sink.boundary(self.depth);
     }
 
     fn pop_namespace(&mut self) {
-        if self.rows {
-            self.sink.boundary(self.depth);
-        }
+        self.sink.boundary(self.depth);
         self.depth -= 1;
     }
 
@@ -123,8 +108,8 @@ impl Synthesis {
 
     /// Does what bellperson does around a circuit: ONE comes first, and a row for each input last.
     pub fn run(self, sink: &mut dyn Sink) -> Result<()> {
-        let (values, rows) = (sink.needs() != Needs::Rows, sink.needs() != Needs::Values);
-        let mut system = System { sink, values, rows, inputs: 0, aux: 0, depth: 0 };
+        let values = sink.needs_values();
+        let mut system = System { sink, values, inputs: 0, aux: 0, depth: 0 };
         system.alloc_input(|| "", || Ok(Scalar::ONE))?;
         (self.0)(&mut system)?;
         for input in 0..system.inputs {

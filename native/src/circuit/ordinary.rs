@@ -4,7 +4,7 @@ use anyhow::Result;
 use blstrs::Scalar;
 
 use super::stream::{Output, Stream};
-use super::{Needs, Row, Sink, Synthesis};
+use super::{Row, Sink, Synthesis};
 
 struct Evaluator<'a> {
     inputs: Vec<Scalar>,
@@ -13,8 +13,8 @@ struct Evaluator<'a> {
 }
 
 impl Sink for Evaluator<'_> {
-    fn needs(&self) -> Needs {
-        Needs::Both
+    fn needs_values(&self) -> bool {
+        true
     }
 
     fn allocate(&mut self, public: bool, value: Scalar) {

@@ -12,7 +12,7 @@ use bytemuck::cast_slice;
 use rustc_hash::FxHashMap;
 
 use super::bitmap::Bitmap;
-use super::{Needs, Row, Sink, Synthesis};
+use super::{Row, Sink, Synthesis};
 use crate::kernels::matrix::{Block, WIRE};
 use crate::kernels::residue::Residue;
 
@@ -137,8 +137,8 @@ impl Recorder {
 }
 
 impl Sink for Recorder {
-    fn needs(&self) -> Needs {
-        Needs::Rows
+    fn needs_values(&self) -> bool {
+        false
     }
 
     fn allocate(&mut self, public: bool, _: Scalar) {

@@ -21,6 +21,7 @@ use pyo3::{FromPyObject, IntoPyObject};
 use serde::de::DeserializeOwned;
 
 use crate::circuit::Synthesis;
+use crate::witness::Tape;
 
 pub type Bytes32 = [u8; 32];
 
@@ -66,6 +67,8 @@ pub trait Scheme: Send + Sync {
     /// Without ONE.
     fn public_inputs(&self, claim: &Claim, partition: usize) -> Result<Vec<Scalar>>;
     fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis>;
+    /// The values that `circuit` would give its variables.
+    fn witness(&self, claim: &Claim, vanilla: &[&[u8]], k: usize, tape: &mut Tape) -> Result<()>;
     /// Seals sectors under `directory`, fills in the commitments and returns the vanilla proofs.
     fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>>;
     /// The same with no sealing, from sparse trees, so that any size takes moments.

@@ -16,18 +16,26 @@ use rand::rngs::OsRng;
 use serde::Deserialize;
 use storage_proofs_core::api_version::ApiFeature;
 use storage_proofs_core::compound_proof::{CompoundProof, SetupParams};
-use storage_proofs_core::merkle::MerkleProofTrait;
+use storage_proofs_core::merkle::{MerkleProof, MerkleProofTrait, MerkleTreeTrait};
 use storage_proofs_core::multi_proof::MultiProof;
 use storage_proofs_core::proof::ProofScheme;
 use storage_proofs_porep::stacked::{
-    generate_replica_id, ChallengeRequirements, PublicInputs, StackedCompound, StackedDrg, Tau,
+    generate_replica_id, ChallengeRequirements, Column, ColumnProof, PublicInputs, StackedCompound,
+    StackedDrg, Tau,
 };
 
 use super::sealing::Sector;
 use super::{decode, encode, first_failure, sparse, Bytes32, Claim, Scheme, Shape};
 use crate::circuit::Synthesis;
+use crate::witness::{merkle, porep, Tape};
 
 type Compound<Tree> = StackedCompound<Tree, DefaultPieceHasher>;
+type TreeProof<Tree> = MerkleProof<
+    TreeRHasher,
+    <Tree as MerkleTreeTrait>::Arity,
+    <Tree as MerkleTreeTrait>::SubTreeArity,
+    <Tree as MerkleTreeTrait>::TopTreeArity,
+>;
 type Partition<Tree> = Vec<VanillaSealProof<Tree>>;
 
 /// A commit-1 output without its vanilla proofs, whose type depends on `registered_proof`.
@@ -88,6 +96,24 @@ impl<Tree: Shape> PoRep<Tree> {
             .enumerate()
             .map(|(k, bytes)| decode(bytes, format!("partition {k}")))
             .collect()
+    }
+
+    fn challenge(proof: &VanillaSealProof<Tree>) -> Result<porep::Challenge> {
+        let columns = &proof.replica_column_proofs;
+        // Its fields are private, and its encoding is not.
+        let column = |proof: &ColumnProof<TreeProof<Tree>>| -> Result<_> {
+            let (column, path): (Column<TreeRHasher>, TreeProof<Tree>) =
+                bincode::deserialize(&bincode::serialize(proof)?)?;
+            let labels = column.rows().iter().map(|label| (*label).into()).collect();
+            Ok(porep::Column { labels, path: merkle::Path::of(&path) })
+        };
+        Ok(porep::Challenge {
+            data: merkle::Path::of(&proof.comm_d_proofs),
+            replica: merkle::Path::of(&proof.comm_r_last_proof),
+            column: column(&columns.c_x)?.path,
+            same_layer_parents: columns.drg_parents.iter().map(column).collect::<Result<_>>()?,
+            lower_layer_parents: columns.exp_parents.iter().map(column).collect::<Result<_>>()?,
+        })
     }
 
     /// What `verify_seal` does for interactive proofs. For non-interactive ones it takes only
@@ -157,6 +183,14 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
         let proof: Partition<Tree> = decode(vanilla[partition], format!("partition {partition}"))?;
         let (params, inputs) = (public_params(&self.config)?, self.inputs(claim)?);
         Compound::<Tree>::circuit(&inputs, (), &proof, &params, Some(partition)).map(Synthesis::of)
+    }
+
+    fn witness(&self, claim: &Claim, vanilla: &[&[u8]], k: usize, tape: &mut Tape) -> Result<()> {
+        let proofs: Partition<Tree> = decode(vanilla[k], format!("partition {k}"))?;
+        let challenges: Vec<_> = proofs.iter().map(Self::challenge).collect::<Result<_>>()?;
+        let PublicInputs { replica_id, tau, .. } = self.inputs(claim)?;
+        let Tau { comm_d, comm_r } = tau.context("the commitments are missing")?;
+        porep::partition(tape, [replica_id.into(), comm_d.into(), comm_r.into()], &challenges)
     }
 
     fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {

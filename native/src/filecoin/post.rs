@@ -23,6 +23,7 @@ use storage_proofs_post::fallback::{
 use super::sealing::Sector;
 use super::{config, decode, encode, first_failure, sparse, Bytes32, Claim, Scheme, Shape};
 use crate::circuit::Synthesis;
+use crate::witness::{merkle, post, Tape};
 
 pub struct PoSt<Tree> {
     config: PoStConfig,
@@ -159,6 +160,22 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
         // The last argument indexes into `inputs.sectors`, which holds this partition alone.
         FallbackPoStCompound::<Tree>::circuit(&inputs, Default::default(), &proof, &params, Some(0))
             .map(Synthesis::of)
+    }
+
+    fn witness(&self, claim: &Claim, vanilla: &[&[u8]], k: usize, tape: &mut Tape) -> Result<()> {
+        let sectors = self.chunk(&claim.sectors, k);
+        let proofs = self.decode_all(sectors, self.chunk(vanilla, k))?;
+        // A WindowPoSt fills its partition with copies of its last sector.
+        let places = if self.winning() { proofs.len() } else { self.config.sector_count };
+        for index in (0..places).map(|place| place.min(proofs.len() - 1)) {
+            let comm_r: DefaultTreeDomain = as_safe_commitment(&sectors[index].1, "comm_r")?;
+            let sector = &proofs[index].vanilla_proof.sectors[0];
+            let paths: Vec<_> = sector.inclusion_proofs.iter().map(merkle::Path::of).collect();
+            for paths in paths.chunks(if self.winning() { 1 } else { paths.len() }) {
+                post::sector(tape, comm_r.into(), sector.comm_c.into(), paths)?;
+            }
+        }
+        Ok(())
     }
 
     fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {

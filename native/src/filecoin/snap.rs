@@ -13,6 +13,7 @@ use storage_proofs_update::{EmptySectorUpdateCompound as Compound, PublicInputs,
 use super::sealing::Sector;
 use super::{config, decode, encode, passes, sparse, Claim, Scheme, Shape};
 use crate::circuit::Synthesis;
+use crate::witness::{merkle, snap, Tape};
 
 pub struct Snap<Tree> {
     seal: PoRepConfig,
@@ -95,6 +96,24 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
         let (inputs, proof) = (self.inputs(claim, partition)?, Self::decode(vanilla, partition)?);
         Compound::<Tree>::circuit(&inputs, (), &proof, &self.params, Some(partition))
             .map(Synthesis::of)
+    }
+
+    fn witness(&self, claim: &Claim, vanilla: &[&[u8]], k: usize, tape: &mut Tape) -> Result<()> {
+        let proof = Self::decode(vanilla, k)?;
+        let challenges = proof.challenge_proofs.iter().map(|each| snap::Challenge {
+            old_replica: merkle::Path::of(&each.proof_r_old),
+            data: merkle::Path::of(&each.proof_d_new),
+            new_replica: merkle::Path::of(&each.proof_r_new),
+        });
+        let update = snap::Update {
+            params: &self.params,
+            partition: k as u64,
+            h: self.config.h,
+            comm_c: proof.comm_c.into(),
+            apex: proof.apex_leafs.iter().map(|leaf| (*leaf).into()).collect(),
+            challenges: challenges.collect(),
+        };
+        update.fill(tape, self.public_inputs(claim, k)?[..].try_into()?)
     }
 
     fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {

@@ -1,15 +1,16 @@
 //! Sums of affine points that share one field inversion among many additions.
 
-use std::ops::Range;
-
 use group::Group;
 
 use super::curve::{Affine, Coordinate};
+use super::memory::{huge_vector, prefetch};
 use super::wide::additions::Additions;
 use super::wide::Kernels;
 
 /// Additions per inversion. More would push the queue out of the second-level cache.
 pub const BATCH: usize = 1024;
+
+const LOOK_AHEAD: usize = 8;
 
 const EMPTY: u32 = 0;
 const READY: u32 = 1;
@@ -17,6 +18,13 @@ const READY: u32 = 1;
 const BUSY: u32 = 2;
 /// Busy, and spare number `state − WAITING` waits for a partner.
 const WAITING: u32 = 3;
+
+#[derive(Clone, Copy)]
+pub struct Addition<F> {
+    pub point: Affine<F>,
+    pub slot: u32,
+    pub negate: bool,
+}
 
 /// Points that arrive for a busy bucket are added to each other in spare slots and arrive
 /// again after the batch. Skewed input thus becomes a tree sum, and batches stay full.
@@ -26,7 +34,7 @@ pub struct Buckets<F> {
     slots: Vec<Affine<F>>,
     states: Vec<u32>,
     spare_owners: Vec<u32>,
-    queue: Vec<(u32, Affine<F>)>,
+    queue: Vec<Addition<F>>,
     /// For each queued addition: its denominator, and the product of those before it.
     denominators: Vec<(F, F)>,
     returning: Vec<(u32, Affine<F>)>,
@@ -34,11 +42,9 @@ pub struct Buckets<F> {
 
 impl<F: Coordinate> Buckets<F> {
     pub fn new(count: usize, kernels: Kernels) -> Self {
-        let mut slots = Vec::with_capacity(count + BATCH);
-        slots.resize(count, Affine::default());
         Self {
             kernels,
-            slots,
+            slots: huge_vector(Affine::default(), count, count + 2 * BATCH),
             states: vec![EMPTY; count],
             spare_owners: Vec::new(),
             queue: Vec::new(),
@@ -47,12 +53,18 @@ impl<F: Coordinate> Buckets<F> {
         }
     }
 
-    #[inline]
-    pub fn add(&mut self, bucket: usize, point: Affine<F>) {
-        self.place(bucket, point);
+    #[inline(always)]
+    pub fn add(&mut self, bucket: usize, point: &Affine<F>, negate: bool) {
+        self.place(bucket, point, negate);
         while self.queue.len() >= BATCH {
             self.flush();
         }
+    }
+
+    /// Says that a point for this bucket is about to arrive.
+    #[inline(always)]
+    pub fn expect(&self, bucket: usize) {
+        prefetch(&self.states[bucket]);
     }
 
     pub fn finish(mut self) -> Vec<Affine<F>> {
@@ -62,20 +74,26 @@ impl<F: Coordinate> Buckets<F> {
         self.slots
     }
 
-    #[inline]
-    fn place(&mut self, bucket: usize, point: Affine<F>) {
+    #[inline(always)]
+    fn place(&mut self, bucket: usize, point: &Affine<F>, negate: bool) {
         if point.is_infinity() {
             return;
         }
         self.states[bucket] = match self.states[bucket] {
+            READY => {
+                self.queue.push(Addition { point: *point, slot: bucket as u32, negate });
+                BUSY
+            }
+            state => self.place_aside(bucket, state, point.negated_if(negate)),
+        };
+    }
+
+    /// Returns the bucket's new state.
+    fn place_aside(&mut self, bucket: usize, state: u32, point: Affine<F>) -> u32 {
+        match state {
             EMPTY => {
                 self.slots[bucket] = point;
                 READY
-            }
-            READY => {
-                prefetch(&self.slots[bucket]);
-                self.queue.push((bucket as u32, point));
-                BUSY
             }
             BUSY => {
                 self.slots.push(point);
@@ -83,54 +101,62 @@ impl<F: Coordinate> Buckets<F> {
                 WAITING + self.spare_owners.len() as u32 - 1
             }
             waiting => {
-                self.queue.push((self.states.len() as u32 + waiting - WAITING, point));
+                let slot = self.states.len() as u32 + waiting - WAITING;
+                self.queue.push(Addition { point, slot, negate: false });
                 BUSY
             }
-        };
+        }
     }
 
+    #[inline(never)]
     fn flush(&mut self) {
-        let mut plain = 0..self.queue.len();
-        if self.kernels.are_wide() {
-            plain.start = self.put_equal_xs_last();
-            let queue = &self.queue[..plain.start];
-            self.kernels.run(Additions { slots: &mut self.slots, queue });
-        }
-        if !plain.is_empty() {
-            self.add_queued(plain);
-        }
-        for (slot, _) in &self.queue {
-            if let Some(state) = self.states.get_mut(*slot as usize) {
-                *state = if self.slots[*slot as usize].is_infinity() { EMPTY } else { READY };
+        let mut queue = std::mem::take(&mut self.queue);
+        for each in &queue {
+            if let Some(state) = self.states.get_mut(each.slot as usize) {
+                *state = READY;
             }
         }
-        self.queue.clear();
+        for batch in queue.chunks_mut(BATCH) {
+            if !self.kernels.are_wide() {
+                self.add_singly(batch);
+            } else if !self.add_widely(batch) {
+                batch.sort_by_key(|each| self.slots[each.slot as usize].x == each.point.x);
+                let others =
+                    batch.partition_point(|each| self.slots[each.slot as usize].x != each.point.x);
+                let (others, equal) = batch.split_at_mut(others);
+                assert!(
+                    others.is_empty() || self.add_widely(others),
+                    "a coordinate is not reduced"
+                );
+                self.add_singly(equal);
+            }
+        }
+        queue.clear();
+        self.queue = queue;
         let mut returning = std::mem::take(&mut self.returning);
         returning.extend(self.spare_owners.drain(..).zip(self.slots.drain(self.states.len()..)));
         for (bucket, point) in returning.drain(..) {
-            self.place(bucket as usize, point);
+            self.place(bucket as usize, &point, false);
         }
         self.returning = returning;
     }
 
-    /// Returns the number of the others, which need no special case.
-    fn put_equal_xs_last(&mut self) -> usize {
-        let mut others = self.queue.len();
-        for index in (0..others).rev() {
-            let (slot, q) = &self.queue[index];
-            if self.slots[*slot as usize].x == q.x {
-                others -= 1;
-                self.queue.swap(index, others);
-            }
-        }
-        others
+    /// Does nothing and is false if a point is equal or opposite to its slot's.
+    fn add_widely(&mut self, queue: &[Addition<F>]) -> bool {
+        let mut done = false;
+        self.kernels.run(Additions { slots: &mut self.slots, queue, done: &mut done });
+        done
     }
 
-    fn add_queued(&mut self, range: Range<usize>) {
-        let queue = &self.queue[range];
-        let mut product = F::one();
+    fn add_singly(&mut self, queue: &mut [Addition<F>]) {
+        let mut product = F::small(1);
         self.denominators.clear();
-        for (slot, q) in queue {
+        for index in 0..queue.len() {
+            if let Some(later) = queue.get(index + LOOK_AHEAD) {
+                prefetch(&self.slots[later.slot as usize]);
+            }
+            let Addition { point: q, slot, negate } = &mut queue[index];
+            *q = q.negated_if(*negate);
             let p = &self.slots[*slot as usize];
             let mut denominator = q.x.sub(&p.x);
             if denominator.is_zero() {
@@ -143,10 +169,13 @@ impl<F: Coordinate> Buckets<F> {
             }
         }
         let mut inverse = product.invert();
-        for ((slot, q), (denominator, before)) in queue.iter().zip(&self.denominators).rev() {
-            let p = &mut self.slots[*slot as usize];
+        for (each, (denominator, before)) in queue.iter().zip(&self.denominators).rev() {
+            let (p, q) = (&mut self.slots[each.slot as usize], &each.point);
             if denominator.is_zero() {
                 *p = Affine::default();
+                if let Some(state) = self.states.get_mut(each.slot as usize) {
+                    *state = EMPTY;
+                }
                 continue;
             }
             let mut numerator = q.y.sub(&p.y);
@@ -184,8 +213,8 @@ pub fn weighted_sum<F: Coordinate>(
     let width = 1 << (points.len().ilog2() / 2);
     let mut lines = Buckets::new(width + points.len() / width, kernels);
     for (index, point) in points.iter().enumerate() {
-        lines.add(index % width, *point);
-        lines.add(width + index / width, *point);
+        lines.add(index % width, point, false);
+        lines.add(width + index / width, point, false);
     }
     let lines = lines.finish();
     let (total, by_column) = running_sums(&lines[..width]);
@@ -200,16 +229,4 @@ pub fn times<G: Group>(point: G, factor: usize) -> G {
             _ => sum.double() + point,
         }
     })
-}
-
-#[inline(always)]
-pub fn prefetch<T>(value: &T) {
-    #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
-        use std::arch::x86_64::{_mm_prefetch, _MM_HINT_T1};
-        // SAFETY: the address lies within `value`, and a prefetch reads nothing.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>((value as *const T).cast::<i8>().add(offset)) };
-    }
-    #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
 }

@@ -19,6 +19,17 @@ pub const MODULUS: [u64; 6] = [
     0x1a0111ea397fe69a,
 ];
 
+macro_rules! call {
+    ($function:ident, $($argument:expr),+) => {{
+        let mut out = MaybeUninit::uninit();
+        // SAFETY: blst reads whole field elements from the arguments and writes all of `out`.
+        unsafe {
+            $function(out.as_mut_ptr(), $($argument),+);
+            out.assume_init()
+        }
+    }};
+}
+
 pub trait Coordinate: Copy + Default + PartialEq + Send + Sync + 'static {
     type Jacobian: Group;
     const BYTES: usize;
@@ -30,7 +41,8 @@ pub trait Coordinate: Copy + Default + PartialEq + Send + Sync + 'static {
     fn mul(&self, other: &Self) -> Self;
     fn square(&self) -> Self;
     fn invert(&self) -> Self;
-    fn read(bytes: &[u8]) -> Self;
+    /// Not yet in Montgomery's form.
+    fn read_plain(bytes: &[u8]) -> Self;
     fn write(&self, bytes: &mut [u8]);
     fn add_affine(sum: &mut Self::Jacobian, point: &Affine<Self>);
     fn to_affine(point: &Self::Jacobian) -> Affine<Self>;
@@ -51,10 +63,16 @@ pub trait Coordinate: Copy + Default + PartialEq + Send + Sync + 'static {
         self.parts().iter().all(|part| part.l[0] == 0 && part.l == [0; 6])
     }
 
-    fn one() -> Self {
-        let mut bytes = [0; 96];
-        bytes[95] = 1;
-        Self::read(&bytes[96 - Self::BYTES..])
+    #[inline]
+    fn converted(mut self) -> Self {
+        self.parts_mut().iter_mut().for_each(|part| *part = call!(blst_fp_to, part));
+        self
+    }
+
+    fn small(value: u64) -> Self {
+        let mut plain = Self::default();
+        plain.parts_mut()[0].l[0] = value;
+        plain.converted()
     }
 }
 
@@ -84,11 +102,34 @@ impl<F: Coordinate> Affine<F> {
     /// that fails its verification, and checking would cost more than using the point.
     #[inline]
     pub fn read(bytes: &[u8]) -> Self {
+        Self::read_plain(bytes).converted()
+    }
+
+    #[inline]
+    pub fn converted(self) -> Self {
+        Self { x: self.x.converted(), y: self.y.converted() }
+    }
+
+    /// Number `index` of those in x and then y.
+    #[inline(always)]
+    pub fn part(&self, index: usize) -> &blst_fp {
+        let count = self.x.parts().len();
+        &if index < count { &self.x } else { &self.y }.parts()[index % count]
+    }
+
+    #[inline(always)]
+    pub fn part_mut(&mut self, index: usize) -> &mut blst_fp {
+        let count = self.x.parts().len();
+        &mut if index < count { &mut self.x } else { &mut self.y }.parts_mut()[index % count]
+    }
+
+    #[inline]
+    pub fn read_plain(bytes: &[u8]) -> Self {
         if bytes[0] & INFINITY_FLAG != 0 {
             return Self::default();
         }
         let (x, y) = bytes.split_at(F::BYTES);
-        Self { x: F::read(x), y: F::read(y) }
+        Self { x: F::read_plain(x), y: F::read_plain(y) }
     }
 
     pub fn write(&self, bytes: &mut [u8]) {
@@ -99,17 +140,6 @@ impl<F: Coordinate> Affine<F> {
             bytes[0] = INFINITY_FLAG;
         }
     }
-}
-
-macro_rules! call {
-    ($function:ident, $($argument:expr),+) => {{
-        let mut out = MaybeUninit::uninit();
-        // SAFETY: blst reads whole field elements from the arguments and writes all of `out`.
-        unsafe {
-            $function(out.as_mut_ptr(), $($argument),+);
-            out.assume_init()
-        }
-    }};
 }
 
 macro_rules! arithmetic {
@@ -163,10 +193,9 @@ impl Coordinate for blst_fp {
     }
 
     #[inline]
-    fn read(bytes: &[u8]) -> Self {
+    fn read_plain(bytes: &[u8]) -> Self {
         let words: [u64; 6] = bytemuck::pod_read_unaligned(bytes);
-        let plain = blst_fp { l: std::array::from_fn(|i| u64::from_be(words[5 - i])) };
-        call!(blst_fp_to, &plain)
+        blst_fp { l: std::array::from_fn(|i| u64::from_be(words[5 - i])) }
     }
 
     fn write(&self, bytes: &mut [u8]) {
@@ -193,9 +222,9 @@ impl Coordinate for blst_fp2 {
     }
 
     #[inline]
-    fn read(bytes: &[u8]) -> Self {
+    fn read_plain(bytes: &[u8]) -> Self {
         let (imaginary, real) = bytes.split_at(blst_fp::BYTES);
-        Self { fp: [blst_fp::read(real), blst_fp::read(imaginary)] }
+        Self { fp: [real, imaginary].map(blst_fp::read_plain) }
     }
 
     fn write(&self, bytes: &mut [u8]) {

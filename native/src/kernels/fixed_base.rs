@@ -3,9 +3,10 @@
 use group::Group;
 use rayon::prelude::*;
 
-use super::buckets::{prefetch, times, Buckets, BATCH};
+use super::buckets::{times, Buckets, BATCH};
 use super::curve::{Affine, Coordinate};
 use super::digits::Windows;
+use super::memory::prefetch;
 use super::residue::Residue;
 use super::wide::Kernels;
 
@@ -24,8 +25,8 @@ fn multiples<F: Coordinate>(point: Affine<F>, count: usize, kernels: Kernels) ->
     while table.len() < count {
         let (mut upper, step) = (Buckets::new(table.len(), kernels), table[table.len() - 1]);
         for (index, entry) in table.iter().enumerate() {
-            upper.add(index, *entry);
-            upper.add(index, step);
+            upper.add(index, entry, false);
+            upper.add(index, &step, false);
         }
         table.extend(upper.finish());
     }
@@ -64,7 +65,7 @@ impl<F: Coordinate> FixedBase<F> {
                         prefetch(later);
                     }
                     if let Some(point) = entry(digit) {
-                        sums.add(index, point.negated_if(*digit < 0));
+                        sums.add(index, point, *digit < 0);
                     }
                 }
             }

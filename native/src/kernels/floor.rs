@@ -25,7 +25,7 @@ pub fn seconds(count: usize, kernels: Kernels) -> (f64, f64) {
         let time = |scalars| timed(|| kernels.run(Products { rounds: count / LANES, scalars }));
         return (time(false), time(true));
     }
-    let (mut coordinates, mut scalars) = ([blst_fp::one(); CHAINS], [Residue::ONE; CHAINS]);
+    let (mut coordinates, mut scalars) = ([blst_fp::small(1); CHAINS], [Residue::ONE; CHAINS]);
     let (rounds, factor) = (0..count / CHAINS, Scalar::from(7));
     let seconds = (
         timed(|| rounds.clone().for_each(|_| coordinates = coordinates.map(|x| x.mul(&x)))),

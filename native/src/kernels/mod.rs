@@ -7,6 +7,7 @@ mod digits;
 pub mod fixed_base;
 pub mod floor;
 pub mod matrix;
+mod memory;
 pub mod msm;
 pub mod ntt;
 pub mod residue;

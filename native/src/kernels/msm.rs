@@ -9,18 +9,34 @@ use super::buckets::{times, weighted_sum, Buckets, BATCH};
 use super::control::Control;
 use super::curve::{Affine, Coordinate};
 use super::digits::Windows;
+use super::memory::prefetch;
 use super::residue::Residue;
+use super::wide::coordinates::Conversion;
+use super::wide::{Kernels, LANES};
 
 /// Bases decoded at a time.
 const CHUNK: usize = 1 << 17;
-/// Bases decoded by one task.
-const BLOCK: usize = 1 << 10;
+/// Bases decoded by one task. At a power of two, a scalar's digits would share one cache set.
+const BLOCK: usize = 1008;
+const LOOK_AHEAD: usize = 24;
 /// Wider windows save little and take gigabytes of buckets. `estimates.py` relies on this.
 const MAX_WINDOW_BITS: usize = 20;
 
-#[inline]
-fn base<F: Coordinate>(bases: &[u8], index: usize) -> Affine<F> {
-    Affine::read(&bases[index * Affine::<F>::BYTES..][..Affine::<F>::BYTES])
+fn decode<F: Coordinate>(
+    bases: &[u8],
+    indices: impl Iterator<Item = usize>,
+    points: &mut Vec<Affine<F>>,
+    kernels: Kernels,
+) {
+    let size = Affine::<F>::BYTES;
+    points.clear();
+    points.extend(indices.map(|index| Affine::read_plain(&bases[index * size..][..size])));
+    let count = if kernels.are_wide() { points.len() / LANES * LANES } else { 0 };
+    let (most, rest) = points.split_at_mut(count);
+    if count > 0 {
+        kernels.run(Conversion(most));
+    }
+    rest.iter_mut().for_each(|point| *point = point.converted());
 }
 
 fn in_chunks<T>(mut items: impl Iterator<Item = T>, control: &Control, mut work: impl FnMut(&[T])) {
@@ -60,9 +76,18 @@ impl<F: Coordinate> Share<F> {
             ours[found] = index as u16;
             found += usize::from(bucket(*digit) < width);
         }
-        for index in ours[..found].iter().map(|index| usize::from(*index)) {
-            let point = block.points[index].negated_if(digits[index] < 0);
-            self.buckets.add(bucket(digits[index]), point);
+        let ours = ours[..found].iter().map(|index| usize::from(*index));
+        let mut later = ours.clone();
+        let mut prepare = |buckets: &Buckets<F>| {
+            if let Some(index) = later.next() {
+                prefetch(&block.points[index]);
+                buckets.expect(bucket(digits[index]));
+            }
+        };
+        (0..LOOK_AHEAD).for_each(|_| prepare(&self.buckets));
+        for index in ours {
+            prepare(&self.buckets);
+            self.buckets.add(bucket(digits[index]), &block.points[index], digits[index] < 0);
         }
     }
 }
@@ -78,7 +103,7 @@ pub fn msm<F: Coordinate>(
     let windows = Windows::cheapest(count, 2, MAX_WINDOW_BITS);
     let shares_per_window = match rayon::current_num_threads() {
         1 => 1,
-        threads => (12 * threads).div_ceil(windows.count).next_power_of_two(),
+        threads => (7 * threads).div_ceil(windows.count).next_power_of_two(),
     };
     let width = (windows.largest_digit() / shares_per_window).max(1);
     let per_window = windows.largest_digit() / width;
@@ -95,8 +120,7 @@ pub fn msm<F: Coordinate>(
     in_chunks(pairs, control, |chunk| {
         blocks.resize(chunk.len().div_ceil(BLOCK), Block::default());
         blocks.par_iter_mut().zip(chunk.par_chunks(BLOCK)).for_each(|(block, pairs)| {
-            block.points.clear();
-            block.points.extend(pairs.iter().map(|(point, _)| base(bases, *point)));
+            decode(bases, pairs.iter().map(|pair| pair.0), &mut block.points, control.kernels);
             block.digits.resize(windows.count * pairs.len(), 0);
             for (index, (_, scalar)) in pairs.iter().enumerate() {
                 windows.recode(&scalars[*scalar], &mut block.digits[index..], pairs.len());
@@ -131,14 +155,17 @@ pub fn sum<F: Coordinate>(
     in_chunks(indices, control, |chunk| {
         let parts = chunk.par_chunks(chunk.len().div_ceil(lanes.len()));
         lanes.par_iter_mut().zip(parts).for_each(|(lane, part)| {
-            for (turn, index) in part.iter().enumerate() {
-                lane.add(turn % BATCH, base(bases, *index));
+            let mut points = Vec::new();
+            for batch in part.chunks(BATCH) {
+                decode(bases, batch.iter().copied(), &mut points, control.kernels);
+                points.iter().enumerate().for_each(|(turn, point)| lane.add(turn, point, false));
             }
         });
     });
     let totals = lanes.into_par_iter().map(|lane| {
         let mut total = F::Jacobian::identity();
-        lane.finish().iter().for_each(|point| F::add_affine(&mut total, point));
+        let points = lane.finish().into_iter().filter(|point| !point.is_infinity());
+        points.for_each(|point| F::add_affine(&mut total, &point));
         total
     });
     totals.sum()

@@ -6,18 +6,30 @@ use rayon::prelude::*;
 
 use super::residue::Residue;
 use super::twiddles::root_of_unity;
+use super::wide::tiles::Pointwise;
+use super::wide::{Kernels, LANES};
 
 const GRAIN: usize = 1 << 12;
 
-pub fn multiply(target: &mut [Residue], other: &[Residue]) {
-    let pairs = target.par_iter_mut().zip_eq(other).with_min_len(GRAIN);
-    pairs.for_each(|(x, y)| *x = x.times(&y.scalar()));
-}
-
-/// `target` becomes `(target − other) · factor`.
-pub fn subtract_and_scale(target: &mut [Residue], other: &[Residue], factor: &Scalar) {
-    let pairs = target.par_iter_mut().zip_eq(other).with_min_len(GRAIN);
-    pairs.for_each(|(x, y)| *x = x.sub(y).times(factor));
+/// `target` becomes `(target − other) · factor` or, with no factor, `target · other`.
+pub fn pointwise(
+    target: &mut [Residue],
+    other: &[Residue],
+    factor: Option<Scalar>,
+    kernels: Kernels,
+) {
+    target.par_chunks_mut(GRAIN).zip_eq(other.par_chunks(GRAIN)).for_each(|(target, other)| {
+        if kernels.are_wide() && target.len().is_multiple_of(LANES) {
+            let (target, other) = (target.as_chunks_mut().0, other.as_chunks().0);
+            return kernels.run(Pointwise { target, other, factor: factor.map(Into::into) });
+        }
+        for (x, y) in target.iter_mut().zip(other) {
+            *x = match &factor {
+                Some(factor) => x.sub(y).times(factor),
+                None => x.times(&y.scalar()),
+            };
+        }
+    });
 }
 
 /// Element i becomes `first · ratio^i`.

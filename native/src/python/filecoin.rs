@@ -10,10 +10,11 @@ use storage_proofs_core::parameter_cache::{PARAMETERS_DATA, VERSION};
 
 use super::buffers::to_bytes;
 use super::errors::detached;
-use crate::circuit::{ordinary, recorder, witness};
+use crate::circuit::{ordinary, recorder};
 use crate::filecoin::porep::Commit1Header;
 use crate::filecoin::{self, Claim};
 use crate::kernels::residue::Residue;
+use crate::witness::Tape;
 
 type Bytes<'py> = Bound<'py, PyBytes>;
 
@@ -94,8 +95,10 @@ impl Scheme {
     ) -> PyResult<(usize, Bytes<'py>, Bytes<'py>)> {
         let (ones, whole) = detached(py, || {
             self.require_partition(&claim, partition)?;
-            let circuit = self.0.circuit(&claim, &slices(&vanilla), partition)?;
-            witness::pack(circuit, &self.0.public_inputs(&claim, partition)?, &mut output(&write))
+            let inputs = self.0.public_inputs(&claim, partition)?;
+            Tape::pack(&inputs, &mut output(&write), |tape| {
+                self.0.witness(&claim, &slices(&vanilla), partition, tape)
+            })
         })?;
         Ok((ones.len, to_bytes(py, &ones.words), to_bytes(py, &whole.words)))
     }

@@ -106,30 +106,19 @@ fn transform(
     run(py, || control.0.run(|| kernel(values, shift, &control.0)))
 }
 
-fn operands<'a>(
-    target: &'a mut Words,
-    other: &'a Words,
-) -> PyResult<(&'a mut [Residue], &'a [Residue])> {
-    require_apart(target, other)?;
-    require(target.item_count() == other.item_count(), "the lengths differ")?;
-    Ok((write(target)?, read(other)?))
-}
-
 #[pyfunction]
-fn multiply(py: Python, mut target: Words, other: Words) -> PyResult<()> {
-    let (target, other) = operands(&mut target, &other)?;
-    run(py, || vector::multiply(target, other))
-}
-
-#[pyfunction]
-fn subtract_and_scale(
+fn pointwise(
     py: Python,
     mut target: Words,
     other: Words,
-    factor: [u8; 32],
+    factor: Option<[u8; 32]>,
+    control: &Control,
 ) -> PyResult<()> {
-    let ((target, other), factor) = (operands(&mut target, &other)?, scalar(factor)?);
-    run(py, || vector::subtract_and_scale(target, other, &factor))
+    require_apart(&target, &other)?;
+    require(target.item_count() == other.item_count(), "the lengths differ")?;
+    let (target, other) = (write(&mut target)?, read(&other)?);
+    let factor = factor.map(scalar).transpose()?;
+    run(py, || control.0.run(|| vector::pointwise(target, other, factor, control.0.kernels)))
 }
 
 #[pyfunction]
@@ -255,14 +244,14 @@ struct FixedBase {
 #[pymethods]
 impl FixedBase {
     #[new]
-    fn new(py: Python, point_bytes: usize, expected: usize) -> PyResult<Self> {
-        fn build<F: Coordinate>(expected: usize) -> Box<Multiplier> {
-            let tables = fixed_base::FixedBase::<F>::new(expected, Kernels::available()[0].1);
+    fn new(py: Python, point_bytes: usize, expected: usize, control: &Control) -> PyResult<Self> {
+        fn build<F: Coordinate>(expected: usize, kernels: Kernels) -> Box<Multiplier> {
+            let tables = fixed_base::FixedBase::<F>::new(expected, kernels);
             Box::new(move |scalars, out| tables.multiply(scalars, out))
         }
         require_group(point_bytes)?;
         let build = if point_bytes == G1_BYTES { build::<blst_fp> } else { build::<blst_fp2> };
-        Ok(Self { point_bytes, multiply: run(py, || build(expected))? })
+        Ok(Self { point_bytes, multiply: run(py, || build(expected, control.0.kernels))? })
     }
 
     fn multiply<'py>(&self, py: Python<'py>, scalars: Words) -> PyResult<Bound<'py, PyBytes>> {
@@ -314,8 +303,7 @@ pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_function(wrap_pyfunction!(kernel_names, module)?)?;
     module.add_function(wrap_pyfunction!(time_multiplications, module)?)?;
     module.add_function(wrap_pyfunction!(transform, module)?)?;
-    module.add_function(wrap_pyfunction!(multiply, module)?)?;
-    module.add_function(wrap_pyfunction!(subtract_and_scale, module)?)?;
+    module.add_function(wrap_pyfunction!(pointwise, module)?)?;
     module.add_function(wrap_pyfunction!(powers, module)?)?;
     module.add_function(wrap_pyfunction!(lagrange, module)?)?;
     module.add_function(wrap_pyfunction!(rows, module)?)?;

@@ -2,85 +2,24 @@
 
 #![allow(clippy::needless_range_loop)] // As in `limbs`.
 
-use super::limbs::{Limbs, Modulus};
+use arrayvec::ArrayVec;
+
+use super::coordinates::Eight;
+use super::lanes::Mask;
 use super::{Lanes, Wide, LANES};
-use crate::kernels::curve::{Affine, Coordinate, MODULUS};
+use crate::kernels::buckets::{Addition, BATCH};
+use crate::kernels::curve::{Affine, Coordinate};
+use crate::kernels::memory::prefetch;
 
-/// With blst's radix, so that points stay in the form that the portable code has them in.
-pub(super) const P: Modulus<8> = Modulus::new(&MODULUS, 384);
+/// Groups between a slot's prefetch and its use.
+const LOOK_AHEAD: usize = 4;
 
-/// Eight coordinates of `PARTS` numbers each: one in G1, and two in G2.
-///
-/// p is below 2^384 / 9, so products of numbers up to 2p are below 2p again, even two in a sum.
-#[derive(Clone, Copy)]
-struct Eight<L, const PARTS: usize>([Limbs<L, 8>; PARTS]);
-
-impl<L: Lanes, const PARTS: usize> Eight<L, PARTS> {
-    #[inline(always)]
-    fn gather<F: Coordinate>(values: [&F; LANES]) -> Self {
-        let mut out = Self([Limbs::zero(); PARTS]);
-        for part in 0..PARTS {
-            let mut words = [[0; LANES]; 6];
-            for lane in 0..LANES {
-                for word in 0..6 {
-                    words[word][lane] = values[lane].parts()[part].l[word];
-                }
-            }
-            out.0[part] = Limbs::from_words(&words);
-        }
-        out
-    }
-
-    #[inline(always)]
-    fn scatter<F: Coordinate>(self) -> [F; LANES] {
-        let mut values = [F::default(); LANES];
-        for part in 0..PARTS {
-            let words: [[u64; LANES]; 6] = self.0[part].to_words();
-            for lane in 0..LANES {
-                for word in 0..6 {
-                    values[lane].parts_mut()[part].l[word] = words[word][lane];
-                }
-            }
-        }
-        values
-    }
-
-    /// `other` is below p, and the result is below `self + p`.
-    #[inline(always)]
-    fn sub(mut self, other: Self) -> Self {
-        for part in 0..PARTS {
-            self.0[part] = self.0[part].plus(P.times(1)).minus(other.0[part]).carried();
-        }
-        self
-    }
-
-    /// From below 4p to below p.
-    #[inline(always)]
-    fn reduced(mut self) -> Self {
-        for part in 0..PARTS {
-            self.0[part] = self.0[part].below(P.times(2)).below(P.times(1));
-        }
-        self
-    }
-
-    #[inline(always)]
-    fn mul(mut self, other: Self) -> Self {
-        let (a, b, last) = (self.0, other.0, PARTS - 1);
-        if const { PARTS == 1 } {
-            self.0[0] = Limbs::products([(a[0], b[0])], &P);
-        } else {
-            let negated = P.times(2).minus(b[last]).carried();
-            self.0[0] = Limbs::products([(a[0], b[0]), (a[last], negated)], &P);
-            self.0[last] = Limbs::products([(a[0], b[last]), (a[last], b[0])], &P);
-        }
-        self
-    }
-}
-
-/// Adds each queued point to its slot. No slot comes twice, and no two such points share an x.
+/// Adds each queued point to its slot. The queue has up to `BATCH`, and no slot comes twice.
 pub struct Additions<'a, F> {
     pub slots: &'a mut [Affine<F>],
-    pub queue: &'a [(u32, Affine<F>)],
+    pub queue: &'a [Addition<F>],
+    /// Left alone, like the slots, if a point has the x of its slot.
+    pub done: &'a mut bool,
 }
 
 impl<F: Coordinate> Wide for Additions<'_, F> {
@@ -102,51 +41,67 @@ impl<F: Coordinate> Additions<'_, F> {
         group: usize,
         y: bool,
     ) -> [Eight<L, PARTS>; 2] {
-        let (mut held, mut queued) = ([&self.queue[0].1.x; LANES], [&self.queue[0].1.x; LANES]);
+        let any = [&self.queue[0].point.x; LANES];
+        let (mut held, mut queued, mut negate) = (any, any, 0);
         for lane in 0..LANES {
-            let (slot, q) = &self.queue[(group * LANES + lane).min(self.queue.len() - 1)];
-            let p = &self.slots[*slot as usize];
+            let each = &self.queue[(group * LANES + lane).min(self.queue.len() - 1)];
+            let (p, q) = (&self.slots[each.slot as usize], &each.point);
             (held[lane], queued[lane]) = if y { (&p.y, &q.y) } else { (&p.x, &q.x) };
+            negate |= Mask::from(each.negate) << lane;
         }
-        [Eight::gather(held), Eight::gather(queued)]
+        let queued = Eight::gather(queued);
+        [Eight::gather(held), if y { queued.negated_where(negate) } else { queued }]
     }
 
+    /// Coordinates are stored times 2^384. With the slope times 2^400, its square is in that
+    /// form as it is, and its product with a coordinate is after one shift.
     #[inline(always)]
     fn add<L: Lanes, const PARTS: usize>(self) {
         let groups = self.queue.len().div_ceil(LANES);
-        let mut product = Eight::<L, PARTS>::gather([&F::one(); LANES]);
-        let mut kept = Vec::with_capacity(groups);
+        let mut product = Eight::<L, PARTS>::gather([&F::small(1); LANES]);
+        let mut kept = ArrayVec::<_, { BATCH / LANES }>::new();
         for group in 0..groups {
+            for later in self.queue.iter().skip((group + LOOK_AHEAD) * LANES).take(LANES) {
+                prefetch(&self.slots[later.slot as usize]);
+            }
             let [px, qx] = self.operands(group, false);
-            kept.push((px, qx, product));
-            product = product.mul(qx.sub(px));
+            let run = qx.minus(px, 1).carried();
+            kept.push((run, qx, product));
+            product = product.mul(run).carried();
         }
-        let inverses = invert_all(product.reduced().scatter::<F>());
+        // blst's inverse lacks 2^64 of our form, and the slope is to lack 2^16.
+        let Some(inverses) = divide_all(F::small(1 << 48), product.scatter()) else { return };
         let mut inverse = Eight::gather(inverses.each_ref());
         for group in (0..groups).rev() {
-            let ((px, qx, before), [py, qy]) = (kept[group], self.operands(group, true));
-            let slope = qy.sub(py).mul(inverse.mul(before));
-            inverse = inverse.mul(qx.sub(px));
-            let x = slope.mul(slope).sub(px).sub(qx).reduced();
-            let y = slope.mul(qx.sub(x)).sub(qy).reduced();
-            let (xs, ys) = (x.scatter(), y.scatter());
-            for lane in 0..LANES.min(self.queue.len() - group * LANES) {
-                let slot = self.queue[group * LANES + lane].0 as usize;
-                self.slots[slot] = Affine { x: xs[lane], y: ys[lane] };
+            let ((run, qx, before), [py, qy]) = (kept[group], self.operands(group, true));
+            let reciprocal = inverse.mul(before).carried();
+            inverse = inverse.mul(run).carried();
+            let slope = qy.minus(py, 1).carried().mul(reciprocal).carried();
+            let x = slope.squared().plus(run).minus(qx.plus(qx), 1).carried();
+            let y = slope.shifted_left(16).mul(qx.minus(x, 4).carried()).minus(qy, 1).carried();
+            let (xs, ys, queue) = (x.scatter(), y.scatter(), &self.queue[group * LANES..]);
+            for lane in 0..LANES {
+                if lane < queue.len() {
+                    self.slots[queue[lane].slot as usize] = Affine { x: xs[lane], y: ys[lane] };
+                }
             }
         }
+        *self.done = true;
     }
 }
 
-fn invert_all<F: Coordinate>(values: [F; LANES]) -> [F; LANES] {
-    let mut out = [F::one(); LANES];
+/// None if one of the values is zero.
+fn divide_all<F: Coordinate>(numerator: F, values: [F; LANES]) -> Option<[F; LANES]> {
+    let (mut out, mut product) = ([numerator; LANES], values[0]);
     for lane in 1..LANES {
-        out[lane] = out[lane - 1].mul(&values[lane - 1]);
+        out[lane] = product;
+        product = product.mul(&values[lane]);
     }
-    let mut inverse = out[LANES - 1].mul(&values[LANES - 1]).invert();
-    for lane in (0..LANES).rev() {
-        out[lane] = out[lane].mul(&inverse);
-        inverse = inverse.mul(&values[lane]);
+    let mut rest = (!product.is_zero()).then(|| product.invert().mul(&numerator))?;
+    for lane in (1..LANES).rev() {
+        out[lane] = out[lane].mul(&rest);
+        rest = rest.mul(&values[lane]);
     }
-    out
+    out[0] = rest;
+    Some(out)
 }

@@ -11,8 +11,10 @@ pub trait Lanes: Copy {
     /// Such lanes are not worth inlining, which would add minutes to the build.
     const ARE_EMULATED: bool = false;
 
-    fn load(words: &[u64; LANES]) -> Self;
-    fn words(self) -> [u64; LANES];
+    fn splat(word: u64) -> Self;
+    /// The first word of each lane's pair, and the second.
+    fn from_pairs(pairs: [&[u64; 2]; LANES]) -> [Self; 2];
+    fn to_pairs(words: [Self; 2]) -> [[u64; 2]; LANES];
     fn add(self, other: Self) -> Self;
     fn sub(self, other: Self) -> Self;
     fn and(self, other: Self) -> Self;
@@ -27,11 +29,6 @@ pub trait Lanes: Copy {
     fn negative(self) -> Mask;
     /// `other` where the mask is set.
     fn unless(self, mask: Mask, other: Self) -> Self;
-
-    #[inline(always)]
-    fn splat(word: u64) -> Self {
-        Self::load(&[word; LANES])
-    }
 }
 
 /// Ordinary integers, so that a CPU without the instructions can test all that is built on them.
@@ -52,11 +49,16 @@ fn product(a: u64, b: u64) -> u128 {
 impl Lanes for Emulated {
     const ARE_EMULATED: bool = true;
 
-    fn load(words: &[u64; LANES]) -> Self {
-        Self(*words)
+    fn splat(word: u64) -> Self {
+        Self([word; LANES])
     }
-    fn words(self) -> [u64; LANES] {
-        self.0
+    #[inline(never)]
+    fn from_pairs(pairs: [&[u64; 2]; LANES]) -> [Self; 2] {
+        [0, 1].map(|word| Self(pairs.map(|pair| pair[word])))
+    }
+    #[inline(never)]
+    fn to_pairs(words: [Self; 2]) -> [[u64; 2]; LANES] {
+        std::array::from_fn(|lane| words.map(|word| word.0[lane]))
     }
     fn add(self, other: Self) -> Self {
         self.with(other, u64::wrapping_add)
@@ -97,6 +99,7 @@ impl Lanes for Emulated {
 #[cfg(target_arch = "x86_64")]
 pub(super) mod avx512 {
     use std::arch::x86_64::*;
+    use std::mem::transmute;
 
     use super::{Lanes, Mask, LANES};
 
@@ -110,16 +113,41 @@ pub(super) mod avx512 {
         };
     }
 
+    #[inline(always)]
+    fn joined(pairs: [&[u64; 2]; 4]) -> Ifma {
+        // SAFETY: as in `instruction!`, and each load takes the 16 bytes of a pair.
+        unsafe {
+            let mut all = _mm512_castsi128_si512(_mm_loadu_si128(pairs[0].as_ptr().cast()));
+            all = _mm512_inserti32x4::<1>(all, _mm_loadu_si128(pairs[1].as_ptr().cast()));
+            all = _mm512_inserti32x4::<2>(all, _mm_loadu_si128(pairs[2].as_ptr().cast()));
+            Ifma(_mm512_inserti32x4::<3>(all, _mm_loadu_si128(pairs[3].as_ptr().cast())))
+        }
+    }
+
+    /// Its own inverse.
+    #[inline(always)]
+    fn interleaved([a, b]: [Ifma; 2]) -> [Ifma; 2] {
+        [
+            instruction!(_mm512_unpacklo_epi64(a.0, b.0)),
+            instruction!(_mm512_unpackhi_epi64(a.0, b.0)),
+        ]
+    }
+
     impl Lanes for Ifma {
         #[inline(always)]
-        fn load(words: &[u64; LANES]) -> Self {
-            // SAFETY: both are 64 bytes of integers.
-            Self(unsafe { std::mem::transmute::<[u64; LANES], __m512i>(*words) })
+        fn splat(word: u64) -> Self {
+            instruction!(_mm512_set1_epi64(word as i64))
         }
         #[inline(always)]
-        fn words(self) -> [u64; LANES] {
-            // SAFETY: as in `load`.
-            unsafe { std::mem::transmute::<__m512i, [u64; LANES]>(self.0) }
+        fn from_pairs(p: [&[u64; 2]; LANES]) -> [Self; 2] {
+            let (even, odd) = (joined([p[0], p[2], p[4], p[6]]), joined([p[1], p[3], p[5], p[7]]));
+            interleaved([even, odd])
+        }
+        #[inline(always)]
+        fn to_pairs(words: [Self; 2]) -> [[u64; 2]; LANES] {
+            // SAFETY: both are 128 bytes of integers.
+            let [e, o] = unsafe { transmute::<[Self; 2], [[[u64; 2]; 4]; 2]>(interleaved(words)) };
+            [e[0], o[0], e[1], o[1], e[2], o[2], e[3], o[3]]
         }
         #[inline(always)]
         fn add(self, other: Self) -> Self {

@@ -3,7 +3,7 @@
 // Iterators' closures would keep the instructions from being inlined.
 #![allow(clippy::needless_range_loop)]
 
-use super::lanes::{Lanes, LANES};
+use super::lanes::{Lanes, Mask, LANES};
 
 const BITS: u32 = 52;
 const MASK: u64 = (1 << BITS) - 1;
@@ -35,16 +35,15 @@ fn apart<T>(work: impl FnOnce() -> T) -> T {
     work()
 }
 
+/// Montgomery's R is 2^(52 · N).
 pub struct Modulus<const N: usize> {
     limbs: [u64; N],
     /// −1 / m, modulo 2^52.
     inverse: u64,
-    /// Montgomery's R is 2 to this power, which must lie in the last limb.
-    radix_bits: u32,
 }
 
 impl<const N: usize> Modulus<N> {
-    pub const fn new(words: &[u64], radix_bits: u32) -> Self {
+    pub const fn new(words: &[u64]) -> Self {
         let (mut limbs, mut bit) = ([0; N], 0);
         while bit < 64 * words.len() {
             limbs[bit / 52] |= (words[bit / 64] >> (bit % 64) & 1) << (bit % 52);
@@ -55,7 +54,7 @@ impl<const N: usize> Modulus<N> {
         while inverse.wrapping_mul(words[0]) != 1 {
             inverse = inverse.wrapping_mul(2u64.wrapping_sub(inverse.wrapping_mul(words[0])));
         }
-        Self { limbs, inverse: inverse.wrapping_neg() & MASK, radix_bits }
+        Self { limbs, inverse: inverse.wrapping_neg() & MASK }
     }
 
     /// Not carried, which sums and differences do not need.
@@ -76,24 +75,30 @@ impl<L: Lanes, const N: usize> Limbs<L, N> {
         Self([L::splat(0); N])
     }
 
-    /// `words[w][lane]` is word w of that lane's number.
+    /// From one number for each lane, of an even count of 64-bit words.
     #[inline(always)]
-    pub fn from_words<const W: usize>(words: &[[u64; LANES]; W]) -> Self {
-        let mut out = Self::zero();
+    pub fn gather<const W: usize>(numbers: [&[u64; W]; LANES]) -> Self {
+        let (mut words, mut out) = ([L::splat(0); W], Self::zero());
+        unrolled!(at < W / 2, {
+            let mut pairs = [&[0; 2]; LANES];
+            unrolled!(lane < LANES, { pairs[lane] = &numbers[lane].as_chunks().0[at] });
+            [words[2 * at], words[2 * at + 1]] = L::from_pairs(pairs);
+        });
         unrolled!(i < N, {
             let (word, shift) = (52 * i / 64, 52 * i as u32 % 64);
-            let mut limb = L::load(&words[word]).shift_right(shift);
+            let mut limb = words[word].shift_right(shift);
             if shift > 64 - BITS && word + 1 < W {
-                limb = limb.or(L::load(&words[word + 1]).shift_left(64 - shift));
+                limb = limb.or(words[word + 1].shift_left(64 - shift));
             }
             out.0[i] = limb.and(L::splat(MASK));
         });
         out
     }
 
+    /// The inverse of `gather`, for carried numbers.
     #[inline(always)]
-    pub fn to_words<const W: usize>(self) -> [[u64; LANES]; W] {
-        let (mut words, mut out) = ([L::splat(0); W], [[0; LANES]; W]);
+    pub fn scatter<const W: usize>(self) -> [[u64; W]; LANES] {
+        let (mut words, mut out) = ([L::splat(0); W], [[0; W]; LANES]);
         unrolled!(i < N, {
             let (word, shift) = (52 * i / 64, 52 * i as u32 % 64);
             words[word] = words[word].or(self.0[i].shift_left(shift));
@@ -101,7 +106,10 @@ impl<L: Lanes, const N: usize> Limbs<L, N> {
                 words[word + 1] = self.0[i].shift_right(64 - shift);
             }
         });
-        unrolled!(word < W, { out[word] = words[word].words() });
+        unrolled!(at < W / 2, {
+            let pairs = L::to_pairs([words[2 * at], words[2 * at + 1]]);
+            unrolled!(lane < LANES, { out[lane].as_chunks_mut().0[at] = pairs[lane] });
+        });
         out
     }
 
@@ -135,68 +143,97 @@ impl<L: Lanes, const N: usize> Limbs<L, N> {
     /// Of a carried number below twice the bound.
     #[inline(always)]
     pub fn below(self, bound: Self) -> Self {
-        let mut less = self.minus(bound).carried();
-        let was_below = less.0[N - 1].negative();
-        unrolled!(i < N, { less.0[i] = less.0[i].unless(was_below, self.0[i]) });
-        less
+        let less = self.minus(bound).carried();
+        less.unless(less.0[N - 1].negative(), self)
     }
 
-    /// `Σ a · b / R`, which is below `Σ a · b / R + m`. The factors are carried, and so is this.
+    /// `other` where the mask is set.
+    #[inline(always)]
+    pub fn unless(mut self, mask: Mask, other: Self) -> Self {
+        unrolled!(i < N, { self.0[i] = self.0[i].unless(mask, other.0[i]) });
+        self
+    }
+
+    /// Of a carried number that has so many bits to spare.
+    #[inline(always)]
+    pub fn shifted_left(self, bits: u32) -> Self {
+        let mut out = self;
+        unrolled!(i < N, { out.0[i] = self.0[i].shift_left(bits).and(L::splat(MASK)) });
+        unrolled!(i < N - 1, {
+            out.0[i + 1] = out.0[i + 1].or(self.0[i].shift_right(BITS - bits))
+        });
+        out
+    }
+
+    /// `Σ a · b / R`, which is below `Σ a · b / R + m`. The factors are carried, and this is not.
     #[inline(always)]
     pub fn products<const TERMS: usize>(
         terms: [(Self, Self); TERMS],
         modulus: &Modulus<N>,
     ) -> Self {
-        inlined_if_real!(L, { Self::multiply(terms, modulus) })
-    }
-
-    #[inline(always)]
-    fn multiply<const TERMS: usize>(terms: [(Self, Self); TERMS], modulus: &Modulus<N>) -> Self {
-        let (m, mut sum, zero) = (modulus.times::<L>(1), Self::zero().0, L::splat(0));
-        let last_bits = modulus.radix_bits - BITS * (N as u32 - 1);
-        unrolled!(round < N, {
-            // Two sets of sums, so that each chain of dependent instructions is half as long.
-            let mut high = [zero; N];
-            unrolled!(term < TERMS, {
-                let (a, b) = (terms[term].0 .0, terms[term].1 .0[round]);
-                unrolled!(i < N, {
-                    sum[i] = sum[i].plus_low(a[i], b);
-                    high[i] = high[i].plus_high(a[i], b);
+        inlined_if_real!(L, {
+            let mut sum = Product::zero();
+            unrolled!(round < N, {
+                unrolled!(term < TERMS, {
+                    let (a, b) = terms[term];
+                    unrolled!(i < N, { sum.add(round + i, a.0[i], b.0[round]) });
                 });
+                sum.clear_limb(round, modulus);
             });
-            let is_short = round == N - 1 && last_bits < BITS;
-            let mut q = zero.plus_low(sum[0], L::splat(modulus.inverse));
-            if is_short {
-                q = q.and(L::splat((1 << last_bits) - 1));
-            }
-            unrolled!(i < N, {
-                sum[i] = sum[i].plus_low(m.0[i], q);
-                high[i] = high[i].plus_high(m.0[i], q);
-            });
-            let lowest = sum[0];
-            unrolled!(i < N - 1, { high[i] = high[i].add(sum[i + 1]) });
-            high[0] = high[0].add(lowest.shift_right(BITS));
-            sum = high;
-            if is_short {
-                // A whole limb was dropped, and only `last_bits` of it should have been.
-                sum = Self(sum).carried().shifted_in(lowest.and(L::splat(MASK)), last_bits).0;
-            }
-        });
-        match last_bits < BITS {
-            true => Self(sum),
-            false => Self(sum).carried(),
-        }
+            sum.upper_half()
+        })
     }
 
-    /// `(self · 2^52 + lowest) / 2^bits`.
+    /// As `products`, with each mixed term computed once.
     #[inline(always)]
-    fn shifted_in(self, lowest: L, bits: u32) -> Self {
-        let mut out = self;
-        unrolled!(i < N, {
-            let upper = self.0[i].shift_left(BITS - bits).and(L::splat(MASK));
-            let lower = if i == 0 { lowest } else { self.0[i.saturating_sub(1)] };
-            out.0[i] = lower.shift_right(bits).or(upper);
-        });
+    pub fn squared(self, modulus: &Modulus<N>) -> Self {
+        inlined_if_real!(L, {
+            let mut sum = Product::zero();
+            unrolled!(j < N, {
+                unrolled!(i < j, { sum.add(i + j, self.0[i], self.0[j]) });
+            });
+            unrolled!(i < N, {
+                for at in 2 * i..2 * i + 2 {
+                    sum.0[at] = sum.0[at].add(sum.0[at]);
+                }
+                sum.add(2 * i, self.0[i], self.0[i]);
+            });
+            unrolled!(round < N, { sum.clear_limb(round, modulus) });
+            sum.upper_half()
+        })
+    }
+}
+
+/// Twice as many limbs as the longest number has, not carried.
+struct Product<L>([L; 16]);
+
+impl<L: Lanes> Product<L> {
+    #[inline(always)]
+    fn zero() -> Self {
+        Self([L::splat(0); 16])
+    }
+
+    #[inline(always)]
+    fn add(&mut self, at: usize, a: L, b: L) {
+        self.0[at] = self.0[at].plus_low(a, b);
+        self.0[at + 1] = self.0[at + 1].plus_high(a, b);
+    }
+
+    /// Adds the multiple of the modulus that makes the lowest remaining limb zero.
+    #[inline(always)]
+    fn clear_limb<const N: usize>(&mut self, at: usize, modulus: &Modulus<N>) {
+        let (m, lowest) = (modulus.times::<L>(1).0, self.0[at]);
+        let q = L::splat(0).plus_low(lowest, L::splat(modulus.inverse));
+        // The limb would be rounded up to a multiple of 2^52, so its carry need not wait for q.
+        let carry = lowest.add(L::splat(MASK)).shift_right(BITS);
+        self.0[at + 1] = self.0[at + 1].add(carry).plus_high(m[0], q);
+        unrolled!(i < N - 1, { self.add(at + i + 1, m[i + 1], q) });
+    }
+
+    #[inline(always)]
+    fn upper_half<const N: usize>(self) -> Limbs<L, N> {
+        let mut out = Limbs::zero();
+        unrolled!(i < N, { out.0[i] = self.0[N + i] });
         out
     }
 }

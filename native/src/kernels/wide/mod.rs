@@ -1,6 +1,7 @@
 //! Kernels that work on eight numbers at once, with AVX-512 IFMA where the CPU has it.
 
 pub mod additions;
+pub mod coordinates;
 mod lanes;
 mod limbs;
 pub mod tiles;
@@ -32,7 +33,7 @@ impl Wide for Products {
         }
         match self.scalars {
             true => repeat::<L, 5>(self.rounds, &tiles::R),
-            false => repeat::<L, 8>(self.rounds, &additions::P),
+            false => repeat::<L, 8>(self.rounds, &coordinates::P),
         }
     }
 }

@@ -4,6 +4,7 @@
 
 use blst::blst_fr;
 use blstrs::Scalar;
+use ff::Field;
 
 use super::limbs::{Limbs, Modulus};
 use super::{Lanes, Wide, LANES};
@@ -13,7 +14,7 @@ use crate::kernels::residue::{Residue, ORDER};
 pub const MAX_LEVELS: usize = 7;
 
 /// 2^260 is above 35r, so a product with a twiddle is below 2r, whatever the other factor.
-pub(super) const R: Modulus<5> = Modulus::new(&ORDER, 260);
+pub(super) const R: Modulus<5> = Modulus::new(&ORDER);
 
 type Eight<L> = Limbs<L, 5>;
 
@@ -29,22 +30,18 @@ impl From<Scalar> for Factor {
 
 #[inline(always)]
 fn gather<L: Lanes>(values: &[Residue], stride: usize) -> Eight<L> {
-    let mut words = [[0; LANES]; 4];
+    let mut numbers = [&[0; 4]; LANES];
     for lane in 0..LANES {
-        for word in 0..4 {
-            words[word][lane] = values[lane * stride].0[word];
-        }
+        numbers[lane] = &values[lane * stride].0;
     }
-    Limbs::from_words(&words)
+    Limbs::gather(numbers)
 }
 
 #[inline(always)]
 fn scatter<L: Lanes>(eight: Eight<L>, values: &mut [Residue], stride: usize) {
-    let words: [[u64; LANES]; 4] = eight.to_words();
+    let numbers = eight.scatter();
     for lane in 0..LANES {
-        for word in 0..4 {
-            values[lane * stride].0[word] = words[word][lane];
-        }
+        values[lane * stride].0 = numbers[lane];
     }
 }
 
@@ -53,9 +50,10 @@ fn splat<L: Lanes>(factor: &Factor) -> Eight<L> {
     gather(std::slice::from_ref(&factor.0), 0)
 }
 
+/// Only `factor` need be carried.
 #[inline(always)]
 fn times<L: Lanes>(value: Eight<L>, factor: Eight<L>) -> Eight<L> {
-    Limbs::products([(value, factor)], &R)
+    Limbs::products([(value.carried(), factor)], &R)
 }
 
 /// `twiddles` is in the order of a heap: block b at depth d has number `2^d + b − 1`.
@@ -71,10 +69,9 @@ fn transform<L: Lanes>(tile: &mut [Eight<L>], twiddles: &[Eight<L>], forward: bo
                 let (x, y) = (tile[at], tile[at + half]);
                 (tile[at], tile[at + half]) = if forward {
                     let product = times(y, twiddle);
-                    (x.plus(product).carried(), x.plus(twice).minus(product).carried())
+                    (x.plus(product), x.plus(twice).minus(product))
                 } else {
-                    let difference = x.plus(twice).minus(y).carried();
-                    (x.plus(y).carried().below(twice), times(difference, twiddle))
+                    (x.plus(y).carried().below(twice), times(x.plus(twice).minus(y), twiddle))
                 };
             }
         }
@@ -84,6 +81,7 @@ fn transform<L: Lanes>(tile: &mut [Eight<L>], twiddles: &[Eight<L>], forward: bo
 /// What `transform` left, below r.
 #[inline(always)]
 fn reduced<L: Lanes>(mut value: Eight<L>, forward: bool) -> Eight<L> {
+    value = value.carried();
     if forward {
         value = value.below(R.times(8)).below(R.times(4)).below(R.times(2));
     }
@@ -141,7 +139,7 @@ impl Wide for Leaves<'_> {
             let first = gather::<L>(&self.firsts[depth].map(|factor| factor.0), 1);
             twiddles.push(first);
             for part in 1..1 << depth {
-                twiddles.push(times(first, splat(&self.ratios[part])));
+                twiddles.push(times(first, splat(&self.ratios[part])).carried());
             }
         }
         for at in 0..len {
@@ -150,6 +148,29 @@ impl Wide for Leaves<'_> {
         transform(&mut tile, &twiddles, self.forward);
         for at in 0..len {
             scatter(reduced(tile[at], self.forward), &mut self.values[at..], len);
+        }
+    }
+}
+
+/// `target` becomes `(target − other) · factor` or, with no factor, `target · other`.
+pub struct Pointwise<'a> {
+    pub target: &'a mut [[Residue; LANES]],
+    pub other: &'a [[Residue; LANES]],
+    pub factor: Option<Factor>,
+}
+
+impl Wide for Pointwise<'_> {
+    #[inline(always)]
+    fn run<L: Lanes>(self) {
+        // This one makes a `Factor` of a plain value.
+        let factor = splat::<L>(&self.factor.unwrap_or_else(|| Scalar::ONE.shl(260).into()));
+        for (target, other) in self.target.iter_mut().zip(self.other) {
+            let (x, y) = (gather(target, 1), gather(other, 1));
+            let result = match self.factor {
+                Some(_) => times(x.plus(R.times(1)).minus(y), factor),
+                None => times(times(x, factor), y),
+            };
+            scatter(reduced(result, false), target, 1);
         }
     }
 }
