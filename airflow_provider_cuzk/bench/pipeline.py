@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from functools import partial
 
 from airflow_provider_cuzk.bench.memory import family_usage
 from airflow_provider_cuzk.jobs.job import Job
@@ -65,14 +66,10 @@ def run(
         plan = engine.plan(source, {})
         if gpu_seconds is None:
             result.reports.extend(engine.finish(plan).reports)
-            return
-
-        def partition(index: int) -> None:
-            result.reports.append(engine.synthesize(plan.job_id, index, ahead=False))
-            result.reports.append(engine.simulate(plan.job_id, index, gpu_seconds))
-
-        with ThreadPoolExecutor(engine.host.slots + 1) as partitions:
-            list(partitions.map(partition, range(plan.partitions)))
+        else:
+            result.reports.extend(
+                engine.work_through(plan, partial(engine.simulate, seconds=gpu_seconds))
+            )
 
     try:
         with monitor, ThreadPoolExecutor(parallel) as pool:

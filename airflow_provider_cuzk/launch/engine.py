@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from functools import partial
 from pathlib import Path
 
 from airflow_provider_cuzk.errors import BadInputError
@@ -111,15 +112,30 @@ class Engine:
         self, plan: Plan, *, redo_before: float = 0, advance: Callable[[], None] = lambda: None
     ) -> Result:
         """Every step after the plan, with no scheduler. `advance` hears of each one done."""
+        self.work_through(plan, partial(self.prove, redo_before=redo_before), redo_before, advance)
+        return self.assemble(plan.job_id)
+
+    def work_through(
+        self,
+        plan: Plan,
+        prove: Callable[[str, int], StepReport],
+        redo_before: float = 0,
+        advance: Callable[[], None] = lambda: None,
+    ) -> list[StepReport]:
+        """Synthesizes each partition and hands it to `prove`, several at a time."""
         syntheses = max(1, usable_threads() // 2)
         synthesizing = threading.Semaphore(syntheses)
 
-        def partition(index: int) -> None:
+        def partition(index: int) -> tuple[StepReport, StepReport]:
             with synthesizing:
-                self.synthesize(plan.job_id, index, redo_before=redo_before, ahead=False)
+                synthesis = Synthesis(self.host, self._partition(plan.job_id, index)[0])
+                witnessed = synthesis.run(
+                    plan, self._caller, redo_before=redo_before, ahead=False, inline=True
+                )
             advance()
-            self.prove(plan.job_id, index, redo_before=redo_before)
+            proved = prove(plan.job_id, index)
             advance()
+            return witnessed, proved
 
         # The number of threads is what bounds the witnesses made ahead.
         with ThreadPoolExecutor(self.host.slots + syntheses) as pool:
@@ -130,7 +146,7 @@ class Engine:
             except BaseException:
                 self.cancellation.request()
                 raise
-        return self.assemble(plan.job_id)
+        return [report for future in futures for report in future.result()]
 
     def preload(self, proof_type: ProofType) -> None:
         """Has a prover compile the circuit and load the SRS, so that it pays for the pages."""

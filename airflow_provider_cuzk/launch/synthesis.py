@@ -17,9 +17,11 @@ from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, sho
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.claims import leading
 from airflow_provider_cuzk.launch.host import Host, Reservation
+from airflow_provider_cuzk.launch.processes import ProcessLauncher
 from airflow_provider_cuzk.launch.trace import Trace
 from airflow_provider_cuzk.launch.vigil import LogRelay, PulseWatch, Vigil
 from airflow_provider_cuzk.resources.cgroups import usable_threads
+from airflow_provider_cuzk.resources.monitor import GrowthGauge
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.runner import planning
 from airflow_provider_cuzk.runner.partition import (
@@ -29,9 +31,12 @@ from airflow_provider_cuzk.runner.partition import (
     reused_report,
 )
 from airflow_provider_cuzk.runner.protocol import Message, SynthesisOrder
+from airflow_provider_cuzk.runner.synthesis import synthesize
 
 _POLL_SECONDS = 0.1
 _INSPECT_SECONDS = 2
+_BRIEF_VARIABLES = 1 << 22
+"""The witness of so many takes less time than the start of a process."""
 
 
 class Synthesis:
@@ -47,7 +52,10 @@ class Synthesis:
             return None
         return cls(host, JobFiles.in_store(host.settings.store, match[1]).partition(int(match[2])))
 
-    def run(self, plan: Plan, caller: Caller, *, redo_before: float, ahead: bool) -> StepReport:
+    def run(
+        self, plan: Plan, caller: Caller, *, redo_before: float, ahead: bool, inline: bool = False
+    ) -> StepReport:
+        """With `inline`, a brief synthesis that would get no container is done in this process."""
         host, files = self._host, self.files
         with leading(files, "synthesize", caller, self.stop):
             if report := self._rejoin(caller):
@@ -58,13 +66,17 @@ class Synthesis:
                 caller.log(f"Partition {files.index} has its proof or its witness already")
                 return reused_report(files, "synthesize")
             self._require_share(plan, caller)
-            witness_bytes = shape_of(plan.statement.proof_type).witness_bytes
+            shape = shape_of(plan.statement.proof_type)
+            is_brief = shape.variables <= _BRIEF_VARIABLES
             with (
                 host.reserve(sizing.for_synthesis(plan, files, ahead=ahead), caller) as reservation,
                 sizing.learning_from_kills(files, reservation),
             ):
-                require_room(files.directory, witness_bytes, "the witness")
-                worker = self._start(reservation, redo_before)
+                require_room(files.directory, shape.witness_bytes, "the witness")
+                order = self._order(reservation, redo_before)
+                if inline and is_brief and isinstance(host.launcher, ProcessLauncher):
+                    return synthesize(order, GrowthGauge(), None, caller.log)
+                worker = self._start(order, reservation)
                 caller.log(f"Synthesizing in {worker.description}")
                 return self._follow(worker, caller)
 
@@ -73,12 +85,14 @@ class Synthesis:
             worker.remove()
             if worker.is_running():
                 raise LaunchError(f"{worker.description} could not be removed")
-        self._remove(None)
+        self._remove_leavings()
         self._host.announce()
 
-    def _remove(self, worker: Worker | None) -> None:
-        if worker:
-            worker.remove()
+    def _remove(self, worker: Worker) -> None:
+        worker.remove()
+        self._remove_leavings()
+
+    def _remove_leavings(self) -> None:
         for path in self.files.outcome, self.files.pulse:
             path.unlink(missing_ok=True)
 
@@ -96,7 +110,9 @@ class Synthesis:
                 caller.log(f"Starting anew, because {error.message}")
             finally:
                 self._host.announce()
-        self._remove(worker)
+        if worker:
+            worker.remove()
+        self._remove_leavings()
         return None
 
     def _require_share(self, plan: Plan, caller: Caller) -> None:
@@ -106,9 +122,9 @@ class Synthesis:
             with self._host.reserve(need, caller):
                 planning.restore_share(self.files, plan)
 
-    def _start(self, reservation: Reservation, redo_before: float) -> Worker:
-        files, launcher = self.files, self._host.launcher
-        order = SynthesisOrder(
+    def _order(self, reservation: Reservation, redo_before: float) -> SynthesisOrder:
+        files = self.files
+        return SynthesisOrder(
             host=socket.gethostname(),
             job=files.job.directory,
             partition=files.index,
@@ -118,6 +134,9 @@ class Synthesis:
             outcome=files.outcome,
             pulse=files.pulse,
         )
+
+    def _start(self, order: SynthesisOrder, reservation: Reservation) -> Worker:
+        files, launcher = self.files, self._host.launcher
         launcher.share(files.job.directory)
         launcher.share(files.directory)
         return launcher.start(

@@ -20,7 +20,8 @@ def run_synthesis(order: SynthesisOrder, confinement: Confinement) -> int:
     try:
         with holding(order.grant.hold):
             confinement.require_room(order.grant.estimate_bytes)
-            report = synthesize(order, confinement, partial(print, flush=True))
+            limit, log = confinement.limit().bytes, partial(print, flush=True)
+            report = synthesize(order, confinement.gauge, limit, log)
         outcome = Message(done=True, report=report)
     except Exception as error:
         if not isinstance(error, CuzkError | OSError):
