@@ -14,6 +14,9 @@ from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.pools import Pool
 from airflow_provider_cuzk.settings import Settings
 
+UNFINISHED = ("queued", "running")
+"""The states of a run that has not ended."""
+
 _POLL_SECONDS = 0.5
 _PATIENCE_SECONDS = 300
 """How long a wait outlasts an API server that is restarting."""
@@ -128,7 +131,7 @@ class AirflowClient:
 
     def cancel(self, run: Run) -> None:
         """Marks it failed, which stops its running tasks."""
-        if self.state(run) in ("queued", "running"):
+        if self.state(run) in UNFINISHED:
             self.call("PATCH", run.path, json={"state": "failed"})
 
     def tasks(self, run: Run) -> list[Task]:

@@ -35,7 +35,7 @@ def step_failed(kind: str, step: str, error: CuzkError) -> None:
 
 def host_memory(state: "State") -> None:
     figures = {
-        "reserved_bytes": state.used_bytes - state.cached_bytes,
+        "reserved_bytes": state.reserved_bytes,
         "cached_bytes": state.cached_bytes,
         "waiters": len(state.waiting),
     }

@@ -17,8 +17,6 @@ from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.client import Run, missing_dag, paused_dag
 from airflow_provider_cuzk.errors import CuzkError
 
-UNFINISHED = ("queued", "running")
-
 
 def run_state(run: Run) -> str | None:
     """None if there is no such run."""

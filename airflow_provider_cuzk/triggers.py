@@ -8,10 +8,10 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from airflow_provider_cuzk.client import AirflowClient, Run
+from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.hooks.cuzk import airflow_settings
-from airflow_provider_cuzk.task_api import UNFINISHED, run_state
+from airflow_provider_cuzk.task_api import run_state
 
 
 def withdraw(run: Run, warn: Callable[[str], None]) -> None:

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from airflow_provider_cuzk import submission
-from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.client import UNFINISHED, Run
 from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.proof_types import default_type
@@ -46,7 +46,7 @@ def measure(
 
     def is_saturated(runs: list[Run]) -> bool:
         airflow.require_alive()
-        if not any(client.state(run) in ("queued", "running") for run in runs[-1:]):
+        if not any(client.state(run) in UNFINISHED for run in runs[-1:]):
             raise CuzkError("the PoRep queue ran dry before the measurement", "Raise --queued.")
         granted = airflow.host.ledger.review().granted
         return sum(entry.step == "prove" for entry in granted) >= airflow.host.slots

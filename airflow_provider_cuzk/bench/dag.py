@@ -7,7 +7,7 @@ from pathlib import Path
 import sqlalchemy
 
 from airflow_provider_cuzk import submission
-from airflow_provider_cuzk.client import AirflowClient, Run
+from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, Run
 from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.job import Job
@@ -45,7 +45,7 @@ def run(
 
     started, runs = time.time(), [start(job) for job in jobs]
     for each in runs:
-        while client.state(each) in ("queued", "running"):
+        while client.state(each) in UNFINISHED:
             airflow.require_alive()
             time.sleep(_POLL_SECONDS)
         if client.state(each) != "success":

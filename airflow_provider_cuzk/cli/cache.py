@@ -36,7 +36,7 @@ def list_(as_json: bool) -> None:
     names = {each.parameter_name: str(each) for each in types}
     facts, rows = [], []
     for name, file in state.cached.items():
-        path, users = Path(name), sum(name in entry.resident for entry in state.granted)
+        path, users = Path(name), state.users_of(name)
         resident, idle = resident_bytes(path), 0 if users else round(time.time() - file.last_used)
         what: dict[str, object] = {
             "circuit": names.get(path.stem, path.stem),

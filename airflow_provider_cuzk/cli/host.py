@@ -25,7 +25,7 @@ def budget(as_json: bool) -> None:
     host = common.this_host()
     state, figures = host.ledger.review(), asdict(host.budget)
     del figures["warning"]
-    reserved = state.used_bytes - state.cached_bytes
+    reserved = state.reserved_bytes
     entries = [
         {
             "work": entry.label,

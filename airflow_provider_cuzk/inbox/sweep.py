@@ -5,6 +5,7 @@ import os
 import re
 from collections import Counter
 
+from airflow_provider_cuzk.client import UNFINISHED
 from airflow_provider_cuzk.errors import BadInputError, ConfigurationError, CuzkError, printable
 from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
 from airflow_provider_cuzk.inbox.outbox import Outbox
@@ -14,7 +15,7 @@ from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.submission import stage
-from airflow_provider_cuzk.task_api import UNFINISHED, TaskApi
+from airflow_provider_cuzk.task_api import TaskApi
 
 
 class Sweep:

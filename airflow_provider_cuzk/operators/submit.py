@@ -7,10 +7,10 @@ from typing import Any
 from airflow.sdk import Context
 
 from airflow_provider_cuzk import xcoms
-from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.client import UNFINISHED, Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.operators.inputs import InputOperator
-from airflow_provider_cuzk.task_api import UNFINISHED, TaskApi, show_label
+from airflow_provider_cuzk.task_api import TaskApi, show_label
 from airflow_provider_cuzk.triggers import ProofRunTrigger, withdraw
 
 

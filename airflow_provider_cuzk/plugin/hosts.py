@@ -34,7 +34,7 @@ class HostView:
         return {
             "idle provers": status.idle_provers_bytes,
             "cached": ledger.cached_bytes,
-            "reserved": ledger.used_bytes - ledger.cached_bytes,
+            "reserved": ledger.reserved_bytes,
             "free": max(0, status.budget_bytes - status.idle_provers_bytes - ledger.used_bytes),
         }
 
@@ -49,7 +49,7 @@ def load(store: Path) -> list[HostView]:
                 names.get(Path(path).stem, Path(path).stem),
                 "SRS" if path.endswith(".params") else "PCE",
                 file.bytes,
-                sum(path in entry.resident for entry in status.ledger.granted),
+                status.ledger.users_of(path),
                 file.last_used,
             )
             for path, file in status.ledger.cached.items()

@@ -14,12 +14,11 @@ from sqlalchemy import and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_cuzk import xcoms
-from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.client import UNFINISHED, Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.jobs.values import parse_miner, parse_number
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.task_api import UNFINISHED
 
 PAGE_ROWS = 25
 

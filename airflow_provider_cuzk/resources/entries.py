@@ -96,4 +96,11 @@ class State(BaseModel):
 
     @property
     def used_bytes(self) -> int:
-        return sum(entry.bytes for entry in self.granted) + self.cached_bytes
+        return self.reserved_bytes + self.cached_bytes
+
+    @property
+    def reserved_bytes(self) -> int:
+        return sum(entry.bytes for entry in self.granted)
+
+    def users_of(self, path: str) -> int:
+        return sum(path in entry.resident for entry in self.granted)
