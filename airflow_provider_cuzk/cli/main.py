@@ -1,5 +1,6 @@
 """The command's entry point. Commands import what they need when they run, to start quickly."""
 
+import os
 import signal
 import sys
 
@@ -59,6 +60,7 @@ for command in (
 
 
 def main() -> None:
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin as numpy starts.
     # Like Ctrl-C, so that containers and the embedded Airflow are stopped on the way out.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:

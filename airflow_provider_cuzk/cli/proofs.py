@@ -10,6 +10,7 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.launch import spawning
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.units import MiB
 
@@ -98,6 +99,10 @@ def prove(
     **flags: object,
 ) -> None:
     """Prove an input on this host, with no scheduler."""
+    settings = Settings.from_environment()
+    if settings.launcher == "process":
+        spawning.keep_one_ready(settings.home)
+
     from collections import deque
 
     from airflow_provider_cuzk.errors import LaunchError
@@ -107,7 +112,7 @@ def prove(
     common.require_writable(out, input_path(file))
     recent: deque[str] = deque(maxlen=20)
     log = common.say if verbose else recent.append
-    engine = Engine(Settings.from_environment(), log, common.warn, waiting=common.say)
+    engine = Engine(settings, log, common.warn, waiting=common.say)
     engine.cancellation.deadline = deadline
     plan = engine.plan(file, flags)
     try:

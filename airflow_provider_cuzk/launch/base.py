@@ -15,6 +15,9 @@ RUNNER_ENVIRONMENT = {
     "PYTHONUNBUFFERED": "1",
     # glibc would otherwise learn to keep blocks of up to 32 MiB after they are freed.
     "MALLOC_MMAP_THRESHOLD_": str(1 << 20),
+    # Smaller blocks stay for the next kernel, in the one heap that `malloc_trim` frees whole.
+    "MALLOC_TRIM_THRESHOLD_": str(32 << 20),
+    "MALLOC_ARENA_MAX": "1",
 }
 
 _MAX_LINE_BYTES = 4096

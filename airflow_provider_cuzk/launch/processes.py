@@ -1,6 +1,5 @@
 """The process launcher, for hosts without a Docker engine."""
 
-import os
 import subprocess
 import sys
 import time
@@ -12,9 +11,8 @@ import psutil
 
 from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.files import publish, read_number
+from airflow_provider_cuzk.launch import spawning
 from airflow_provider_cuzk.launch.base import (
-    RUNNER_ENVIRONMENT,
-    RUNNER_MODULE,
     Allowance,
     Exit,
     WorkerSpec,
@@ -107,17 +105,7 @@ class ProcessLauncher:
         limit_file = stem.with_suffix(".limit")
         publish(limit_file, str(spec.memory.private_bytes))
         own = {LIMIT_FILE_VARIABLE: str(limit_file), "CUDA_VISIBLE_DEVICES": spec.gpu_uuid}
-        with stem.with_suffix(".log").open("wb") as log:
-            child = subprocess.Popen(
-                [sys.executable, "-P", "-m", RUNNER_MODULE, spec.order],
-                stdin=subprocess.DEVNULL,
-                stdout=log,
-                stderr=log,
-                cwd="/",
-                env=os.environ | RUNNER_ENVIRONMENT | own,
-                # Airflow kills a task's whole process group, and a prover serves many tasks.
-                start_new_session=True,
-            )
+        child = spawning.start(spec.order, stem.with_suffix(".log"), own)
         started = _start_ticks(child.pid) or "ended"
         publish(stem.with_suffix(".pid"), f"{child.pid} {started}")
         return ProcessWorker(stem, child.pid, started, child)

@@ -74,8 +74,9 @@ def pipelines_on(device: Device, shape: Shape, wanted: int) -> int:
 
 def _msm_bytes(points: int, group: Group, threads: int) -> int:
     """Follows `msm.rs`: all windows' buckets, each share's queues, and one decoded chunk."""
+    per_bucket = 1 if points < _MSM_CHUNK else 2
     _, windows, bits = min(
-        (count * (points + (1 << width)), count, width)
+        (count * (points + (per_bucket << (width - 1))), count, width)
         for width in range(2, 21)
         for count in [-(-255 // width)]
     )

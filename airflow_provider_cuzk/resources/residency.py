@@ -22,6 +22,16 @@ def load(mapped: Bytes, check: Callable[[], None]) -> None:
         mapped[start : start + _PIECE : mmap.PAGESIZE].max()
 
 
+def advise(mapped: Bytes, *, streams: bool) -> None:
+    """What streams is read ahead in large pieces, and is the first to leave the cache."""
+    offset = mapped.ctypes.data % mmap.PAGESIZE
+    start, size = (
+        ctypes.c_void_p(mapped.ctypes.data - offset),
+        ctypes.c_size_t(len(mapped) + offset),
+    )
+    _libc.madvise(start, size, mmap.MADV_SEQUENTIAL if streams else mmap.MADV_NORMAL)
+
+
 def drop(path: Path) -> None:
     """Frees the pages that no process maps. So each prover calls it after it unmaps."""
     with suppress(OSError), path.open("rb") as file:

@@ -1,8 +1,11 @@
 """The entry point of worker containers and processes: `python -m` this package with an order."""
 
+import json
+import os
 import sys
 import traceback
 from functools import partial
+from pathlib import Path
 
 from pydantic import TypeAdapter
 
@@ -46,5 +49,17 @@ def main(argument: str) -> int:
     return 0
 
 
+def await_order() -> str:
+    """For a process that was started ahead. It also learns of its log and environment late."""
+    if not (message := sys.stdin.buffer.read()):
+        sys.exit()
+    order, log, environment = json.loads(message)
+    os.environ.update(environment)
+    with Path(log).open("ab") as file:
+        for stream in sys.stdout, sys.stderr:
+            os.dup2(file.fileno(), stream.fileno())
+    return str(order)
+
+
 if __name__ == "__main__":
-    sys.exit(main(sys.argv[1]))
+    sys.exit(main(await_order() if sys.argv[1] == "-" else sys.argv[1]))

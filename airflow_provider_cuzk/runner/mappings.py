@@ -62,11 +62,14 @@ class Mappings:
             key = parameters.proving_key()
             circuit = load_circuit(parameters.proof_type, self._circuits, log)
             mapped = self._mapped[path] = Mapped(_stamps(path, compiled), key, circuit)
+        for points in mapped.key.sections:
+            residency.advise(points.data, streams=True)
         if path in resident:
             # One reader at a time: the disk is read once, in order, and one cgroup pays.
             with locked(self._locks / f"{path.stem}.load", check):
                 for points in mapped.key.sections:
                     residency.load(points.data, check)
+                    residency.advise(points.data, streams=False)
         return mapped
 
     def forget(self, parameters: ParameterSet) -> None:

@@ -9,10 +9,11 @@ from airflow_provider_cuzk.backends.cpu import CpuBackend
 from tests.support import vectors
 
 
-def test_msm_over_more_than_one_chunk():
+@pytest.mark.parametrize("kernels", [name for name in _native.kernel_names() if name != "emulated"])
+def test_msm_over_more_than_one_chunk(kernels):
     count = (1 << 17) + 3
     logarithms, scalars = vectors.scalars(count), vectors.scalars(count, 1)
-    total = CpuBackend().msm(vectors.multiples(Group.G1, logarithms), to_scalars(scalars))
+    total = CpuBackend(kernels).msm(vectors.multiples(Group.G1, logarithms), to_scalars(scalars))
     expected = sum(x * y for x, y in zip(logarithms, scalars, strict=True))
     assert total == vectors.point(Group.G1, expected)
 

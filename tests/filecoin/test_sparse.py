@@ -28,6 +28,15 @@ def test_they_satisfy_the_circuit(kind, tmp_path):
     assert diagnosis.satisfies(material.circuit(kind), proving.witness(job, 0, tmp_path))
 
 
+@pytest.mark.slow
+@pytest.mark.parametrize("kind", [Kind.POREP, Kind.SNAP_DEALS, Kind.WINNING_POST])
+def test_a_last_partition_of_mainnet_size_satisfies_its_circuit(kind, tmp_path):
+    """Only this size has eleven layers, and SnapDeals' longer paths and choice of regions."""
+    job = sample_job(default_type(kind, "32GiB"))
+    witness = proving.witness(job, job.statement.partitions - 1, tmp_path)
+    assert diagnosis.satisfies(material.circuit(kind, "32GiB"), witness)
+
+
 @pytest.mark.parametrize("number", [13, 18])
 def test_a_type_whose_challenges_follow_from_the_replica_has_none(number):
     with pytest.raises(BadInputError, match="needs a sealed sector"):

@@ -30,7 +30,10 @@ def job(options, engine, tmp_path):
 
 
 @pytest.mark.parametrize("step", STEPS)
-def test_a_second_command_takes_over_from_one_that_was_killed(job, cuzk, step):
+def test_a_second_command_takes_over_from_one_that_was_killed(request, cuzk, step):
+    if step == "synthesize":  # So small a one gets a worker only if that is a container.
+        request.getfixturevalue("in_docker")
+    job = request.getfixturevalue("job")
     with job.stalled(step):
         first = cuzk.start("prove", job.source, "--out", "proof")
         job.worker(step)

@@ -10,6 +10,7 @@ from filelock import FileLock
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.jobs.inputs import read_job
 from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.launch.base import RUNNER_MODULE
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.runner.planning import plan
 from airflow_provider_cuzk.runner.pulse import last_beat
@@ -113,7 +114,7 @@ class Subject:
 
 def _is_open_in_a_prover(path):
     for process in psutil.process_iter(["cmdline"]):
-        if '"order":"serve"' in " ".join(process.info["cmdline"] or ()):
+        if RUNNER_MODULE in (process.info["cmdline"] or ()):
             with suppress(psutil.Error):
                 if any(file.path == path for file in process.open_files()):
                     return True

@@ -3,7 +3,7 @@
 use group::Group;
 
 use super::curve::{Affine, Coordinate};
-use super::memory::{huge_vector, prefetch};
+use super::memory::{huge_vector, prefetch, Forecast};
 use super::wide::additions::Additions;
 use super::wide::Kernels;
 
@@ -38,6 +38,7 @@ pub struct Buckets<F> {
     /// For each queued addition: its denominator, and the product of those before it.
     denominators: Vec<(F, F)>,
     returning: Vec<(u32, Affine<F>)>,
+    forecast: Forecast,
 }
 
 impl<F: Coordinate> Buckets<F> {
@@ -47,9 +48,10 @@ impl<F: Coordinate> Buckets<F> {
             slots: huge_vector(Affine::default(), count, count + 2 * BATCH),
             states: vec![EMPTY; count],
             spare_owners: Vec::new(),
-            queue: Vec::new(),
+            queue: Vec::with_capacity(BATCH),
             denominators: Vec::new(),
             returning: Vec::new(),
+            forecast: Forecast::default(),
         }
     }
 
@@ -61,17 +63,51 @@ impl<F: Coordinate> Buckets<F> {
         }
     }
 
-    /// Says that a point for this bucket is about to arrive.
+    /// Names the buckets and points that will come after the next `BATCH` or so.
     #[inline(always)]
-    pub fn expect(&self, bucket: usize) {
-        prefetch(&self.states[bucket]);
+    pub fn expect<'a>(&mut self, arrivals: impl Iterator<Item = (usize, &'a Affine<F>)>) {
+        self.forecast.clear();
+        for (bucket, point) in arrivals {
+            self.forecast.expect(point);
+            self.forecast.expect(&self.states[bucket]);
+            self.forecast.expect(&self.slots[bucket]);
+        }
     }
 
     pub fn finish(mut self) -> Vec<Affine<F>> {
+        self.settle();
+        self.slots
+    }
+
+    /// `Σ (first + i + 1) · bucket[i]`, for a power-of-two count.
+    ///
+    /// The upper half is added onto the lower, and also stays as a list to be summed: that of
+    /// the buckets with the top bit in their number. Each round halves all lists, in one batch.
+    pub fn weighted_sum(mut self, first: usize) -> F::Jacobian {
+        let (mut starts, mut half) = (vec![0], self.states.len() / 2);
+        self.settle();
+        while half > 0 {
+            for bucket in starts.iter().flat_map(|start| *start..start + half) {
+                let point = self.slots[bucket + half];
+                self.add(bucket, &point, false);
+            }
+            self.settle();
+            starts.push(half);
+            half /= 2;
+        }
+        let plus = |mut sum: F::Jacobian, bucket: &usize| {
+            F::add_affine(&mut sum, &self.slots[*bucket]);
+            sum
+        };
+        let zero = F::Jacobian::identity();
+        let by_bits = starts[1..].iter().fold(zero, |higher, start| plus(higher.double(), start));
+        by_bits + times(plus(zero, &0), first + 1)
+    }
+
+    fn settle(&mut self) {
         while !self.queue.is_empty() {
             self.flush();
         }
-        self.slots
     }
 
     #[inline(always)]
@@ -81,11 +117,25 @@ impl<F: Coordinate> Buckets<F> {
         }
         self.states[bucket] = match self.states[bucket] {
             READY => {
-                self.queue.push(Addition { point: *point, slot: bucket as u32, negate });
+                self.enqueue(bucket as u32, point, negate);
                 BUSY
             }
             state => self.place_aside(bucket, state, point.negated_if(negate)),
         };
+    }
+
+    /// Field by field: `push` builds a copy first, and stalls on reading that back.
+    #[inline(always)]
+    fn enqueue(&mut self, slot: u32, point: &Affine<F>, negate: bool) {
+        self.queue.reserve(1);
+        let last = self.queue.spare_capacity_mut()[0].as_mut_ptr();
+        // SAFETY: there is room for one more, and each of its fields is written.
+        unsafe {
+            (&raw mut (*last).point).copy_from_nonoverlapping(point, 1);
+            (&raw mut (*last).slot).write(slot);
+            (&raw mut (*last).negate).write(negate);
+            self.queue.set_len(self.queue.len() + 1);
+        }
     }
 
     /// Returns the bucket's new state.
@@ -102,7 +152,7 @@ impl<F: Coordinate> Buckets<F> {
             }
             waiting => {
                 let slot = self.states.len() as u32 + waiting - WAITING;
-                self.queue.push(Addition { point, slot, negate: false });
+                self.enqueue(slot, &point, false);
                 BUSY
             }
         }
@@ -144,7 +194,8 @@ impl<F: Coordinate> Buckets<F> {
     /// Does nothing and is false if a point is equal or opposite to its slot's.
     fn add_widely(&mut self, queue: &[Addition<F>]) -> bool {
         let mut done = false;
-        self.kernels.run(Additions { slots: &mut self.slots, queue, done: &mut done });
+        let Self { slots, forecast, .. } = self;
+        self.kernels.run(Additions { slots, queue, forecast, done: &mut done });
         done
     }
 
@@ -170,6 +221,7 @@ impl<F: Coordinate> Buckets<F> {
         }
         let mut inverse = product.invert();
         for (each, (denominator, before)) in queue.iter().zip(&self.denominators).rev() {
+            self.forecast.fetch_some::<8>();
             let (p, q) = (&mut self.slots[each.slot as usize], &each.point);
             if denominator.is_zero() {
                 *p = Affine::default();
@@ -190,36 +242,6 @@ impl<F: Coordinate> Buckets<F> {
             p.y = slope.mul(&q.x.sub(&p.x)).sub(&q.y);
         }
     }
-}
-
-/// Returns `Σ points[i]` and `Σ (i + 1) · points[i]`.
-fn running_sums<F: Coordinate>(points: &[Affine<F>]) -> (F::Jacobian, F::Jacobian) {
-    let (mut plain, mut weighted) = (F::Jacobian::identity(), F::Jacobian::identity());
-    for point in points.iter().rev() {
-        F::add_affine(&mut plain, point);
-        weighted += plain;
-    }
-    (plain, weighted)
-}
-
-/// `Σ (first + i + 1) · points[i]`, for a power-of-two count that divides `first`.
-///
-/// Seen as a grid, the points need only row and column sums, which are affine additions.
-pub fn weighted_sum<F: Coordinate>(
-    points: &[Affine<F>],
-    first: usize,
-    kernels: Kernels,
-) -> F::Jacobian {
-    let width = 1 << (points.len().ilog2() / 2);
-    let mut lines = Buckets::new(width + points.len() / width, kernels);
-    for (index, point) in points.iter().enumerate() {
-        lines.add(index % width, point, false);
-        lines.add(width + index / width, point, false);
-    }
-    let lines = lines.finish();
-    let (total, by_column) = running_sums(&lines[..width]);
-    let (_, by_row) = running_sums(&lines[width + 1..]);
-    by_column + times(by_row, width) + times(total, first)
 }
 
 pub fn times<G: Group>(point: G, factor: usize) -> G {

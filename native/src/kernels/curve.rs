@@ -77,7 +77,9 @@ pub trait Coordinate: Copy + Default + PartialEq + Send + Sync + 'static {
 }
 
 /// (0, 0) is on neither curve and stands for infinity, as it does in blst.
+/// It is aligned so that one of G1 never lies in three cache lines.
 #[derive(Clone, Copy, Default)]
+#[repr(align(32))]
 pub struct Affine<F> {
     pub x: F,
     pub y: F,

@@ -1,6 +1,7 @@
 //! Signed digits of scalars, which halve the number of buckets or table entries.
 
-use super::residue::Residue;
+use super::residue::{Residue, ORDER};
+use super::words;
 
 /// A scalar or its negation is below 2^254; the last carry takes one more bit.
 const BITS: usize = 255;
@@ -25,21 +26,37 @@ impl Windows {
         1 << (self.bits - 1)
     }
 
-    /// Writes the digit of window w to `out[w · stride]`.
-    #[inline]
-    pub fn recode(&self, scalar: &Residue, out: &mut [i32], stride: usize) {
-        let (limbs, sign) = match scalar.0[3] >> 62 {
-            0 => (scalar.0, 1),
-            _ => (Residue::ZERO.sub(scalar).0, -1),
-        };
-        let limb = |index: usize| u128::from(limbs.get(index).copied().unwrap_or(0));
-        let mut carry = 0;
-        for window in 0..self.count {
-            let (index, shift) = (window * self.bits / 64, window * self.bits % 64);
-            let raw = ((limb(index) | limb(index + 1) << 64) >> shift) as i32;
-            let digit = (raw & ((1 << self.bits) - 1)) + carry;
-            carry = i32::from(digit > self.largest_digit() as i32);
-            out[window * stride] = sign * (digit - (carry << self.bits));
+    /// `out` gets the lowest digit of each scalar, then the next of each, and so on.
+    #[inline(always)]
+    pub fn recode<'a>(
+        &self,
+        scalars: impl ExactSizeIterator<Item = &'a Residue>,
+        out: &mut Vec<i32>,
+    ) {
+        // Limb by limb, with a spare one on top, so that the loop over scalars is vectorised.
+        let count = scalars.len();
+        let (mut limbs, mut signs) = (vec![0; 5 * count], Vec::with_capacity(count));
+        for (index, scalar) in scalars.enumerate() {
+            let is_large = scalar.0[3] >> 62 != 0;
+            let negated = words::sub_modulo(&ORDER, &scalar.0, &[0; 4]);
+            for (at, limb) in [scalar.0, negated][usize::from(is_large)].into_iter().enumerate() {
+                limbs[at * count + index] = limb;
+            }
+            signs.push(1 - 2 * i32::from(is_large));
+        }
+        out.resize(self.count * count, 0);
+        let (mut carries, largest) = (vec![0; count], self.largest_digit() as i32);
+        for (window, digits) in out.chunks_mut(count.max(1)).enumerate() {
+            let (at, shift) = (window * self.bits / 64, window * self.bits % 64);
+            let pairs = limbs[at * count..].iter().zip(&limbs[(at + 1) * count..]);
+            for (((out, (low, high)), carry), sign) in
+                digits.iter_mut().zip(pairs).zip(&mut carries).zip(&signs)
+            {
+                let raw = (low >> shift | high << 1 << (63 - shift)) as i32;
+                let digit = (raw & (2 * largest - 1)) + *carry;
+                *carry = i32::from(digit > largest);
+                *out = sign * (digit - (*carry << self.bits));
+            }
         }
     }
 }

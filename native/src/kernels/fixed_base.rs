@@ -52,10 +52,8 @@ impl<F: Coordinate> FixedBase<F> {
     pub fn multiply(&self, scalars: &[Residue], out: &mut [u8]) {
         let outputs = out.par_chunks_mut(BATCH * Affine::<F>::BYTES);
         scalars.par_chunks(BATCH).zip_eq(outputs).for_each(|(scalars, out)| {
-            let mut digits = vec![0; self.windows.count * scalars.len()];
-            for (index, scalar) in scalars.iter().enumerate() {
-                self.windows.recode(scalar, &mut digits[index..], scalars.len());
-            }
+            let mut digits = Vec::new();
+            self.windows.recode(scalars.iter(), &mut digits);
             let mut sums = Buckets::new(scalars.len(), self.kernels);
             for (table, digits) in self.tables.iter().zip(digits.chunks(scalars.len())) {
                 let entry =

@@ -1,15 +1,62 @@
 //! Hints about memory that is about to be used.
 
+const LINE: usize = 64;
+
+/// An address in each cache line of a value that is aligned to half a line, or is a single word.
 #[inline(always)]
-pub fn prefetch<T>(value: &T) {
+fn lines<T>(value: &T) -> impl Iterator<Item = usize> {
+    let (start, size) = (std::ptr::from_ref(value) as usize, size_of::<T>());
+    (0..size / LINE + 1).map(move |line| start + (line * LINE).min(size - 1))
+}
+
+#[inline(always)]
+fn fetch<const IS_URGENT: bool>(address: usize) {
     #[cfg(target_arch = "x86_64")]
-    for offset in (0..size_of::<T>()).step_by(64).chain([size_of::<T>() - 1]) {
-        use std::arch::x86_64::{_mm_prefetch, _MM_HINT_T1};
-        // SAFETY: the address lies within `value`, and a prefetch reads nothing.
-        unsafe { _mm_prefetch::<_MM_HINT_T1>((value as *const T).cast::<i8>().add(offset)) };
+    {
+        use std::arch::x86_64::{_mm_prefetch, _MM_HINT_T0, _MM_HINT_T1};
+        // SAFETY: a prefetch reads nothing, so any address will do.
+        unsafe {
+            match IS_URGENT {
+                true => _mm_prefetch::<_MM_HINT_T0>(address as *const i8),
+                false => _mm_prefetch::<_MM_HINT_T1>(address as *const i8),
+            }
+        }
     }
     #[cfg(not(target_arch = "x86_64"))]
-    let _ = value;
+    let _ = address;
+}
+
+#[inline(always)]
+pub fn prefetch<T>(value: &T) {
+    lines(value).for_each(fetch::<true>);
+}
+
+/// What the next batch will read. It is fetched bit by bit while this one computes, since
+/// many prefetches in a row would wait for each other.
+#[derive(Default)]
+pub struct Forecast {
+    lines: Vec<usize>,
+    fetched: usize,
+}
+
+impl Forecast {
+    pub fn clear(&mut self) {
+        self.lines.clear();
+        self.fetched = 0;
+    }
+
+    #[inline(always)]
+    pub fn expect<T>(&mut self, value: &T) {
+        self.lines.extend(lines(value));
+    }
+
+    #[inline(always)]
+    pub fn fetch_some<const COUNT: usize>(&mut self) {
+        if let Some(some) = self.lines.get(self.fetched..self.fetched + COUNT) {
+            some.iter().copied().for_each(fetch::<false>);
+            self.fetched += COUNT;
+        }
+    }
 }
 
 /// For tables that are read at random: small pages would add a miss of the TLB to each read.

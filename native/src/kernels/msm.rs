@@ -5,20 +5,20 @@
 use group::Group;
 use rayon::prelude::*;
 
-use super::buckets::{times, weighted_sum, Buckets, BATCH};
+use super::buckets::{times, Buckets, BATCH};
 use super::control::Control;
 use super::curve::{Affine, Coordinate};
 use super::digits::Windows;
-use super::memory::prefetch;
 use super::residue::Residue;
 use super::wide::coordinates::Conversion;
 use super::wide::{Kernels, LANES};
 
 /// Bases decoded at a time.
 const CHUNK: usize = 1 << 17;
-/// Bases decoded by one task. At a power of two, a scalar's digits would share one cache set.
-const BLOCK: usize = 1008;
-const LOOK_AHEAD: usize = 24;
+/// Bases decoded by one task.
+const BLOCK: usize = 1 << 10;
+/// So few need no prefetching.
+const CACHED_BUCKETS: usize = 1 << 12;
 /// Wider windows save little and take gigabytes of buckets. `estimates.py` relies on this.
 const MAX_WINDOW_BITS: usize = 20;
 
@@ -66,28 +66,35 @@ struct Share<F> {
 }
 
 impl<F: Coordinate> Share<F> {
-    fn absorb(&mut self, block: &Block<F>, width: usize) {
-        let count = block.points.len();
-        let digits = &block.digits[self.window * count..][..count];
-        // Filtering without a branch: whether a digit is ours cannot be predicted.
-        let (mut ours, mut found) = ([0u16; BLOCK], 0);
-        let bucket = |digit: i32| (digit.unsigned_abs() as usize).wrapping_sub(self.first + 1);
-        for (index, digit) in digits.iter().enumerate() {
-            ours[found] = index as u16;
-            found += usize::from(bucket(*digit) < width);
-        }
-        let ours = ours[..found].iter().map(|index| usize::from(*index));
-        let mut later = ours.clone();
-        let mut prepare = |buckets: &Buckets<F>| {
-            if let Some(index) = later.next() {
-                prefetch(&block.points[index]);
-                buckets.expect(bucket(digits[index]));
+    /// Stays a batch behind what it has looked at, so that memory has time to answer.
+    #[inline(always)]
+    fn absorb(&mut self, blocks: &[Block<F>], width: usize) {
+        let first = self.first;
+        let bucket = |digit: i32| (digit.unsigned_abs() as usize).wrapping_sub(first + 1);
+        let (mut due, mut next, mut blocks) = (Vec::new(), Vec::new(), blocks.iter());
+        loop {
+            while next.len() < BATCH * 3 / 4 {
+                let Some(block) = blocks.next() else { break };
+                let digits = &block.digits[self.window * block.points.len()..];
+                // Filtering without a branch: whether a digit is ours cannot be predicted.
+                let mut found = next.len();
+                next.resize(found + block.points.len(), (0, &block.points[0]));
+                for (digit, point) in digits.iter().zip(&block.points) {
+                    next[found] = (*digit, point);
+                    found += usize::from(bucket(*digit) < width);
+                }
+                next.truncate(found);
             }
-        };
-        (0..LOOK_AHEAD).for_each(|_| prepare(&self.buckets));
-        for index in ours {
-            prepare(&self.buckets);
-            self.buckets.add(bucket(digits[index]), &block.points[index], digits[index] < 0);
+            if width > CACHED_BUCKETS {
+                self.buckets.expect(next.iter().map(|(digit, point)| (bucket(*digit), *point)));
+            }
+            for (digit, point) in due.drain(..) {
+                self.buckets.add(bucket(digit), point, digit < 0);
+            }
+            if next.is_empty() {
+                return;
+            }
+            std::mem::swap(&mut due, &mut next);
         }
     }
 }
@@ -100,7 +107,8 @@ pub fn msm<F: Coordinate>(
     count: usize,
     control: &Control,
 ) -> F::Jacobian {
-    let windows = Windows::cheapest(count, 2, MAX_WINDOW_BITS);
+    // A bucket costs one addition more than its points, and about two once it is out of the cache.
+    let windows = Windows::cheapest(count, if count < CHUNK { 1 } else { 2 }, MAX_WINDOW_BITS);
     let shares_per_window = match rayon::current_num_threads() {
         1 => 1,
         threads => (7 * threads).div_ceil(windows.count).next_power_of_two(),
@@ -121,13 +129,17 @@ pub fn msm<F: Coordinate>(
         blocks.resize(chunk.len().div_ceil(BLOCK), Block::default());
         blocks.par_iter_mut().zip(chunk.par_chunks(BLOCK)).for_each(|(block, pairs)| {
             decode(bases, pairs.iter().map(|pair| pair.0), &mut block.points, control.kernels);
-            block.digits.resize(windows.count * pairs.len(), 0);
-            for (index, (_, scalar)) in pairs.iter().enumerate() {
-                windows.recode(&scalars[*scalar], &mut block.digits[index..], pairs.len());
-            }
+            let scalars = pairs.iter().map(|pair| &scalars[pair.1]);
+            control.kernels.with_instructions(
+                #[inline(always)]
+                || windows.recode(scalars, &mut block.digits),
+            );
         });
         shares.par_iter_mut().with_max_len(1).for_each(|share| {
-            blocks.iter().for_each(|block| share.absorb(block, width));
+            control.kernels.with_instructions(
+                #[inline(always)]
+                || share.absorb(&blocks, width),
+            );
         });
     });
 
@@ -135,7 +147,7 @@ pub fn msm<F: Coordinate>(
         .into_par_iter()
         .with_max_len(1)
         .map(|share| match control.proceed() {
-            true => weighted_sum(&share.buckets.finish(), share.first, control.kernels),
+            true => share.buckets.weighted_sum(share.first),
             false => F::Jacobian::identity(),
         })
         .collect();

@@ -56,6 +56,12 @@ fn has_ifma() -> bool {
     false
 }
 
+#[cfg(target_arch = "x86_64")]
+#[target_feature(enable = "avx512f,avx512ifma")]
+fn enabled(work: impl FnOnce()) {
+    work();
+}
+
 impl Kernels {
     /// The fastest first. The emulated ones are the slowest by far.
     pub fn available() -> Vec<(&'static str, Self)> {
@@ -72,15 +78,27 @@ impl Kernels {
         self.0 != Choice::Portable
     }
 
+    /// For ordinary code that the compiler can widen. `work` must be `inline(always)`.
+    #[inline(always)]
+    pub fn with_instructions(self, work: impl FnOnce()) {
+        #[cfg(target_arch = "x86_64")]
+        if self.0 == Choice::Ifma {
+            // SAFETY: `available` has asked the CPU.
+            return unsafe { enabled(work) };
+        }
+        work();
+    }
+
     pub fn run(self, work: impl Wide) {
         #[cfg(target_arch = "x86_64")]
         if self.0 == Choice::Ifma {
-            #[target_feature(enable = "avx512f,avx512ifma")]
-            fn enabled(work: impl Wide) {
-                work.run::<lanes::avx512::Ifma>();
-            }
-            // SAFETY: `available` has asked the CPU.
-            return unsafe { enabled(work) };
+            // SAFETY: as in `with_instructions`.
+            return unsafe {
+                enabled(
+                    #[inline(always)]
+                    || work.run::<lanes::avx512::Ifma>(),
+                )
+            };
         }
         work.run::<lanes::Emulated>();
     }

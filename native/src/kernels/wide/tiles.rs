@@ -8,10 +8,15 @@ use ff::Field;
 
 use super::limbs::{Limbs, Modulus};
 use super::{Lanes, Wide, LANES};
+use crate::kernels::memory::prefetch;
 use crate::kernels::residue::{Residue, ORDER};
 
 /// With so many, a value that grows by 2r at each stays below 16r.
 pub const MAX_LEVELS: usize = 7;
+
+/// Columns read at a time. Rows lie a power of two apart, and so evict each other from the cache.
+const STRIP: usize = 4 * LANES;
+const LOOK_AHEAD: usize = 2;
 
 /// 2^260 is above 35r, so a product with a twiddle is below 2r, whatever the other factor.
 pub(super) const R: Modulus<5> = Modulus::new(&ORDER);
@@ -103,19 +108,39 @@ impl Wide for Columns<'_, '_> {
         for twiddle in self.twiddles {
             twiddles.push(splat::<L>(twiddle));
         }
-        let mut tile = vec![Limbs::zero(); self.rows.len()];
-        for column in (0..self.rows[0].len()).step_by(LANES) {
-            for row in 0..tile.len() {
-                tile[row] = gather(&self.rows[row][column..][..LANES], 1);
+        let (height, width) = (self.rows.len(), self.rows[0].len());
+        let mut tiles = vec![Limbs::zero(); height * STRIP / LANES];
+        for column in (0..width).step_by(STRIP) {
+            for row in 0..height {
+                self.prefetch(row + LOOK_AHEAD, column);
+                for (tile, eight) in self.rows[row][column..][..STRIP].chunks(LANES).enumerate() {
+                    tiles[tile * height + row] = gather(eight, 1);
+                }
             }
-            transform(&mut tile, &twiddles, self.forward);
-            for row in 0..tile.len() {
-                let value = match &self.scale {
-                    Some(scale) => times(tile[row], splat(scale)),
-                    None => tile[row],
-                };
-                scatter(reduced(value, self.forward), &mut self.rows[row][column..][..LANES], 1);
+            for tile in tiles.chunks_mut(height) {
+                transform(tile, &twiddles, self.forward);
             }
+            for row in 0..height {
+                self.prefetch(row + LOOK_AHEAD, column);
+                let strip = &mut self.rows[row][column..][..STRIP];
+                for (tile, eight) in strip.chunks_mut(LANES).enumerate() {
+                    let value = match &self.scale {
+                        Some(scale) => times(tiles[tile * height + row], splat(scale)),
+                        None => tiles[tile * height + row],
+                    };
+                    scatter(reduced(value, self.forward), eight, 1);
+                }
+            }
+        }
+    }
+}
+
+impl Columns<'_, '_> {
+    #[inline(always)]
+    fn prefetch(&self, row: usize, column: usize) {
+        if let Some(strip) = self.rows.get(row).and_then(|row| row[column..].first_chunk::<STRIP>())
+        {
+            prefetch(strip);
         }
     }
 }
