@@ -132,6 +132,11 @@ class AirflowClient:
     def cancel(self, run: Run) -> None:
         """Marks it failed, which stops its running tasks."""
         if self.state(run) in UNFINISHED:
+            # Or the last tasks are skipped, and a scheduler in mid-pass calls that a success.
+            for task in self.call("GET", f"dags/{quote(run.dag_id, safe='')}/tasks")["tasks"]:
+                if not task["downstream_task_ids"]:
+                    path = f"{run.path}/taskInstances/{quote(task['task_id'], safe='')}"
+                    self.call("PATCH", path, json={"new_state": "failed"})
             self.call("PATCH", run.path, json={"state": "failed"})
 
     def tasks(self, run: Run) -> list[Task]:

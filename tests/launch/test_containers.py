@@ -46,7 +46,7 @@ def test_every_container_is_confined(
         assert int(container.attrs["Config"]["User"].split(":")[0]) != 0
     (prover,) = (each for each in containers if each.labels[ROLE_LABEL] == "prover")
     writable = {mount["Source"]: mount["RW"] for mount in prover.attrs["Mounts"]}
-    assert writable[str(material.PARAMETERS)] is False
+    assert writable[str(material.PARAMETERS.resolve())] is False
     assert sum(line.startswith("Wrote a witness") for line in log) == 2
     assert sum(line.startswith("msm_h") for line in log) == 2
 

@@ -45,7 +45,9 @@ def test_intermediates_go_after_the_retention_and_a_retry_still_works(engine, cu
     job.assert_proved_cleanly()
 
 
-def test_work_in_progress_is_left_alone_whatever_the_retention(options, engine, cuzk, tmp_path):
+def test_work_in_progress_is_left_alone_whatever_the_retention(
+    in_docker, options, engine, cuzk, tmp_path
+):
     options["retention"] = "0"
     job = Subject(engine().settings, tmp_path)
     with ThreadPoolExecutor(1) as pool:

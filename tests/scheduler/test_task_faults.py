@@ -120,7 +120,7 @@ def test_a_cancelled_run_turns_green_only_with_a_proof(airflow, subject):
         job.worker("synthesize", 1)
         airflow.client.cancel(trial.run)
         until(lambda: not job.host.ledger.review().entries)
-    assert trial.task("prove", 1).state == "skipped"
+    assert [trial.task(step, 1).state for step in ("prove", "assemble")] == ["skipped", "failed"]
     trial.clear("synthesize", 0)
     until(lambda: trial.task("assemble").state == "success", interval=1)
     trial.assert_proved_cleanly()
