@@ -47,7 +47,7 @@ def time_once(job: Job, circuit: Circuit | None) -> dict[str, float]:
 
 def require_equal(job: Job, circuit: Circuit, partition: int = 0) -> list[str]:
     """Every row must hold, and equal that of ordinary synthesis. Returns the sides' hashes."""
-    statement = job.statement
+    statement, backend = job.statement, CpuBackend("portable")
     ordinary, ours = ([hashlib.sha256() for _ in "abc"] for _ in range(2))
 
     def absorb(data: bytes) -> None:
@@ -57,11 +57,11 @@ def require_equal(job: Job, circuit: Circuit, partition: int = 0) -> list[str]:
 
     statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, partition, absorb)
     with witness_of(job, partition) as (witness, _):
-        for count, sides in diagnosis.row_slices(circuit, witness):
+        for count, sides in diagnosis.row_slices(backend, circuit, witness):
             order = _bit_reversal(len(sides[0]))[:count]
             for hasher, values in zip(ours, sides, strict=True):
                 hasher.update(values[order].data)
-            if not diagnosis.hold(*sides):
+            if not diagnosis.hold(backend, *sides):
                 raise CuzkError(f"a row of {statement.proof_type} does not hold")
     digests = [hasher.hexdigest() for hasher in ours]
     if digests != [hasher.hexdigest() for hasher in ordinary]:

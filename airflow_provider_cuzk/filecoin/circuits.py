@@ -1,4 +1,4 @@
-"""Filecoin's circuits: compiled once into a cache, then synthesized for the witness only."""
+"""Filecoin's circuits: compiled once into a cache, and given a witness for each partition."""
 
 from collections.abc import Callable, Sequence
 from contextlib import suppress

@@ -28,13 +28,12 @@ def require_undamaged(key: ProvingKey, check: Callable[[], None] = lambda: None)
 
 
 def row_slices(
-    circuit: Circuit, witness: Witness
+    backend: CpuBackend, circuit: Circuit, witness: Witness
 ) -> Iterator[tuple[int, tuple[Scalars, Scalars, Scalars]]]:
     """Runs of rows: their number, and A·w, B·w and C·w, each padded and in bit-reversed order.
 
     In slices, since a GPU's pipeline has no room for whole vectors.
     """
-    backend = CpuBackend("portable")
     slices = np.cumsum(circuit.a.blocks[:, 1], dtype=np.uint64) // _SLICE_ROWS
     for blocks in np.split(circuit.a.blocks, np.flatnonzero(np.diff(slices)) + 1):
         count = int(blocks[:, 1].sum())
@@ -47,14 +46,15 @@ def row_slices(
 
 def satisfies(circuit: Circuit, witness: Witness, check: Callable[[], None] = lambda: None) -> bool:
     """Whether every constraint holds."""
-    for _, sides in row_slices(circuit, witness):
+    backend = CpuBackend("portable")
+    for _, sides in row_slices(backend, circuit, witness):
         check()
-        if not hold(*sides):
+        if not hold(backend, *sides):
             return False
     return True
 
 
-def hold(a: Scalars, b: Scalars, c: Scalars) -> bool:
+def hold(backend: CpuBackend, a: Scalars, b: Scalars, c: Scalars) -> bool:
     """Whether a slice's constraints do. It uses up `a`."""
-    CpuBackend("portable").multiply(a, b)
+    backend.multiply(a, b)
     return np.array_equal(a, c)

@@ -1,4 +1,4 @@
-"""One partition's synthesis, from the outside: a worker of its own, known by its name."""
+"""One partition's synthesis, from the outside: as a rule a worker of its own, known by name."""
 
 import re
 import socket
@@ -22,6 +22,7 @@ from airflow_provider_cuzk.launch.trace import Trace
 from airflow_provider_cuzk.launch.vigil import LogRelay, PulseWatch, Vigil
 from airflow_provider_cuzk.resources.cgroups import usable_threads
 from airflow_provider_cuzk.resources.monitor import GrowthGauge
+from airflow_provider_cuzk.resources.residency import return_freed_memory
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.runner import planning
 from airflow_provider_cuzk.runner.partition import (
@@ -75,7 +76,9 @@ class Synthesis:
                 require_room(files.directory, shape.witness_bytes, "the witness")
                 order = self._order(reservation, redo_before)
                 if inline and is_brief and isinstance(host.launcher, ProcessLauncher):
-                    return synthesize(order, GrowthGauge(), None, caller.log)
+                    report = synthesize(order, GrowthGauge(), None, caller.log, caller.check)
+                    return_freed_memory()
+                    return report
                 worker = self._start(order, reservation)
                 caller.log(f"Synthesizing in {worker.description}")
                 return self._follow(worker, caller)

@@ -1,12 +1,13 @@
 """The synthesize step."""
 
-from filelock import FileLock
+from collections.abc import Callable
 
 from airflow_provider_cuzk.filecoin import circuits
 from airflow_provider_cuzk.files import discard_unpublished, publish
 from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.jobs.shares import read_share
 from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.resources.monitor import Gauge
 from airflow_provider_cuzk.runner.partition import Log, has_witness, reused_report
 from airflow_provider_cuzk.runner.protocol import SynthesisOrder
@@ -15,10 +16,14 @@ from airflow_provider_cuzk.units import format_size
 
 
 def synthesize(
-    order: SynthesisOrder, gauge: Gauge, limit_bytes: int | None, log: Log
+    order: SynthesisOrder,
+    gauge: Gauge,
+    limit_bytes: int | None,
+    log: Log,
+    check: Callable[[], None] = lambda: None,
 ) -> StepReport:
     files = JobFiles(order.job).partition(order.partition)
-    with FileLock(files.lock("synthesize")):
+    with locked(files.lock("synthesize"), check):
         if has_witness(files, order.redo_before):
             log("Another run has just made this witness")
             return reused_report(files, "synthesize")

@@ -58,6 +58,15 @@ def test_two_that_are_cancelled_together_stop_the_work(job, engine, log):
         assert_nothing_is_left(job.host)
 
 
+def test_a_synthesis_in_the_callers_process_can_be_cancelled_while_it_waits(job, engine):
+    with ThreadPoolExecutor(1) as pool, job.stalled("synthesize"):
+        future = pool.submit(engine().finish, job.files.read_plan())
+        until(lambda: job.reservations("synthesize"))
+        engine().cancellation.request()
+        assert isinstance(future.exception(timeout=60), CancelledError)
+        assert not engine().host.launcher.workers()
+
+
 def test_a_hung_prover_is_killed_and_replaced(job, engine):
     with job.stalled("prove"), ThreadPoolExecutor(1) as pool:
         engine().synthesize(job.files.id, 0)

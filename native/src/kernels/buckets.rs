@@ -104,7 +104,8 @@ impl<F: Coordinate> Buckets<F> {
         by_bits + times(plus(zero, &0), first + 1)
     }
 
-    fn settle(&mut self) {
+    /// Does all additions that are queued.
+    pub fn settle(&mut self) {
         while !self.queue.is_empty() {
             self.flush();
         }

@@ -6,12 +6,10 @@ use rayon::prelude::*;
 use super::buckets::{times, Buckets, BATCH};
 use super::curve::{Affine, Coordinate};
 use super::digits::Windows;
-use super::memory::prefetch;
 use super::residue::Residue;
 use super::wide::Kernels;
 
 const MAX_WINDOW_BITS: usize = 17;
-const LOOK_AHEAD: usize = 8;
 
 pub struct FixedBase<F> {
     kernels: Kernels,
@@ -55,17 +53,18 @@ impl<F: Coordinate> FixedBase<F> {
             let mut digits = Vec::new();
             self.windows.recode(scalars.iter(), &mut digits);
             let mut sums = Buckets::new(scalars.len(), self.kernels);
-            for (table, digits) in self.tables.iter().zip(digits.chunks(scalars.len())) {
-                let entry =
-                    |digit: &i32| table.get((digit.unsigned_abs() as usize).checked_sub(1)?);
-                for (index, digit) in digits.iter().enumerate() {
-                    if let Some(later) = digits.get(index + LOOK_AHEAD).and_then(entry) {
-                        prefetch(later);
-                    }
-                    if let Some(point) = entry(digit) {
-                        sums.add(index, point, *digit < 0);
-                    }
+            let entries = |window: usize| {
+                let (table, digits) = (&self.tables[window], &digits[window * scalars.len()..]);
+                let used = digits[..scalars.len()].iter().enumerate().filter(|(_, d)| **d != 0);
+                used.map(|(index, d)| (index, &table[d.unsigned_abs() as usize - 1], *d < 0))
+            };
+            for window in 0..self.windows.count {
+                if window + 1 < self.windows.count {
+                    sums.expect(entries(window + 1).map(|(index, point, _)| (index, point)));
                 }
+                entries(window).for_each(|(index, point, negate)| sums.add(index, point, negate));
+                // Or a digit of zero would leave this batch open, and the next would collide with it.
+                sums.settle();
             }
             for (sum, out) in sums.finish().iter().zip(out.chunks_mut(Affine::<F>::BYTES)) {
                 sum.write(out);

@@ -7,12 +7,9 @@ use rayon::prelude::*;
 use super::control::Control;
 use super::residue::Residue;
 use super::twiddles::Twiddles;
-use super::wide::tiles::{Columns, Factor, Leaves, MAX_LEVELS};
+use super::wide::tiles::{Columns, Factor, Leaves, LEAF, LEAF_LEVELS, MAX_LEVELS};
 use super::wide::LANES;
 
-/// The levels of a leaf. Its tile and its twiddles together fill the first-level cache.
-const LEAF_LEVELS: usize = 6;
-const LEAF: usize = 1 << LEAF_LEVELS;
 /// The columns in one parallel task.
 const GRAIN: usize = 1 << 8;
 

@@ -2,6 +2,7 @@
 
 #![allow(clippy::needless_range_loop)] // As in `limbs`.
 
+use arrayvec::ArrayVec;
 use blst::blst_fr;
 use blstrs::Scalar;
 use ff::Field;
@@ -13,6 +14,10 @@ use crate::kernels::residue::{Residue, ORDER};
 
 /// With so many, a value that grows by 2r at each stays below 16r.
 pub const MAX_LEVELS: usize = 7;
+
+/// The levels of a leaf. Its tile and its twiddles together fill the first-level cache.
+pub const LEAF_LEVELS: usize = 6;
+pub const LEAF: usize = 1 << LEAF_LEVELS;
 
 /// Columns read at a time. Rows lie a power of two apart, and so evict each other from the cache.
 const STRIP: usize = 4 * LANES;
@@ -158,8 +163,8 @@ pub struct Leaves<'a> {
 impl Wide for Leaves<'_> {
     #[inline(always)]
     fn run<L: Lanes>(self) {
-        let len = self.values.len() / LANES;
-        let (mut tile, mut twiddles) = (Vec::with_capacity(len), Vec::with_capacity(len));
+        // On the stack: this runs so often that many threads would queue for the allocator.
+        let (mut tile, mut twiddles) = (ArrayVec::<_, LEAF>::new(), ArrayVec::<_, LEAF>::new());
         for depth in 0..self.firsts.len() {
             let first = gather::<L>(&self.firsts[depth].map(|factor| factor.0), 1);
             twiddles.push(first);
@@ -167,12 +172,12 @@ impl Wide for Leaves<'_> {
                 twiddles.push(times(first, splat(&self.ratios[part])).carried());
             }
         }
-        for at in 0..len {
-            tile.push(gather(&self.values[at..], len));
+        for at in 0..LEAF {
+            tile.push(gather(&self.values[at..], LEAF));
         }
         transform(&mut tile, &twiddles, self.forward);
-        for at in 0..len {
-            scatter(reduced(tile[at], self.forward), &mut self.values[at..], len);
+        for at in 0..LEAF {
+            scatter(reduced(tile[at], self.forward), &mut self.values[at..], LEAF);
         }
     }
 }
