@@ -79,7 +79,8 @@ class LogRelay:
 
     def __init__(self, worker: Worker, log: Log) -> None:
         self._worker, self._log = worker, log
-        self._first: queue.SimpleQueue[str | None] = queue.SimpleQueue()
+        # A SimpleQueue waits for ever if a signal handler, like `on_kill`, outlasts its timeout.
+        self._first: queue.Queue[str | None] = queue.Queue()
         self._last: deque[str] = deque(maxlen=_LAST_LINES)
         self._count = 0
         self.has_ended = False
