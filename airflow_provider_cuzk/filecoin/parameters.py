@@ -3,14 +3,12 @@
 import hashlib
 import json
 import os
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
-
-from filelock import FileLock
 
 from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import ParametersError
@@ -23,6 +21,7 @@ from airflow_provider_cuzk.groth16.keys import (
     read_proving_key,
     read_verifying_key,
 )
+from airflow_provider_cuzk.locks import locked
 
 Origin = Literal["official", "development"]
 
@@ -41,11 +40,12 @@ def bytes_digest(data: bytes) -> str:
     return hashlib.blake2b(data).hexdigest()[:32]
 
 
-def file_digest(path: Path) -> str:
+def file_digest(path: Path, check: Callable[[], None] = lambda: None) -> str:
     """Leaves no long file in the page cache, where the wrong cgroup would pay for it."""
     hasher = hashlib.blake2b()
     with path.open("rb") as file:
         while piece := file.read(_PIECE):
+            check()
             hasher.update(piece)
             if len(piece) == _PIECE:
                 os.posix_fadvise(
@@ -54,17 +54,17 @@ def file_digest(path: Path) -> str:
     return hasher.hexdigest()[:32]
 
 
-def remembered_digest(path: Path, memory: Path) -> str:
+def remembered_digest(path: Path, memory: Path, check: Callable[[], None]) -> str:
     """`file_digest`, computed once for an unchanged file: a mainnet file takes a minute."""
     note = memory / hashlib.sha256(bytes(path.resolve())).hexdigest()
     memory.mkdir(parents=True, exist_ok=True)
-    with FileLock(note.with_suffix(".lock")):
+    with locked(note.with_suffix(".lock"), check):
         current = stamp(path)
         with suppress(OSError, ValueError):
             noted, digest = note.read_text().split()
             if noted == current:
                 return digest
-        digest = file_digest(path)
+        digest = file_digest(path, check)
         publish(note, f"{current} {digest}")
         return digest
 
@@ -117,12 +117,14 @@ class ParameterSet:
             )
         return origin
 
-    def require_provable(self, allow_development: bool, digest_memory: Path) -> Origin:
+    def require_provable(
+        self, allow_development: bool, digest_memory: Path, check: Callable[[], None] = lambda: None
+    ) -> Origin:
         self.proving_key()
         origin = self.require_allowed(allow_development)
         path = self.params_path
         if origin == "official" and (
-            remembered_digest(path, digest_memory) != official_digests().get(path.name)
+            remembered_digest(path, digest_memory, check) != official_digests().get(path.name)
         ):
             raise ParametersError(f"{path} does not have the published digest", REPLACE_FILE)
         return origin

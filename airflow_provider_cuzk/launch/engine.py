@@ -67,7 +67,7 @@ class Engine:
             self.host.reserve(sizing.for_plan(location, flags), self._caller) as reservation,
             Measurement(reservation.grant, GrowthGauge(), log) as measured,
         ):
-            plan = planning.plan(self.settings, location, flags)
+            plan = planning.plan(self.settings, location, flags, self._caller.check)
         files = self.files(plan.job_id)
         publish(files.report("plan"), measured.report("plan").model_dump_json())
         log(f"Job {plan.job_id}: {plan.statement.proof_type}, {plan.partitions} partition(s)")
@@ -151,7 +151,9 @@ class Engine:
     def preload(self, proof_type: ProofType) -> None:
         """Has a prover compile the circuit and load the SRS, so that it pays for the pages."""
         parameters = ParameterSet(self.settings.parameter_cache, proof_type)
-        parameters.require_provable(self.settings.allow_dev_parameters, self.settings.digests)
+        parameters.require_provable(
+            self.settings.allow_dev_parameters, self.settings.digests, self._caller.check
+        )
         with self.host.reserve(sizing.for_preload(self.host, proof_type), self._caller) as held:
             request = PreloadRequest(kind=proof_type.kind, size=proof_type.size, grant=held.grant)
             self._provers()[str(held.entry.device)].ask(request, self._caller)

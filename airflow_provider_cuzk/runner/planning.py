@@ -1,5 +1,6 @@
 """The plan step: everything that can be refused is refused here, before any long work."""
 
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -22,12 +23,14 @@ def require_supported_output(statement: Statement) -> None:
         )
 
 
-def plan(settings: Settings, location: str | Path, flags: Flags) -> Plan:
+def plan(
+    settings: Settings, location: str | Path, flags: Flags, check: Callable[[], None] = lambda: None
+) -> Plan:
     job = read_job(location, flags)
     job.check()
     require_supported_output(job.statement)
     parameters = ParameterSet(settings.parameter_cache, job.statement.proof_type)
-    origin = parameters.require_provable(settings.allow_dev_parameters, settings.digests)
+    origin = parameters.require_provable(settings.allow_dev_parameters, settings.digests, check)
     vk_digest = parameters.vk_digest()
     files, sizes = JobFiles.in_store(settings.store, job_id(job, vk_digest)), []
     encoded = job.encode()

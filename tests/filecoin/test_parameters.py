@@ -2,12 +2,13 @@ import shutil
 
 import pytest
 
-from airflow_provider_cuzk.errors import ConfigurationError, ParametersError
+from airflow_provider_cuzk.errors import CancelledError, ConfigurationError, ParametersError
 from airflow_provider_cuzk.filecoin import dev_parameters, parameters
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet, file_digest, official_digests
 from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, REGISTERED_SIZES, default_type
 from airflow_provider_cuzk.groth16.setup import proving_key_bytes
 from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.runner import planning
 from airflow_provider_cuzk.settings import FILECOIN_PARAMETER_CACHE
 from tests.support import material
 
@@ -62,6 +63,15 @@ def test_an_official_key_does_not_vouch_for_a_damaged_params_file(published, tmp
     published.params_path.write_bytes(material.flipped(published.params_path.read_bytes(), 99999))
     with pytest.raises(ParametersError, match="published digest"):
         published.require_provable(False, tmp_path)
+
+
+def test_hashing_an_official_file_can_be_cancelled(published, engine, options, tmp_path):
+    options["parameter_cache"] = published.directory
+    source, cancellation = material.job_file(tmp_path, "window-post"), engine().cancellation
+    cancellation.request()
+    with pytest.raises(CancelledError):
+        planning.plan(engine().settings, source, {}, cancellation.check)
+    assert planning.plan(engine().settings, source, {}).parameters == "official"
 
 
 def test_a_truncated_file_is_named(copy):
