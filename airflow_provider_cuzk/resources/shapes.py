@@ -71,9 +71,16 @@ class Shape:
         return (self.domain + self.variables + self.in_a) * Group.G1 + self.in_b * Group.G2
 
     @property
+    def params_bytes(self) -> int:
+        return self.srs_bytes + self.in_b * Group.G1
+
+    @property
     def whole_values(self) -> int:
         """An upper bound. PoSt is Poseidon throughout; the others are mostly SHA-256's bits."""
-        return self.variables if self.kind.is_post else self.variables // 12
+        if self.kind.is_post:
+            return self.variables
+        # Counted in witnesses: at most one in 73 at 32GiB and 64GiB, and one in 30 below.
+        return self.variables // (64 if self.domain == 1 << 27 else 24)
 
     @property
     def witness_bytes(self) -> int:
