@@ -19,6 +19,7 @@ import psutil
 from filelock import FileLock, Timeout
 
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
+from airflow_provider_cuzk.demo import families
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.base import remove_all
@@ -36,7 +37,6 @@ _COMPONENTS = {
     "triggerer": ("--skip-serve-logs",),
 }
 _START_SECONDS = 240
-_STOP_SECONDS = 8
 
 
 def free_port() -> int:
@@ -79,6 +79,7 @@ class EmbeddedAirflow:
                 cleanup.enter_context(FileLock(self.directory / "running.lock", timeout=0))
             except Timeout:
                 raise ConfigurationError(f"an Airflow already runs in {self.directory}") from None
+            families.stop_recorded(self.directory)
             self._configure(parallelism=1)
             self.settings = Settings.read(airflow_lookup(self.environment))
             self.host = Host(self.settings, warn=lambda _: None)
@@ -200,6 +201,7 @@ class EmbeddedAirflow:
                 stderr=log,
                 start_new_session=True,  # Ctrl-C comes to us alone, and we stop them in order.
             )
+        families.record(self.directory, (each.pid for each in self._processes.values()))
         return self._processes[name]
 
     def _serves_tasks(self) -> bool:
@@ -221,19 +223,7 @@ class EmbeddedAirflow:
         raise CuzkError(f"{what} did not appear in Airflow", f"See the logs in {self.directory}.")
 
     def _stop(self) -> None:
-        family: list[psutil.Process] = []
-        for process in self._processes.values():
-            if process.poll() is None:
-                with suppress(psutil.NoSuchProcess):
-                    parent = psutil.Process(process.pid)
-                    family += [parent, *parent.children(recursive=True)]
-        # All of them, so that running tasks get their `on_kill`.
-        for member in family:
-            with suppress(psutil.NoSuchProcess):
-                member.terminate()
-        for survivor in psutil.wait_procs(family, timeout=_STOP_SECONDS)[1]:
-            with suppress(psutil.NoSuchProcess):
-                survivor.kill()
+        families.stop(each.pid for each in self._processes.values() if each.poll() is None)
         for process in self._processes.values():
             process.wait()
         self._processes.clear()
