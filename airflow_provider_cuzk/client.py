@@ -17,7 +17,7 @@ from airflow_provider_cuzk.settings import Settings
 UNFINISHED = ("queued", "running")
 """The states of a run that has not ended."""
 
-_POLL_SECONDS = 0.5
+_POLL_SECONDS, _SLOWEST_POLL = 0.5, 5
 _PATIENCE_SECONDS = 300
 """How long a wait outlasts an API server that is restarting."""
 
@@ -152,7 +152,7 @@ class AirflowClient:
 
     def wait(self, run: Run, on_progress: Callable[[list[Task]], None] | None = None) -> str:
         """Returns `success` or `failed`."""
-        last_answer = time.monotonic()
+        started = last_answer = time.monotonic()
         while True:
             try:
                 state = self.state(run)
@@ -164,7 +164,8 @@ class AirflowClient:
             except ApiUnavailableError:
                 if time.monotonic() - last_answer > _PATIENCE_SECONDS:
                     raise
-            time.sleep(_POLL_SECONDS)
+            # Ever more slowly, because the API server may share its cores with the work.
+            time.sleep(min(_POLL_SECONDS + (time.monotonic() - started) / 100, _SLOWEST_POLL))
 
     def failure(self, run: Run) -> CuzkError:
         """Why a run failed, in the words of its first failed task."""

@@ -6,14 +6,20 @@ from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
 
+from airflow_provider_cuzk.backends.base import SCALAR_BYTES
 from airflow_provider_cuzk.bench.memory import family_usage
+from airflow_provider_cuzk.errors import TooLargeError
+from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.engine import Engine
-from airflow_provider_cuzk.resources import residency
+from airflow_provider_cuzk.resources import cgroups, residency
+from airflow_provider_cuzk.resources.budget import budget_for
 from airflow_provider_cuzk.resources.monitor import MemoryMonitor
+from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.units import format_size
 
 
 @dataclass(frozen=True)
@@ -94,8 +100,22 @@ def run(
             mark("all dropped")
     finally:
         remove_all(engine.host.launcher)
-    result.series = monitor.series
+    # The monitor keeps the highs as it thins, and would hide that memory was returned.
+    marked = [(m.seconds, m.private_bytes, m.mapped_bytes) for m in result.marks.values()]
+    result.series = sorted({*monitor.series, *marked})
     return result
+
+
+def require_room_for_the_old_way(settings: Settings, proof_type: ProofType, parallel: int) -> None:
+    """It runs in this process, where no ledger admits it."""
+    shape, budget = shape_of(proof_type), budget_for(settings, [cgroups.effective_memory()])
+    needed = parallel * (3 * shape.rows + shape.variables) * SCALAR_BYTES
+    if needed > budget.budget_bytes:
+        raise TooLargeError(
+            f"the old way needs {format_size(needed)} for {parallel} of {proof_type}, "
+            f"and the budget is {budget}",
+            "Lower --parallel or --size, or leave out --compare-old.",
+        )
 
 
 def _synthesize_the_old_way(job: Job) -> None:

@@ -59,6 +59,8 @@ def demo_options(own: Settings, directory: Path) -> dict[str, object]:
         "backend": own.backend,
         "cpu_kernels": own.cpu_kernels,
         "gpus": ",".join(own.gpus),
+        "pipelines_per_gpu": own.pipelines_per_gpu,
+        "hang_timeout": own.hang_timeout,
         "total_budget": own.total_budget or "auto",
     }
 

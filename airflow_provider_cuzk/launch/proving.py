@@ -111,10 +111,10 @@ class Proving:
 
     def _start(self, plan: Plan, caller: Caller, redo_before: float) -> StepReport:
         host, files, proof_type = self._host, self._files, plan.statement.proof_type
+        size_up = sizing.for_proof if self._simulated_seconds is None else sizing.for_simulation
+        need = size_up(host, plan, files)
         with (
-            host.reserve(
-                sizing.for_proof(host, plan, files), caller, self._watch_provers(caller)
-            ) as reservation,
+            host.reserve(need, caller, self._watch_provers(caller)) as reservation,
             sizing.learning_from_kills(files, reservation),
         ):
             require_room(files.directory, 0, "the proof")

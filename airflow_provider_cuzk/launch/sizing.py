@@ -49,6 +49,13 @@ def for_proof(host: Host, plan: Plan, files: PartitionFiles) -> Need:
     return _of_partition(need, plan, files)
 
 
+def for_simulation(host: Host, plan: Plan, files: PartitionFiles) -> Need:
+    """As much as a card's pipeline takes of the host. A CPU's would hold the vectors too."""
+    shape = shape_of(plan.statement.proof_type)
+    private = estimates.pipeline_bytes(shape, "cuda", cgroups.usable_threads())
+    return replace(for_proof(host, plan, files), private_bytes=private)
+
+
 def for_preload(host: Host, proof_type: ProofType) -> Need:
     settings, shape = host.settings, shape_of(proof_type)
     devices = list(host.devices.values())

@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import material
 from tests.support.containers import processes_of
+from tests.support.waiting import until
 
 SMALL = "window-post", "--partitions", 1
 PNG = b"\x89PNG"
@@ -46,9 +47,18 @@ def test_pipeline_marks_every_stage(cuzk, tmp_path):
         marks["start"]["workers_private_bytes"] == 0 < marks["all dropped"]["workers_private_bytes"]
     )
     assert not facts["simulation"]
-    assert len(list(csv.DictReader((tmp_path / "m.csv").open()))) > 5
+    with (tmp_path / "m.csv").open() as file:
+        series = [int(row["private_bytes"]) for row in csv.DictReader(file)]
+    assert len(series) > len(marks)
+    assert all(mark["private_bytes"] in series for mark in marks.values())
     assert (tmp_path / "m.png").read_bytes().startswith(PNG)
     assert not processes_of(tmp_path)
+
+
+def test_the_old_way_is_refused_where_it_cannot_fit(cuzk, options):
+    options["total_budget"] = "4GiB"
+    error = cuzk.refusal("bench", "pipeline", "--size", "32GiB", "--compare-old")
+    assert "the old way needs 31.1GiB for 2 of porep" in error
 
 
 def test_a_simulation_says_so(cuzk):
@@ -76,23 +86,21 @@ def test_dag_goes_through_airflow(in_docker, cuzk, tmp_path, simulation):
         "bench", "dag", "--proofs", 2, "--partitions", 2, "--plot", "d.png", *simulation
     )
     assert (facts["simulation"], facts["partitions"]) == (bool(simulation), 4)
-    assert 0 < facts["busy_share"] <= 1
+    busy = facts["seconds"] - 4 * facts["overhead_per_partition"]
+    assert busy >= (4 * 0.5 / 2 if simulation else 0.01)
+    assert facts["busy_share"] > busy / facts["seconds"]
     assert (tmp_path / "d.png").read_bytes().startswith(PNG)
 
 
 @pytest.mark.slow
 def test_mainnet_resumes_and_removes_only_its_own_files(in_docker, cuzk, tmp_path):
-    arguments = (
-        "bench",
-        "mainnet",
-        "window-post",
-        "--size",
-        "2KiB",
-        "--budget",
-        "1GiB",
-        "--directory",
-    )
+    arguments = "bench", "mainnet", "window-post", "--size=2KiB", "--budget=1GiB", "--directory"
+    with cuzk.start(*arguments, "big") as killed:
+        until(lambda: any(tmp_path.glob("big/*/store/jobs/*/plan.json")), 300, 0.2)
+        killed.kill()
+    assert processes_of(tmp_path / "big")
     first = cuzk.json(*arguments, "big", "--keep")
+    assert not processes_of(tmp_path / "big")
     (tmp_path / "big" / "notes").touch()
     again = cuzk.json(*arguments, "big")
     assert (again["verified"], again["proof_sha256"]) == (True, first["proof_sha256"])

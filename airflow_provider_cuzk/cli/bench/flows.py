@@ -72,13 +72,15 @@ def pipeline(
     """Follow the memory of all processes through many proofs in one resident prover."""
     from airflow_provider_cuzk.bench import plots
     from airflow_provider_cuzk.bench.occupancy import occupancy
-    from airflow_provider_cuzk.bench.pipeline import run
+    from airflow_provider_cuzk.bench.pipeline import require_room_for_the_old_way, run
     from airflow_provider_cuzk.filecoin.proof_types import default_type
     from airflow_provider_cuzk.resources.devices import find_devices
 
     proof_type, simulated = default_type(Kind(kind), size), _simulated_devices(gpu_seconds, devices)
     if csv_path:
         common.require_writable(csv_path)
+    if compare_old:
+        require_room_for_the_old_way(Settings.from_environment(), proof_type, min(parallel, proofs))
     own = options.with_parameters(Settings.from_environment(), proof_type)
     if simulated:
         own = replace(own, backend="cpu", gpus=simulated)

@@ -12,6 +12,7 @@ from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.demo import demo_options
 from airflow_provider_cuzk.cli.params import ensure_parameters
 from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.files import require_room
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.units import format_size, parse_size
@@ -30,7 +31,7 @@ if TYPE_CHECKING:
     "--directory",
     type=click.Path(file_okay=False, resolve_path=True, path_type=Path),
     required=True,
-    help="Gets a directory of up to 60 GiB, which is removed after a success.",
+    help="Gets a directory of up to 64 GiB, which is removed after a success.",
 )
 @click.option("--keep", is_flag=True, help="Leave the files.")
 @common.json_option
@@ -65,18 +66,23 @@ def _prove(
     proof_type: "ProofType", home: Path, budget: int
 ) -> tuple[dict[str, Any], list["StepReport"]]:
     from airflow_provider_cuzk import submission
+    from airflow_provider_cuzk.demo import families
     from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
     from airflow_provider_cuzk.jobs.inputs import read_job
     from airflow_provider_cuzk.jobs.store import JobFiles
+    from airflow_provider_cuzk.resources import residency
 
     cuzk = demo_options(Settings.from_environment(), home) | {"total_budget": budget}
     settings, source = Settings.of(**cuzk), home / "sample.json"
-    ensure_parameters(settings, proof_type)
+    # Or the run of an interrupted start would go on beside the new one.
+    families.stop_recorded(home / "airflow")
+    shutil.rmtree(home / "airflow", ignore_errors=True)
+    _require_disk(settings, proof_type)
+    # Pages that this process left in the cache would be outside the budget.
+    residency.drop(ensure_parameters(settings, proof_type).params_path)
     if not source.exists():
         with common.progress(f"Making a sample of {proof_type}"):
             common.write_output(source, options.sample(proof_type, 1).encode())
-    # Or the run of an interrupted start would go on beside the new one.
-    shutil.rmtree(home / "airflow", ignore_errors=True)
     with EmbeddedAirflow(home / "airflow", cuzk) as airflow:
         started, show = time.time(), common.task_reporter("")
 
@@ -94,6 +100,20 @@ def _prove(
     for report in reports:
         report.reused = report.started_at.timestamp() < started
     return result, reports
+
+
+def _require_disk(settings: Settings, proof_type: "ProofType") -> None:
+    """For all of it, before the hours that the parameters may take."""
+    from airflow_provider_cuzk.filecoin.dev_parameters import is_present
+    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.resources.shapes import shape_of
+
+    if not is_present(ParameterSet(settings.parameter_cache, proof_type)):
+        shape = shape_of(proof_type)
+        # The sample, its staged and stored copies and its shares; a PoSt has one partition.
+        work = (shape.witness_bytes + 6 * shape.vanilla_bytes) * (1 if shape.kind.is_post else 10)
+        size = shape.params_bytes + shape.circuit_bytes + work
+        require_room(settings.home, size, f"a proof of {proof_type}, with its parameters,")
 
 
 def _row(report: "StepReport") -> dict[str, Any]:

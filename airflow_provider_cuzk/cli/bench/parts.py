@@ -130,9 +130,10 @@ def synthesis(
     lines.append(f"The witness has {witness}, and this process peaked at {peak} making it")
     if circuit:
         facts["speedup"] = facts["ordinary"] / (facts["witness"] + facts["rows"])
+        facts["threads"] = usable_threads()
         lines.append(
-            f"Witness and rows are {facts['speedup']:.2f} times as fast as ordinary synthesis, "
-            f"with the rows on {usable_threads()} threads"
+            f"Witness and rows are {facts['speedup']:.2f} times as fast as ordinary synthesis "
+            f"on one thread, with the rows on {facts['threads']}"
         )
     if check:
         with common.progress("Comparing the rows"):
