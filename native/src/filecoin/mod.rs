@@ -1,7 +1,9 @@
 //! The bridge to Filecoin's published circuits, vanilla checks, provers and verifiers.
 
+pub mod aggregate;
+pub mod commit1;
 mod config;
-pub mod porep;
+mod porep;
 mod post;
 mod sealing;
 mod snap;
@@ -40,6 +42,9 @@ pub struct Claim {
     comm_r: Bytes32,
     #[pyo3(default)]
     comm_d: Bytes32,
+    /// A non-interactive PoRep's proof is its circuit proofs, and not their aggregate.
+    #[pyo3(default)]
+    circuit_proofs: bool,
     #[pyo3(default)]
     comm_r_old: Bytes32,
     #[pyo3(default)]
@@ -84,6 +89,21 @@ pub trait Scheme: Send + Sync {
     /// The vanilla proofs of a commit-1 output, as bincode.
     fn commit1_vanilla(&self, _json: &[u8]) -> Result<Vec<Vec<u8>>> {
         bail!("only PoRep has a commit-1 output")
+    }
+
+    /// The same, from the bincode of all partitions in one vector.
+    fn split_vanilla(&self, _joined: &[u8]) -> Result<Vec<Vec<u8>>> {
+        bail!("only PoRep has a commit-1 output")
+    }
+
+    /// The partitions as the crates write them in a commit-1 output.
+    fn vanilla_json(&self, _vanilla: &[&[u8]]) -> Result<Vec<u8>> {
+        bail!("only PoRep has a commit-1 output")
+    }
+
+    /// Folds the joined circuit proofs of a non-interactive PoRep with SnarkPack.
+    fn stock_aggregate(&self, _claim: &Claim, _proofs: &[u8]) -> Result<Vec<u8>> {
+        bail!("only PoRep has an aggregate")
     }
 }
 

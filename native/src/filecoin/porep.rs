@@ -1,19 +1,17 @@
 //! Proof of replication: interactive, synthetic and non-interactive.
 
-use std::collections::HashMap;
 use std::marker::PhantomData;
 use std::path::Path;
 
 use anyhow::{bail, ensure, Context, Result};
+use bellperson::groth16::aggregate::AggregateVersion;
 use blstrs::Scalar;
 use filecoin_proofs::parameters::{public_params, setup_params};
 use filecoin_proofs::{
     as_safe_commitment, DefaultPieceDomain, DefaultPieceHasher, DefaultTreeDomain, PoRepConfig,
-    SealCommitPhase1Output, TreeRHasher, VanillaSealProof,
+    SealCommitOutput, SealCommitPhase1Output, TreeRHasher, VanillaSealProof,
 };
-use pyo3::IntoPyObject;
 use rand::rngs::OsRng;
-use serde::Deserialize;
 use storage_proofs_core::api_version::ApiFeature;
 use storage_proofs_core::compound_proof::{CompoundProof, SetupParams};
 use storage_proofs_core::merkle::{MerkleProof, MerkleProofTrait, MerkleTreeTrait};
@@ -25,7 +23,7 @@ use storage_proofs_porep::stacked::{
 };
 
 use super::sealing::Sector;
-use super::{decode, encode, first_failure, sparse, Bytes32, Claim, Scheme, Shape};
+use super::{commit1, decode, encode, first_failure, sparse, Claim, Scheme, Shape};
 use crate::circuit::Synthesis;
 use crate::witness::{merkle, porep, Tape};
 
@@ -38,22 +36,6 @@ type TreeProof<Tree> = MerkleProof<
 >;
 type Partition<Tree> = Vec<VanillaSealProof<Tree>>;
 
-/// A commit-1 output without its vanilla proofs, whose type depends on `registered_proof`.
-#[derive(Deserialize, IntoPyObject)]
-pub struct Commit1Header {
-    registered_proof: String,
-    comm_r: Bytes32,
-    comm_d: Bytes32,
-    replica_id: Bytes32,
-    seed: Bytes32,
-    ticket: Bytes32,
-}
-
-#[derive(Deserialize)]
-struct Commit1Body<Partitions> {
-    vanilla_proofs: HashMap<String, Partitions>,
-}
-
 pub struct PoRep<Tree> {
     config: PoRepConfig,
     tree: PhantomData<fn() -> Tree>,
@@ -64,8 +46,8 @@ impl<Tree: Shape> PoRep<Tree> {
         Self { config, tree: PhantomData }
     }
 
-    fn non_interactive(&self) -> bool {
-        self.config.feature_enabled(ApiFeature::NonInteractivePoRep)
+    fn wants_circuit_proofs(&self, claim: &Claim) -> bool {
+        claim.circuit_proofs && self.config.feature_enabled(ApiFeature::NonInteractivePoRep)
     }
 
     fn replica_id(&self, claim: &Claim, comm_d: DefaultPieceDomain) -> DefaultTreeDomain {
@@ -229,7 +211,7 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
     }
 
     fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
-        if self.non_interactive() {
+        if self.wants_circuit_proofs(claim) {
             return self.verify_circuit_proofs(claim, proof);
         }
         let Claim { comm_r, comm_d, prover_id, sector, ticket, seed, .. } = *claim;
@@ -257,7 +239,7 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
             seed,
             ticket,
         };
-        let output = match self.non_interactive() {
+        let output = match self.wants_circuit_proofs(claim) {
             true => filecoin_proofs::seal_commit_phase2_circuit_proofs(
                 &self.config,
                 phase1,
@@ -271,8 +253,24 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
     }
 
     fn commit1_vanilla(&self, json: &[u8]) -> Result<Vec<Vec<u8>>> {
-        let body: Commit1Body<Vec<Partition<Tree>>> = serde_json::from_slice(json)?;
-        ensure!(body.vanilla_proofs.len() <= 1, "vanilla_proofs has more than one key");
-        encode(body.vanilla_proofs.values().next().context("vanilla_proofs is empty")?)
+        encode(&commit1::partitions_of_json::<Partition<Tree>>(json)?)
+    }
+
+    fn split_vanilla(&self, joined: &[u8]) -> Result<Vec<Vec<u8>>> {
+        encode(&decode::<commit1::Partitions<Partition<Tree>>>(joined, "this sector")?.0)
+    }
+
+    fn vanilla_json(&self, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
+        Ok(serde_json::to_vec(&Self::decode_all(vanilla)?)?)
+    }
+
+    fn stock_aggregate(&self, claim: &Claim, proofs: &[u8]) -> Result<Vec<u8>> {
+        filecoin_proofs::aggregate_seal_commit_proofs::<Tree>(
+            &self.config,
+            &[claim.comm_r],
+            &[claim.seed],
+            &[SealCommitOutput { proof: proofs.to_vec() }],
+            AggregateVersion::V2,
+        )
     }
 }

@@ -1,18 +1,19 @@
 //! The Filecoin bridge as a Python class.
 
+use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::ensure;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
-use storage_proofs_core::parameter_cache::{PARAMETERS_DATA, VERSION};
+use serde_json::value::RawValue;
+use storage_proofs_core::parameter_cache::{PARAMETERS_DATA, SRS_PARAMETERS_DATA, VERSION};
 
 use super::buffers::to_bytes;
 use super::errors::detached;
 use crate::circuit::{ordinary, recorder};
-use crate::filecoin::porep::Commit1Header;
-use crate::filecoin::{self, Claim};
+use crate::filecoin::{self, aggregate, commit1, Claim};
 use crate::kernels::residue::Residue;
 use crate::witness::Tape;
 
@@ -124,6 +125,14 @@ impl Scheme {
         detached(py, || self.0.commit1_vanilla(json))
     }
 
+    fn split_vanilla(&self, py: Python, joined: &[u8]) -> PyResult<Vec<Vec<u8>>> {
+        detached(py, || self.0.split_vanilla(joined))
+    }
+
+    fn vanilla_json(&self, py: Python, vanilla: Vec<PyBackedBytes>) -> PyResult<Vec<u8>> {
+        detached(py, || self.0.vanilla_json(&slices(&vanilla)))
+    }
+
     fn sample(
         &self,
         py: Python,
@@ -152,18 +161,48 @@ impl Scheme {
         detached(py, || self.0.stock_prove(&claim, &slices(&vanilla)))
     }
 
+    fn stock_aggregate(&self, py: Python, claim: Claim, proofs: &[u8]) -> PyResult<Vec<u8>> {
+        detached(py, || self.0.stock_aggregate(&claim, proofs))
+    }
+
     fn stock_generate(&self, py: Python) -> PyResult<()> {
         detached(py, || self.0.stock_generate())
     }
 }
 
 #[pyfunction]
-fn commit1_header(py: Python, json: &[u8]) -> PyResult<Commit1Header> {
+fn commit1_header(py: Python, json: &[u8]) -> PyResult<commit1::Header> {
     detached(py, || Ok(serde_json::from_slice(json)?))
+}
+
+#[pyfunction]
+fn json_members(py: Python, json: &[u8]) -> PyResult<HashMap<String, (usize, usize)>> {
+    let span = |value: &RawValue| {
+        let start = value.get().as_ptr() as usize - json.as_ptr() as usize;
+        (start, start + value.get().len())
+    };
+    detached(py, || {
+        let members: HashMap<String, &RawValue> = serde_json::from_slice(json)?;
+        Ok(members.into_iter().map(|(key, value)| (key, span(value))).collect())
+    })
+}
+
+#[pyfunction]
+fn development_srs(py: Python, proofs: usize) -> PyResult<Vec<u8>> {
+    detached(py, || aggregate::development_srs(proofs))
+}
+
+#[pyfunction]
+fn is_aggregate(py: Python, data: &[u8]) -> PyResult<bool> {
+    detached(py, || Ok(aggregate::is_aggregate(data)))
 }
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Scheme>()?;
     module.add_function(wrap_pyfunction!(commit1_header, module)?)?;
+    module.add_function(wrap_pyfunction!(json_members, module)?)?;
+    module.add_function(wrap_pyfunction!(development_srs, module)?)?;
+    module.add_function(wrap_pyfunction!(is_aggregate, module)?)?;
+    module.add("OFFICIAL_SRS_JSON", SRS_PARAMETERS_DATA)?;
     module.add("OFFICIAL_PARAMETERS_JSON", PARAMETERS_DATA)
 }
