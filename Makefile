@@ -7,7 +7,7 @@ CARGO_FLAGS := --manifest-path native/Cargo.toml
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: build demo test test-slow soak lint format lock
+.PHONY: build demo test test-slow soak lint format lock proto
 
 build: $(EXTENSION)
 
@@ -42,6 +42,9 @@ format: .venv/installed
 lock: .venv/installed
 	$(BIN)/uv pip compile pyproject.toml --group dev --universal --python-version 3.11 \
 		--quiet --no-header --no-annotate --output-file requirements.lock
+
+proto: .venv/installed
+	cd airflow_provider_cuzk/gateway && python -m grpc_tools.protoc -I. -oproving.binpb proving.proto
 
 .venv/installed: requirements.lock
 	$(PYTHON) -m venv .venv

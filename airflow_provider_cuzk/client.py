@@ -118,10 +118,24 @@ class AirflowClient:
                     "Run `airflow-cuzk pools sync`.",
                 )
 
-    def trigger(self, dag_id: str, conf: Mapping[str, object]) -> Run:
-        body = {"logical_date": None, "conf": dict(conf)}
+    def trigger(
+        self,
+        dag_id: str,
+        conf: Mapping[str, object],
+        *,
+        run_id: str | None = None,
+        note: str | None = None,
+    ) -> Run:
+        body = {"logical_date": None, "conf": dict(conf), "dag_run_id": run_id, "note": note}
         reply = self.call("POST", f"dags/{quote(dag_id, safe='')}/dagRuns", json=body)
         return Run(dag_id, reply["dag_run_id"])
+
+    def unfinished_runs(self, name_part: str) -> list[Run]:
+        """Of all DAGs."""
+        found = self._pages(
+            "dags/~/dagRuns", "dag_runs", run_id_pattern=name_part, state=UNFINISHED
+        )
+        return [Run(each["dag_id"], each["dag_run_id"]) for each in found]
 
     def state(self, run: Run) -> str:
         reply = self.call("GET", run.path)
@@ -180,9 +194,9 @@ class AirflowClient:
     def page(self, run: Run) -> str:
         return f"{self.url}/{run.page}"
 
-    def _pages(self, path: str, key: str) -> Iterator[dict[str, Any]]:
+    def _pages(self, path: str, key: str, **filters: object) -> Iterator[dict[str, Any]]:
         seen = 0
-        while reply := self.call("GET", path, params={"offset": seen, "order_by": "id"}):
+        while reply := self.call("GET", path, params={"offset": seen, "order_by": "id", **filters}):
             yield from reply[key]
             seen += len(reply[key])
             if not reply[key] or seen >= reply["total_entries"]:

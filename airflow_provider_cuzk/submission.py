@@ -12,6 +12,10 @@ from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.store import submitted_directory
 
 
+def staged_path(store: Path, job: Job) -> Path:
+    return submitted_directory(store) / f"{job.digest}.json"
+
+
 def stage(
     store: Path,
     job: Job,
@@ -21,7 +25,7 @@ def stage(
     job_name: str | None = None,
 ) -> dict[str, object]:
     """A run's conf. It names a copy in the store, so the caller may remove or reuse its file."""
-    copy, encoded = submitted_directory(store) / f"{job.digest}.json", job.encode()
+    copy, encoded = staged_path(store, job), job.encode()
     require_room(copy.parent, len(encoded), "the job")
     copy.parent.mkdir(parents=True, exist_ok=True)
     publish(copy, encoded)

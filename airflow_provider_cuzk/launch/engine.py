@@ -4,10 +4,12 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.files import publish
@@ -17,11 +19,13 @@ from airflow_provider_cuzk.jobs.store import JobFiles, PartitionFiles
 from airflow_provider_cuzk.launch import sizing
 from airflow_provider_cuzk.launch.cancellation import Caller, Cancellation
 from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.launch.processes import ProcessLauncher
 from airflow_provider_cuzk.launch.proving import Proving
 from airflow_provider_cuzk.launch.resident import ResidentProver
 from airflow_provider_cuzk.launch.synthesis import Synthesis
 from airflow_provider_cuzk.resources.cgroups import usable_threads
 from airflow_provider_cuzk.resources.monitor import GrowthGauge
+from airflow_provider_cuzk.resources.needs import Need
 from airflow_provider_cuzk.runner import assembly, planning
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import PreloadRequest
@@ -34,6 +38,8 @@ class Engine:
 
     What was made before the time `redo_before` is made again. A time and not a switch, so that
     the retry of a forced step takes what its earlier try finished.
+
+    `finish` makes a brief witness in this process if it would get no container, or if `hurried`.
     """
 
     def __init__(
@@ -44,11 +50,13 @@ class Engine:
         *,
         waiting: Log | None = None,
         cancellation: Cancellation | None = None,
+        hurried: bool = False,
     ) -> None:
         self.settings = settings
         self.host = Host(settings, warn)
         self.cancellation = cancellation or Cancellation()
         self._caller = Caller(log, waiting or log, self.cancellation)
+        self._hurried = hurried
         self._made_provers: dict[str, ResidentProver] = {}
 
     def files(self, job: str) -> JobFiles:
@@ -125,12 +133,13 @@ class Engine:
         """Synthesizes each partition and hands it to `prove`, several at a time."""
         syntheses = max(1, usable_threads() // 2)
         synthesizing = threading.Semaphore(syntheses)
+        inline = self._hurried or isinstance(self.host.launcher, ProcessLauncher)
 
         def partition(index: int) -> tuple[StepReport, StepReport]:
             with synthesizing:
                 synthesis = Synthesis(self.host, self._partition(plan.job_id, index)[0])
                 witnessed = synthesis.run(
-                    plan, self._caller, redo_before=redo_before, ahead=False, inline=True
+                    plan, self._caller, redo_before=redo_before, ahead=False, inline=inline
                 )
             advance()
             proved = prove(plan.job_id, index)
@@ -150,11 +159,23 @@ class Engine:
 
     def preload(self, proof_type: ProofType) -> None:
         """Has a prover compile the circuit and load the SRS, so that it pays for the pages."""
+        self._load(proof_type, sizing.for_preload(self.host, proof_type))
+
+    def keep_loaded(self, proof_type: ProofType) -> None:
+        """`preload` on every device in use, cheap enough to repeat while other work runs."""
+        need, out_of_use = sizing.for_preload(self.host, proof_type), self.host.roster.out_of_use()
+        if circuit_path(proof_type, self.settings.circuits).exists():
+            need = replace(need, private_bytes=0)
+        for device, count in need.pipelines.items():
+            if device not in out_of_use:
+                self._load(proof_type, replace(need, pipelines={device: count}))
+
+    def _load(self, proof_type: ProofType, need: Need) -> None:
         parameters = ParameterSet(self.settings.parameter_cache, proof_type)
         parameters.require_provable(
             self.settings.allow_dev_parameters, self.settings.digests, self._caller.check
         )
-        with self.host.reserve(sizing.for_preload(self.host, proof_type), self._caller) as held:
+        with self.host.reserve(need, self._caller) as held:
             request = PreloadRequest(kind=proof_type.kind, size=proof_type.size, grant=held.grant)
             self._provers()[str(held.entry.device)].ask(request, self._caller)
 

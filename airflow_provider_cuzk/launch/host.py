@@ -66,6 +66,11 @@ class Host:
         return self._budget(self.launcher.limits())
 
     @property
+    def known_budget(self) -> Budget:
+        """Without asking the engine for its limit, unless that has been done."""
+        return vars(self).get("budget") or self._budget([])
+
+    @property
     def static_bytes(self) -> int:
         """Set aside for good, so that an idle prover can never be what work waits for."""
         return sum(estimates.idle_prover_bytes(each.backend) for each in self.devices.values())
@@ -146,7 +151,7 @@ class Host:
         """Tells the Proving page how things stand. No work fails for want of that."""
         settings, name = self.settings, socket.gethostname()
         with suppress(OSError, CuzkError):
-            budget = vars(self).get("budget") or self._budget([])
+            budget = self.known_budget
             path = status_directory(settings.store) / f"{short_digest(name, settings.home)}.json"
             for directory in path.parent, settings.home:
                 directory.mkdir(parents=True, exist_ok=True)

@@ -68,7 +68,7 @@ def worker_recipe() -> Recipe:
 
 
 def all_in_one_recipe() -> Recipe:
-    patterns = "**/*.py", "dags/*.py", "selftest/fixture/*", "plugin/templates/*"
+    patterns = "**/*.py", "dags/*.py", "selftest/fixture/*", "plugin/templates/*", "gateway/*.binpb"
     files = _in_context([path for pattern in patterns for path in _PACKAGE.glob(pattern)])
     # Airflow finds providers, plugins and policies through these.
     for name in "METADATA", "entry_points.txt":

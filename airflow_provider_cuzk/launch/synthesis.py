@@ -17,7 +17,6 @@ from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, sho
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.claims import leading
 from airflow_provider_cuzk.launch.host import Host, Reservation
-from airflow_provider_cuzk.launch.processes import ProcessLauncher
 from airflow_provider_cuzk.launch.trace import Trace
 from airflow_provider_cuzk.launch.vigil import LogRelay, PulseWatch, Vigil
 from airflow_provider_cuzk.resources.cgroups import usable_threads
@@ -56,7 +55,7 @@ class Synthesis:
     def run(
         self, plan: Plan, caller: Caller, *, redo_before: float, ahead: bool, inline: bool = False
     ) -> StepReport:
-        """With `inline`, a brief synthesis that would get no container is done in this process."""
+        """With `inline`, a brief synthesis is done in this process."""
         host, files = self._host, self.files
         with leading(files, "synthesize", caller, self.stop):
             if report := self._rejoin(caller):
@@ -75,7 +74,7 @@ class Synthesis:
             ):
                 require_room(files.directory, shape.witness_bytes, "the witness")
                 order = self._order(reservation, redo_before)
-                if inline and is_brief and isinstance(host.launcher, ProcessLauncher):
+                if inline and is_brief:
                     report = synthesize(order, GrowthGauge(), None, caller.log, caller.check)
                     return_freed_memory()
                     return report

@@ -43,6 +43,21 @@ def find_devices(settings: Settings) -> list[Device]:
     return present or [Device("cpu")]
 
 
+def free_vram(device: Device) -> int:
+    """Zero for the CPU, and for a card that does not answer."""
+    import pynvml
+
+    if device.uuid:
+        with suppress(pynvml.NVMLError):
+            pynvml.nvmlInit()
+            try:
+                handle = pynvml.nvmlDeviceGetHandleByIndex(int(device.name.removeprefix("gpu")))
+                return int(pynvml.nvmlDeviceGetMemoryInfo(handle).free)
+            finally:
+                pynvml.nvmlShutdown()
+    return 0
+
+
 _NO_GPU_REMEDY = "Check `nvidia-smi`; a worker in a container needs `--gpus`."
 
 

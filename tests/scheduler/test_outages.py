@@ -1,11 +1,15 @@
 """Airflow's own components go away. Each test has an Airflow to itself."""
 
 import time
+from contextlib import suppress
 
 import pytest
 
 from airflow_provider_cuzk.client import ApiUnavailableError
-from tests.support import cluster
+from airflow_provider_cuzk.submission import await_result
+from tests.support import cluster, runs
+from tests.support.command import Command
+from tests.support.curio import proves, request_for, serving
 from tests.support.faults import Subject, Trial
 from tests.support.waiting import until
 
@@ -70,3 +74,28 @@ def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image
         until(lambda: answers(trial) == "failed", interval=1)
         trial.clear("prove")
         trial.assert_proved_cleanly()
+
+
+def test_the_gateway_finishes_a_window_post_whose_airflow_dies(image, tmp_path):
+    with cluster.running(tmp_path, image) as airflow:
+        cuzk = Command({}, tmp_path, {"AIRFLOW_HOME": str(airflow.directory)})
+        begun, later = (Subject(airflow.settings, tmp_path) for _ in range(2))
+        with serving(cuzk) as gateway:
+            with begun.stalled("synthesize"):
+                call = gateway.client.begin("Prove", submit=request_for(begun.job))
+                begun.worker("synthesize")
+                for name in "scheduler", "api-server":
+                    cluster.kill_family(airflow.component(name))
+            assert proves(call.result()["result"], begun.job)
+            assert proves(gateway.client.prove(later.job), later.job)
+        for name in "api-server", "scheduler":
+            airflow.start_component(name)
+
+        def records():
+            with suppress(ApiUnavailableError):
+                return runs.runs_of(airflow.client, "cuzk_window_post", later.files.id)
+
+        with serving(cuzk):
+            (run,) = until(records, interval=1)
+        assert await_result(airflow.client, run)["job_id"] == later.files.id
+        assert (begun.watch.proved_twice(), later.watch.proved_twice()) == ([], [])

@@ -76,6 +76,7 @@ class Subject:
         self.host, variant = Host(settings, print), next(_variants)
         sectors = 2 * partitions - 1
         self.source = material.job_file(directory, "window-post", sectors=sectors, variant=variant)
+        self.job = read_job(self.source)
         self.files = JobFiles.in_store(settings.store, plan(settings, self.source, {}).job_id)
         self.watch = ProofWatch(settings.store, self.files.id)
 
@@ -106,8 +107,7 @@ class Subject:
         return worker
 
     def assert_proved_cleanly(self):
-        statement = read_job(self.source).statement
-        assert stock.verify(statement, self.files.read_proof(), material.PARAMETERS)
+        assert stock.verify(self.job.statement, self.files.read_proof(), material.PARAMETERS)
         assert self.watch.proved_twice() == []
         assert_nothing_is_left(self.host)
 

@@ -2,7 +2,7 @@
 
 import click
 
-from airflow_provider_cuzk.cli.bench import flows, mainnet, parts
+from airflow_provider_cuzk.cli.bench import flows, mainnet, parts, urgency
 
 
 @click.group()
@@ -17,7 +17,8 @@ for command in (
     parts.scaling,
     flows.pipeline,
     flows.dag,
-    flows.contention,
+    urgency.contention,
+    urgency.gateway,
     mainnet.mainnet,
 ):
     bench.add_command(command)

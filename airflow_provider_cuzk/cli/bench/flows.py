@@ -1,7 +1,6 @@
 """The benchmarks of many proofs."""
 
 import csv
-import statistics
 import tempfile
 from dataclasses import replace
 from pathlib import Path
@@ -12,7 +11,6 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.demo import demo_options
-from airflow_provider_cuzk.cli.params import ensure_parameters
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.units import format_size
@@ -187,28 +185,3 @@ def dag(
         f"From the first to the last, the devices were busy {used.busy_share:.0%} of the time."
     )
     common.emit(as_json, facts, text)
-
-
-@click.command()
-@click.option("--queued", type=click.IntRange(2), default=20, show_default=True, help="PoRep runs.")
-@click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
-@common.json_option
-def contention(queued: int, rounds: int, as_json: bool) -> None:
-    """Time a WindowPoSt run alone and behind queued PoRep runs, in an embedded Airflow."""
-    from airflow_provider_cuzk.bench.contention import measure
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
-    from airflow_provider_cuzk.filecoin.proof_types import default_type
-
-    own = Settings.from_environment()
-    with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
-        options = demo_options(own, own.home / "demo") | {"home": scratch}
-        for kind in Kind.POREP, Kind.WINDOW_POST:
-            ensure_parameters(Settings.of(**options), default_type(kind, "2KiB"))
-        with EmbeddedAirflow(Path(scratch, "airflow"), options) as airflow:
-            result = measure(airflow, queued, rounds, common.say)
-    alone, behind = statistics.median(result.alone), statistics.median(result.behind)
-    text = (
-        f"WindowPoSt takes {alone:.1f} s alone and {behind:.1f} s behind {queued} PoRep runs: "
-        f"{result.ratio:.2f} times alone plus one PoRep partition ({result.porep_partition:.1f} s)"
-    )
-    common.emit(as_json, vars(result) | {"ratio": result.ratio}, text)

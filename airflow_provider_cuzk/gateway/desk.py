@@ -1,0 +1,176 @@
+"""Takes jobs in: one order for each, however often it is asked for, sent down the right path."""
+
+import threading
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from pathlib import Path
+
+from airflow_provider_cuzk import submission
+from airflow_provider_cuzk.errors import BadInputError, CuzkError, DamagedFileError, explain
+from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.gateway.express import Express
+from airflow_provider_cuzk.gateway.orders import Ending, Order, Ticket, kept_form
+from airflow_provider_cuzk.gateway.runs import Runs
+from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.jobs.records import now
+from airflow_provider_cuzk.jobs.store import JobFiles, job_id
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.settings import Settings
+
+_STARTS_AT_ONCE = 4
+
+
+class QueueFullError(CuzkError):
+    """The gateway has as many sealing jobs as it may."""
+
+
+class UnavailableError(CuzkError):
+    """Sealing work cannot be handed to Airflow just now."""
+
+
+class Desk:
+    def __init__(
+        self, settings: Settings, directory: Path, queue_limit: int, log: Log, warn: Log
+    ) -> None:
+        self.settings, self.queue_limit = settings, queue_limit
+        self.runs, self.express = Runs(settings), Express(settings, log, warn)
+        self.endings: Counter[tuple[Kind, Ending | None]] = Counter()
+        self.airflow_is_down = False
+        self._directory, self._log, self._warn = directory, log, warn
+        self._lock = threading.Lock()
+        # One for each kind, so that PoSt never waits behind sealing's calls to Airflow.
+        self._starters = {kind: ThreadPoolExecutor(_STARTS_AT_ONCE) for kind in Kind}
+        self.orders = tuple(Order.stored(directory, warn))
+        """The oldest first. Replaced and never changed, so that reading needs no lock."""
+
+    def resume(self) -> None:
+        for order in self.orders:
+            if order.is_open:
+                self._follow(order, "resumed")
+                if order.ticket.express:
+                    self.express.start(order)
+
+    def stop(self) -> None:
+        self.express.stop()
+        for starter in self._starters.values():
+            starter.shutdown(wait=False, cancel_futures=True)
+
+    def take(self, job: Job, request_id: str) -> Order:
+        """Contacts nothing. The order's `accepted` tells how its start went."""
+        kind = job.statement.kind
+        parameters = ParameterSet(self.settings.parameter_cache, job.statement.proof_type)
+        parameters.require_allowed(self.settings.allow_dev_parameters)
+        name = job_id(job, parameters.vk_digest())
+        is_proved = self.has_proof(name)
+        with self._lock:
+            order = next((o for o in reversed(self.orders) if o.ticket.job_id == name), None)
+            joins = order and (order.is_open or (is_proved and order.ticket.ending == "completed"))
+            if not order or not joins:
+                if not (is_proved or kind.is_post):
+                    self._require_room()
+                copy = submission.staged_path(self.settings.store, job)
+                ticket = Ticket(job_id=name, kind=kind, input=copy)
+                order = Order.new(ticket, self._directory, self._warn)
+                self.orders += (order,)
+        order.note_request(request_id)
+        if joins:
+            self._log(f"{order}: asked for again, as {kept_form(request_id)!r}")
+        elif is_proved:
+            order.end("completed")
+            order.accept(settled=True)
+        else:
+            self._follow(order, f"received as {kept_form(request_id)!r}")
+            self._starters[kind].submit(self._start, order, job)
+        return order
+
+    def find(self, name: str) -> Order | None:
+        """By the job's id or else, as cuzk's clients may, by the id of a request for it."""
+        latest = {order.ticket.job_id: order for order in self.orders}
+        if name in latest:
+            return latest[name]
+        named = [
+            latest[order.ticket.job_id]
+            for order in self.orders
+            if kept_form(name) in order.ticket.request_ids
+        ]
+        open_ones = {order for order in named if order.is_open}
+        if len(open_ones) > 1:
+            raise BadInputError(
+                f"{len(open_ones)} jobs are under way as {kept_form(name)!r}",
+                "Use the job_id that SubmitProof returned.",
+            )
+        return next(iter(open_ones), named[-1] if named else None)
+
+    def files(self, name: str) -> JobFiles:
+        return JobFiles.in_store(self.settings.store, name)
+
+    def has_proof(self, name: str) -> bool:
+        with suppress(DamagedFileError):
+            return bool(self.files(name).read_proof())
+        return False
+
+    def earlier_runs(self, order: Order) -> set[str | None]:
+        """Those of other attempts at its job. One may still be waiting for its cancel."""
+        return {
+            other.ticket.run_id
+            for other in self.orders
+            if other is not order and other.ticket.job_id == order.ticket.job_id
+        }
+
+    def hurry(self, order: Order, reason: object) -> None:
+        """A run that it has stays. If both get to a step, they share it."""
+        self._log(f"{order}: takes the express path, because {reason}")
+        order.update(express=True)
+        self.express.start(order)
+
+    def forget(self, order: Order) -> None:
+        with self._lock:
+            self.orders = tuple(other for other in self.orders if other is not order)
+        order.discard()
+
+    def _require_room(self) -> None:
+        count = sum(order.is_open and not order.ticket.kind.is_post for order in self.orders)
+        if count >= self.queue_limit:
+            raise QueueFullError(
+                f"the gateway has {count} sealing jobs, which is its limit",
+                "Try again later, or raise --queue-limit.",
+            )
+
+    def _follow(self, order: Order, event: str) -> None:
+        def report(_: object) -> None:
+            ticket = order.ticket
+            self.endings[ticket.kind, ticket.ending] += 1
+            seconds = (now() - ticket.received_at).total_seconds()
+            self._log(f"{order}: {ticket.ending} after {seconds:.1f} s. {ticket.error}".strip())
+
+        self._log(f"{order}: {event}")
+        order.ended.add_done_callback(report)
+
+    def _start(self, order: Order, job: Job) -> None:
+        try:
+            submission.stage(self.settings.store, job)
+            if run_id := self._start_run(order):
+                order.accept(run_id=run_id)
+            else:
+                order.accept(express=True)
+                self.express.start(order)
+        except Exception as cause:
+            error = explain(cause)
+            self._log(f"{order}: refused, because {error}")
+            self.forget(order)
+            order.accepted.set_exception(error)
+
+    def _start_run(self, order: Order) -> str | None:
+        """None for the express path."""
+        kind = order.ticket.kind
+        if kind is Kind.WINNING_POST or (kind.is_post and self.airflow_is_down):
+            return None
+        try:
+            return self.runs.start(order.ticket, self.earlier_runs(order))
+        except CuzkError as error:
+            if not kind.is_post:
+                raise UnavailableError(error.message, error.remedy) from None
+            self._log(f"{order}: takes the express path, because {error.message}")
+            return None

@@ -1,0 +1,97 @@
+"""The express path: the gateway runs a PoSt's steps itself, through the same ledger and provers."""
+
+import threading
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+from airflow_provider_cuzk.errors import explain
+from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+from airflow_provider_cuzk.filecoin.proof_types import ProofType
+from airflow_provider_cuzk.gateway.orders import Order
+from airflow_provider_cuzk.jobs.sample import sample_job
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.launch.cancellation import Cancellation
+from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.settings import Settings
+
+_TRIES = 3
+_JOBS_AT_ONCE = 8
+"""Of each kind. The ledger decides how many of them compute."""
+
+
+class Express:
+    def __init__(self, settings: Settings, log: Log, warn: Log) -> None:
+        self._settings, self._log, self._warn = settings, log, warn
+        self._lanes = {kind: ThreadPoolExecutor(_JOBS_AT_ONCE) for kind in Kind if kind.is_post}
+        self._at_work: set[Cancellation] = set()
+        self._stopping = threading.Event()
+        self._warm: dict[ProofType, str] = {}
+        """What was last said of each: empty if it is warm."""
+
+    def start(self, order: Order) -> None:
+        self._lanes[order.ticket.kind].submit(self._prove, order)
+
+    def stop(self) -> None:
+        """The orders stay open and their workers go on, for the next gateway to pick up."""
+        self._stopping.set()
+        for cancellation in list(self._at_work):
+            cancellation.request(spare_work=True)
+
+    def keep_warm(self) -> None:
+        """Has every device's prover up, with the WinningPoSt parameters of this host loaded."""
+        for parameters in parameter_sets(self._settings.parameter_cache):
+            proof_type = parameters.proof_type
+            if proof_type.kind is Kind.WINNING_POST and parameters.params_path.exists():
+                self._warm_up(proof_type)
+
+    @contextmanager
+    def engine(self) -> Iterator[Engine]:
+        """One that `stop` stops."""
+        engine = Engine(self._settings, lambda _: None, self._warn, waiting=self._log, hurried=True)
+        self._at_work.add(engine.cancellation)
+        try:
+            if self._stopping.is_set():
+                engine.cancellation.request(spare_work=True)
+            yield engine
+        finally:
+            self._at_work.discard(engine.cancellation)
+
+    def _warm_up(self, proof_type: ProofType) -> None:
+        problem = ""
+        try:
+            with self.engine() as engine:
+                engine.keep_loaded(proof_type)
+            if proof_type not in self._warm:
+                # The crates compute their hash constants on first use.
+                sample_job(proof_type, sparse=True).check()
+        except Exception as error:
+            problem = str(explain(error))
+        if problem != self._warm.get(proof_type) and not self._stopping.is_set():
+            self._log(
+                f"{proof_type} is not warm: {problem}" if problem else f"{proof_type} is warm"
+            )
+        self._warm[proof_type] = problem
+
+    def _prove(self, order: Order) -> None:
+        for tries_left in reversed(range(_TRIES)):
+            try:
+                self._try(order)
+                order.end("completed")
+            except Exception as cause:
+                if self._stopping.is_set():
+                    return
+                error = explain(cause)
+                if error.permanent or not tries_left:
+                    order.end("failed", str(error))
+                elif order.is_open:
+                    self._log(f"{order}: trying again, because {error.message}")
+            if not order.is_open:
+                return
+
+    def _try(self, order: Order) -> None:
+        with self.engine() as engine:
+            cancellation = engine.cancellation
+            order.ended.add_done_callback(lambda _: cancellation.request())
+            engine.finish(engine.plan(order.ticket.input, {"kind": order.ticket.kind}))

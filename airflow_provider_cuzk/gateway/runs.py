@@ -1,0 +1,73 @@
+"""The DAG runs of the gateway's orders."""
+
+import itertools
+from collections.abc import Collection
+
+from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, ApiUnavailableError, Run
+from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.gateway.orders import Order, Ticket
+from airflow_provider_cuzk.settings import Settings
+
+_PREFIX = "gateway__"
+_TIMEOUT_SECONDS = 15
+
+
+class Runs:
+    def __init__(self, settings: Settings) -> None:
+        self._client = AirflowClient(settings, _TIMEOUT_SECONDS)
+
+    def require_scheduler(self) -> None:
+        health = self._client.call("GET", "monitor/health")
+        if not health or health["scheduler"]["status"] != "healthy":
+            raise ApiUnavailableError("Airflow's scheduler is not running", "Start it.")
+
+    def start(self, ticket: Ticket, taken: Collection[str | None]) -> str:
+        """The id of a run that is not one of `taken`.
+
+        Ids follow from the job, so a run whose start went unanswered is found and not doubled.
+        """
+        self.require_scheduler()
+        self._client.require_ready(ticket.kind)
+        names = (f"{_PREFIX}{ticket.job_id}-{number}" for number in itertools.count(1))
+        for name in (name for name in names if name not in taken):
+            found = self._client.call("GET", Run(ticket.kind.dag_id, name).path)
+            if found is None:
+                conf = {"input": str(ticket.input), "job_name": [None, *ticket.request_ids][-1]}
+                self._client.trigger(ticket.kind.dag_id, conf, run_id=name, note=_note(ticket))
+            if found is None or found["state"] in UNFINISHED:
+                break
+        return name
+
+    def unfinished(self) -> set[str]:
+        """In one listing, since a question for each order would load the API server."""
+        return {run.run_id for run in self._client.unfinished_runs(_PREFIX)}
+
+    def failure(self, run: Run) -> CuzkError | None:
+        """Of a run that has left no proof in the store. None if it is still at work."""
+        found = self._client.call("GET", run.path)
+        if found is None:
+            return CuzkError(f"the run {run.run_id} was deleted")
+        if found["state"] == "success":
+            return CuzkError(
+                f"the run {run.run_id} succeeded, and its proof is not in the gateway's store",
+                "Give the gateway the workers' `store` and parameters.",
+            )
+        return None if found["state"] in UNFINISHED else self._client.failure(run)
+
+    def settle(self, order: Order, taken: Collection[str | None]) -> None:
+        """Records express work, in a run that finds its proof stored, and stops needless runs."""
+        if order.run is None and order.ticket.express:
+            order.update(run_id=self.start(order.ticket, taken))
+        run = order.run
+        if run and order.ticket.ending != "completed" and self._client.call("GET", run.path):
+            self._client.cancel(run)
+        order.update(settled=True)
+
+
+def _note(ticket: Ticket) -> str | None:
+    if not (ticket.express and ticket.ended_at):
+        return None
+    seconds = (ticket.ended_at - ticket.received_at).total_seconds()
+    text = f"A record of the gateway's express path: {ticket.ending} after {seconds:.1f} s."
+    # The UI takes a note for Markdown, in which an indented line is plain text.
+    return f"{text}\n\n    {' '.join(ticket.error.split())[:800]}" if ticket.error else text

@@ -1,0 +1,102 @@
+"""The answers to `GetStatus` and `GetMetrics`: the gateway's orders, and this host's ledger."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+from airflow_provider_cuzk.gateway.circuits import circuit_id
+from airflow_provider_cuzk.gateway.desk import Desk
+from airflow_provider_cuzk.gateway.orders import Ending
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.resources.devices import free_vram
+from airflow_provider_cuzk.resources.entries import State
+
+_KIND_NAMES = {
+    Kind.POREP: "porep-c2",
+    Kind.SNAP_DEALS: "snap-update",
+    Kind.WINDOW_POST: "window-post",
+    Kind.WINNING_POST: "winning-post",
+}
+
+
+class Status:
+    def __init__(self, desk: Desk, host: Host) -> None:
+        self._desk, self._host, self._started = desk, host, time.monotonic()
+        self._circuits = {
+            str(each.params_path): circuit_id(each.proof_type)
+            for each in parameter_sets(host.settings.parameter_cache)
+        }
+
+    def fields(self) -> dict[str, Any]:
+        state = self._host.ledger.review()
+        return {
+            "gpus": self._devices(state),
+            "loaded_srs": [
+                {
+                    "circuit_id": self._circuits[path],
+                    "tier": "HOT",
+                    "size_bytes": file.bytes,
+                    "ref_count": state.users_of(path),
+                }
+                for path, file in state.cached.items()
+                if path in self._circuits
+            ],
+            "queues": [self._queue(kind) for kind in Kind],
+            "total_proofs_completed": self._count("completed"),
+            "total_proofs_failed": self._count("failed"),
+            "uptime_seconds": int(time.monotonic() - self._started),
+            "pinned_memory_bytes": state.used_bytes,
+            "pinned_memory_limit_bytes": self._host.known_budget.budget_bytes,
+        }
+
+    def prometheus_text(self) -> str:
+        fields, endings = self.fields(), self._desk.endings
+        labels = {kind: f'{{proof_kind="{name}"}}' for kind, name in _KIND_NAMES.items()}
+        queues = dict(zip(Kind, fields["queues"], strict=True))
+        metrics = {
+            "proofs_completed_total": {labels[k]: endings[k, "completed"] for k in Kind},
+            "proofs_failed_total": {labels[k]: endings[k, "failed"] for k in Kind},
+            "proofs_cancelled_total": {labels[k]: endings[k, "cancelled"] for k in Kind},
+            "proofs_pending": {labels[k]: queues[k]["pending"] for k in Kind},
+            "proofs_in_progress": {labels[k]: queues[k]["in_progress"] for k in Kind},
+            "uptime_seconds": {"": fields["uptime_seconds"]},
+            "memory_bytes": {"": fields["pinned_memory_bytes"]},
+            "memory_limit_bytes": {"": fields["pinned_memory_limit_bytes"]},
+            "airflow_up": {"": int(not self._desk.airflow_is_down)},
+        }
+        lines = []
+        for name, series in metrics.items():
+            lines.append(f"# TYPE cuzk_{name} {'counter' if name.endswith('_total') else 'gauge'}")
+            lines += [f"cuzk_{name}{label} {value}" for label, value in series.items()]
+        return "\n".join(lines) + "\n"
+
+    def _count(self, ending: Ending) -> int:
+        return sum(self._desk.endings[kind, ending] for kind in Kind)
+
+    def _queue(self, kind: Kind) -> dict[str, object]:
+        """A job is in progress from its plan on, whichever host made that."""
+        tickets = [o.ticket for o in self._desk.orders if o.is_open and o.ticket.kind is kind]
+        begun = sum(self._desk.files(ticket.job_id).plan.exists() for ticket in tickets)
+        name = _KIND_NAMES[kind]
+        return {"proof_kind": name, "pending": len(tickets) - begun, "in_progress": begun}
+
+    def _devices(self, state: State) -> list[dict[str, object]]:
+        kinds = {order.ticket.job_id: _KIND_NAMES[order.ticket.kind] for order in self._desk.orders}
+        found: list[dict[str, object]] = []
+        for ordinal, device in enumerate(self._host.devices.values()):
+            work = [each for each in state.granted if each.device == device.name and each.partition]
+            first = max(work, key=lambda entry: entry.urgency, default=None)
+            job = Path(str(first.partition)).parent.name if first else ""
+            found.append(
+                {
+                    "ordinal": ordinal,
+                    "name": device.model,
+                    "vram_total_bytes": device.vram_bytes,
+                    "vram_free_bytes": free_vram(device),
+                    "current_job_id": job,
+                    "current_proof_kind": kinds.get(job, ""),
+                }
+            )
+        return found
