@@ -1,7 +1,9 @@
 """The DAG runs of the gateway's orders."""
 
 import itertools
-from collections.abc import Collection
+import threading
+from collections.abc import Collection, Iterator
+from contextlib import contextmanager
 
 from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, ApiUnavailableError, Run
 from airflow_provider_cuzk.errors import CuzkError
@@ -15,6 +17,7 @@ _TIMEOUT_SECONDS = 15
 class Runs:
     def __init__(self, settings: Settings) -> None:
         self._client = AirflowClient(settings, _TIMEOUT_SECONDS)
+        self._turn = threading.Lock()
 
     def require_scheduler(self) -> None:
         health = self._client.call("GET", "monitor/health")
@@ -33,7 +36,8 @@ class Runs:
             found = self._client.call("GET", Run(ticket.kind.dag_id, name).path)
             if found is None:
                 conf = {"input": str(ticket.input), "job_name": [None, *ticket.request_ids][-1]}
-                self._client.trigger(ticket.kind.dag_id, conf, run_id=name, note=_note(ticket))
+                with self._writing():
+                    self._client.trigger(ticket.kind.dag_id, conf, run_id=name, note=_note(ticket))
             if found is None or found["state"] in UNFINISHED:
                 break
         return name
@@ -60,8 +64,19 @@ class Runs:
             order.update(run_id=self.start(order.ticket, taken))
         run = order.run
         if run and order.ticket.ending != "completed" and self._client.call("GET", run.path):
-            self._client.cancel(run)
+            with self._writing():
+                self._client.cancel(run)
         order.update(settled=True)
+
+    @contextmanager
+    def _writing(self) -> Iterator[None]:
+        """One at a time: on SQLite, two writes can stall the API server until one times out."""
+        if not self._turn.acquire(timeout=_TIMEOUT_SECONDS):
+            raise ApiUnavailableError("Airflow is too slow to take runs")
+        try:
+            yield
+        finally:
+            self._turn.release()
 
 
 def _note(ticket: Ticket) -> str | None:
