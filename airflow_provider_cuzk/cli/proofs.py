@@ -135,18 +135,17 @@ def prove(
 @click.argument("proof", type=click.Path(path_type=Path))
 @common.json_option
 def verify(file: str, proof: Path, as_json: bool, **flags: object) -> None:
-    """Ask Filecoin's own verifier whether PROOF proves FILE. Needs only the .vk."""
+    """Ask Filecoin's own verifier whether PROOF proves FILE.
+
+    Needs only the .vk and, for the aggregate of a non-interactive PoRep, the .srs.
+    """
     from airflow_provider_cuzk.filecoin import stock
-    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.filecoin.verification import require_verifiable
     from airflow_provider_cuzk.jobs.inputs import read_bytes, read_job
-    from airflow_provider_cuzk.runner.planning import require_supported_output
 
     settings = Settings.from_environment()
     statement, data = read_job(file, flags).statement, read_bytes(proof, 16 * MiB)
-    require_supported_output(statement)
-    parameters = ParameterSet(settings.parameter_cache, statement.proof_type)
-    parameters.verifying_key()
-    origin = parameters.require_allowed(settings.allow_dev_parameters)
+    origin = require_verifiable(statement, settings)
     verified = stock.verify(statement, data, settings.parameter_cache)
     text = f"{proof}: {'verified' if verified else 'NOT valid'} ({origin} parameters)"
     common.emit(as_json, {"verified": verified, "parameters": origin}, text)

@@ -1,14 +1,17 @@
 """Development parameters: official in format and name, and worthless on chain."""
 
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from filelock import FileLock
 
+from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.errors import ConfigurationError, ParametersError
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet, bytes_digest, official_digests
+from airflow_provider_cuzk.filecoin.aggregation_key import MOST_PROOFS, AggregationKey
+from airflow_provider_cuzk.filecoin.digests import bytes_digest
+from airflow_provider_cuzk.filecoin.parameters import ParameterSet, official_digests
 from airflow_provider_cuzk.files import discard_unpublished, publish, publishing, require_room
 from airflow_provider_cuzk.groth16 import setup
 from airflow_provider_cuzk.groth16.circuit import Circuit
@@ -29,6 +32,8 @@ def require_safe_directory(directory: Path) -> None:
 
 def _is_official(path: Path) -> bool:
     """A `.params` is judged by the `.vk` at its start, so a partial download counts too."""
+    if path == (key := AggregationKey(path.parent)).path:
+        return path.is_file() and key.is_from_ceremony()
     digest = official_digests().get(path.with_suffix(".vk").name)
     if digest is None or path.suffix not in (".vk", ".params"):
         return False
@@ -52,9 +57,7 @@ def generate(
 ) -> None:
     """Keeps a whole set that is already there: stored proofs verify only under their own key."""
     directory = parameters.directory
-    require_safe_directory(directory)
-    directory.mkdir(parents=True, exist_ok=True)
-    with FileLock(directory / ".generate.lock"):
+    with _generating_in(directory):
         if is_present(parameters):
             return
         discard_unpublished(parameters.params_path)
@@ -62,3 +65,27 @@ def generate(
         with publishing(parameters.params_path) as file:
             vk = setup.generate(CpuBackend(kernels), circuit, file, advance)
         publish(parameters.vk_path, vk.encode())
+
+
+def generate_aggregation_key(key: AggregationKey) -> None:
+    """Keeps a whole one that is already there, as `generate` does."""
+    require_safe_directory(key.directory)
+    if not _is_whole(key):  # Before the lock, which a read-only directory would refuse.
+        with _generating_in(key.directory):
+            if not _is_whole(key):
+                publish(key.path, _native.development_srs(MOST_PROOFS))
+
+
+def _is_whole(key: AggregationKey) -> bool:
+    with suppress(ParametersError):
+        key.require_development()
+        return True
+    return False
+
+
+@contextmanager
+def _generating_in(directory: Path) -> Iterator[None]:
+    require_safe_directory(directory)
+    directory.mkdir(parents=True, exist_ok=True)
+    with FileLock(directory / ".generate.lock"):
+        yield

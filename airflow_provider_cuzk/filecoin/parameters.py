@@ -1,19 +1,16 @@
 """Parameter files: where they are, whether they are whole, and whether they are official."""
 
-import hashlib
-import json
-import os
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
 from typing import Literal
 
-from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import ParametersError
+from airflow_provider_cuzk.filecoin.catalogue import official_catalogue
+from airflow_provider_cuzk.filecoin.digests import Progress, file_digest, remembered_digest, unseen
 from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, ProofType
-from airflow_provider_cuzk.files import publish, stamp
 from airflow_provider_cuzk.groth16.keys import (
     REPLACE_FILE,
     ProvingKey,
@@ -21,52 +18,14 @@ from airflow_provider_cuzk.groth16.keys import (
     read_proving_key,
     read_verifying_key,
 )
-from airflow_provider_cuzk.locks import locked
 
 Origin = Literal["official", "development"]
-
-_PIECE = 1 << 23
 
 
 @cache
 def official_digests() -> dict[str, str]:
-    """By file name, from the list that the crates carry."""
-    published = json.loads(_native.OFFICIAL_PARAMETERS_JSON)
-    return {name: entry["digest"] for name, entry in published.items()}
-
-
-def bytes_digest(data: bytes) -> str:
-    """Filecoin's digest: BLAKE2b-512 cut to 16 bytes, which differs from BLAKE2b-128."""
-    return hashlib.blake2b(data).hexdigest()[:32]
-
-
-def file_digest(path: Path, check: Callable[[], None] = lambda: None) -> str:
-    """Leaves no long file in the page cache, where the wrong cgroup would pay for it."""
-    hasher = hashlib.blake2b()
-    with path.open("rb") as file:
-        while piece := file.read(_PIECE):
-            check()
-            hasher.update(piece)
-            if len(piece) == _PIECE:
-                os.posix_fadvise(
-                    file.fileno(), file.tell() - _PIECE, _PIECE, os.POSIX_FADV_DONTNEED
-                )
-    return hasher.hexdigest()[:32]
-
-
-def remembered_digest(path: Path, memory: Path, check: Callable[[], None]) -> str:
-    """`file_digest`, computed once for an unchanged file: a mainnet file takes a minute."""
-    note = memory / hashlib.sha256(bytes(path.resolve())).hexdigest()
-    memory.mkdir(parents=True, exist_ok=True)
-    with locked(note.with_suffix(".lock"), check):
-        current = stamp(path)
-        with suppress(OSError, ValueError):
-            noted, digest = note.read_text().split()
-            if noted == current:
-                return digest
-        digest = file_digest(path, check)
-        publish(note, f"{current} {digest}")
-        return digest
+    """By file name."""
+    return {name: listing.digest for name, listing in official_catalogue().items()}
 
 
 @dataclass(frozen=True)
@@ -118,13 +77,18 @@ class ParameterSet:
         return origin
 
     def require_provable(
-        self, allow_development: bool, digest_memory: Path, check: Callable[[], None] = lambda: None
+        self,
+        allow_development: bool,
+        digest_memory: Path,
+        check: Callable[[], None] = lambda: None,
+        progress: Progress = unseen,
     ) -> Origin:
         self.proving_key()
         origin = self.require_allowed(allow_development)
         path = self.params_path
         if origin == "official" and (
-            remembered_digest(path, digest_memory, check) != official_digests().get(path.name)
+            remembered_digest(path, digest_memory, check, progress)
+            != official_digests().get(path.name)
         ):
             raise ParametersError(f"{path} does not have the published digest", REPLACE_FILE)
         return origin
@@ -135,10 +99,12 @@ class ParameterSet:
             yield
         except FileNotFoundError:
             kind, size = self.proof_type.kind, self.proof_type.size
-            remedy = (
-                "Set parameter_cache to the directory with Filecoin's parameters. For tests, "
-                f"`airflow-cuzk params generate {kind} --size {size}` makes some."
-            )
+            remedy = f"For tests, `airflow-cuzk params generate {kind} --size {size}` makes some."
+            if path.name in official_digests():
+                remedy = (
+                    "Set parameter_cache to the directory with Filecoin's parameters, or run "
+                    f"`airflow-cuzk params fetch {kind} --size {size}`. {remedy}"
+                )
             if path.is_symlink():
                 remedy = "It is a link, and containers see only parameter_cache itself."
             raise ParametersError(

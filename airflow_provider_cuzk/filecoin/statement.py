@@ -55,6 +55,11 @@ class Statement(BaseModel):
         return self.proof_type.scheme.partitions(self.claim)
 
     @property
+    def aggregated(self) -> bool:
+        """Whether the proof is the SnarkPack aggregate of the partition proofs."""
+        return self.proof_type.non_interactive and not self.circuit_proofs
+
+    @property
     def sector_numbers(self) -> list[int]:
         return [number for number, _ in self.sectors] if self.sector is None else [self.sector]
 

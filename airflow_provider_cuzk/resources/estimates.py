@@ -3,6 +3,7 @@
 from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.backends.cuda import layout
 from airflow_provider_cuzk.backends.cuda.memory import SLACK_BYTES
+from airflow_provider_cuzk.filecoin.aggregation_key import padded
 from airflow_provider_cuzk.resources.devices import BackendName, Device
 from airflow_provider_cuzk.resources.shapes import Shape
 from airflow_provider_cuzk.units import KiB, MiB
@@ -15,6 +16,7 @@ _CUDA_RUNNER_BYTES = 1536 * MiB
 
 _DIAGNOSIS_BYTES = 128 * MiB
 _MSM_CHUNK = 1 << 17
+_DECODED_SRS_POINTS = (2 << 14) + 1
 
 
 def plan_bytes(input_bytes: int) -> int:
@@ -49,9 +51,10 @@ def pipeline_bytes(shape: Shape, backend: BackendName, threads: int) -> int:
     return max(stages) * 21 // 20 + page_tables + bitmaps + threads * 512 * KiB
 
 
-def assembly_bytes(shape: Shape, partitions: int) -> int:
+def assembly_bytes(shape: Shape, partitions: int, *, aggregated: bool = False) -> int:
     """The stock verifier, in a child process, makes a table of 256 points for each input."""
-    return 48 * MiB + shape.inputs * (288 * Group.G1 + 4 * SCALAR_BYTES * partitions)
+    verifying = 48 * MiB + shape.inputs * (288 * Group.G1 + 4 * SCALAR_BYTES * partitions)
+    return verifying + _aggregation_bytes(partitions) * aggregated
 
 
 def vram_bytes(shape: Shape, pipelines: int) -> int:
@@ -70,6 +73,15 @@ def pipelines_on(device: Device, shape: Shape, wanted: int) -> int:
     if device.backend == "cpu":
         return wanted
     return sum(vram_bytes(shape, count + 1) <= device.vram_bytes for count in range(wanted))
+
+
+def _aggregation_bytes(partitions: int) -> int:
+    """To aggregate and to verify alike, the crates decode the start of the `.srs`'s four vectors.
+
+    They collect each in pieces and then copy it, and make tables for the points that they need.
+    """
+    decoded = 2 * _DECODED_SRS_POINTS * (Group.G1 + Group.G2)
+    return 2 * decoded + padded(partitions) * 288 * (4 * Group.G1 + 2 * Group.G2)
 
 
 def _msm_bytes(points: int, group: Group, threads: int) -> int:

@@ -4,6 +4,7 @@ import hashlib
 
 from airflow_provider_cuzk.errors import DamagedFileError, InvalidProofError
 from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.filecoin.verification import require_verifiable
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.records import Result
 from airflow_provider_cuzk.jobs.store import JobFiles
@@ -28,12 +29,23 @@ def assemble(settings: Settings, files: JobFiles, grant: Grant, log: Log) -> Res
     parameters = planned_parameters(plan, settings.parameter_cache)
     partitions = [files.partition(index) for index in range(plan.partitions)]
     proof = b"".join(part.proof.read_bytes() for part in partitions if part.proof.is_file())
-    gauge = GrowthGauge()
-    with Measurement(grant, gauge, log) as measured, measured.timings.stage("stock_verify"):
-        valid = stock.verify(statement, proof, settings.parameter_cache, gauge.children.append)
-    if not valid:
+    directory, origin, gauge = settings.parameter_cache, plan.parameters, GrowthGauge()
+
+    def require_sound_partitions() -> None:
         if bad := [part.index for part in partitions if not has_proof(part, plan, parameters)]:
             raise DamagedProofsError(bad)
+
+    with Measurement(grant, gauge, log) as measured:
+        if statement.aggregated:
+            # The .srs is no part of the job's identity, so it may differ from the plan's.
+            origin = require_verifiable(statement, settings)
+            with measured.timings.stage("aggregate"):
+                require_sound_partitions()
+                proof = stock.aggregate(statement, proof, directory, gauge.children.append)
+        with measured.timings.stage("stock_verify"):
+            valid = stock.verify(statement, proof, directory, gauge.children.append)
+    if not valid:
+        require_sound_partitions()
         raise InvalidProofError(f"Filecoin's verifier rejects the proof of job {plan.job_id}")
 
     publish(files.report("assemble"), measured.report("assemble").model_dump_json())
@@ -47,7 +59,7 @@ def assemble(settings: Settings, files: JobFiles, grant: Grant, log: Log) -> Res
         sectors=statement.sector_numbers,
         partitions=plan.partitions,
         verified=True,
-        parameters=plan.parameters,
+        parameters=origin,
         device=", ".join(sorted(devices)) or "unknown",
         proof_uri=files.proof.as_uri(),
         proof_sha256=hashlib.sha256(proof).hexdigest(),

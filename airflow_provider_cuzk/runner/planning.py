@@ -6,7 +6,7 @@ from pathlib import Path
 
 from airflow_provider_cuzk.errors import BadInputError, PermanentError
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
-from airflow_provider_cuzk.filecoin.statement import Statement
+from airflow_provider_cuzk.filecoin.verification import require_verifiable
 from airflow_provider_cuzk.files import publish, require_room
 from airflow_provider_cuzk.jobs.inputs import Flags, read_job
 from airflow_provider_cuzk.jobs.records import Plan
@@ -15,22 +15,14 @@ from airflow_provider_cuzk.jobs.store import PLAN_AGAIN, JobFiles, PartitionFile
 from airflow_provider_cuzk.settings import Settings
 
 
-def require_supported_output(statement: Statement) -> None:
-    if statement.proof_type.non_interactive and not statement.circuit_proofs:
-        raise BadInputError(
-            "the aggregate of a non-interactive PoRep is not supported",
-            "Ask for its circuit proofs with --circuit-proofs, and aggregate them yourself.",
-        )
-
-
 def plan(
     settings: Settings, location: str | Path, flags: Flags, check: Callable[[], None] = lambda: None
 ) -> Plan:
     job = read_job(location, flags)
     job.check()
-    require_supported_output(job.statement)
     parameters = ParameterSet(settings.parameter_cache, job.statement.proof_type)
-    origin = parameters.require_provable(settings.allow_dev_parameters, settings.digests, check)
+    parameters.require_provable(settings.allow_dev_parameters, settings.digests, check)
+    origin = require_verifiable(job.statement, settings, check)
     vk_digest = parameters.vk_digest()
     files, sizes = JobFiles.in_store(settings.store, job_id(job, vk_digest)), []
     encoded = job.encode()

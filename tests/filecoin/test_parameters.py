@@ -3,8 +3,10 @@ import shutil
 import pytest
 
 from airflow_provider_cuzk.errors import CancelledError, ConfigurationError, ParametersError
-from airflow_provider_cuzk.filecoin import dev_parameters, parameters
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet, file_digest, official_digests
+from airflow_provider_cuzk.filecoin import aggregation_key, dev_parameters, parameters
+from airflow_provider_cuzk.filecoin.catalogue import official_catalogue
+from airflow_provider_cuzk.filecoin.digests import file_digest
+from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, REGISTERED_SIZES, default_type
 from airflow_provider_cuzk.groth16.setup import proving_key_bytes
 from airflow_provider_cuzk.kinds import Kind
@@ -17,6 +19,14 @@ OFFICIAL_BYTES = {
     "snap-deals": 655_789_464,
     "winning-post": 47_299_128,
     "window-post": 11_501_496,
+}
+
+# How the hash in each file name starts, by sector size.
+OFFICIAL_HASHES = {
+    "porep": "032d3138 ecd68364 6babf46c 82a357d2 96f1b4a0",
+    "snap-deals": "fb9e095b 92180959 61fa69f3 3b7f44a9 102e1444",
+    "winning-post": "3ea05428 50c7368d 7d739b8c 559e581f b6209862",
+    "window-post": "0170db1f 5294475d 0cfb4f17 0377ded6 2627e400",
 }
 
 
@@ -42,8 +52,11 @@ def test_every_registered_type_has_its_official_file_name():
     registered = [each for each in PROOF_TYPES if each.number is not None]
     assert len(registered) == 40
     for proof_type in registered:
-        assert f"{proof_type.parameter_name}.params" in official_digests(), proof_type.name
-    assert len({each.parameter_name for each in registered}) == 20
+        name = proof_type.parameter_name
+        assert {f"{name}.params", f"{name}.vk"} < official_catalogue().keys(), proof_type.name
+        expected = OFFICIAL_HASHES[proof_type.kind].split()[REGISTERED_SIZES.index(proof_type.size)]
+        assert name.rpartition("-")[2].startswith(expected), proof_type.name
+    assert aggregation_key.NAME in official_catalogue()
 
 
 @pytest.mark.parametrize("kind", OFFICIAL_BYTES)

@@ -6,7 +6,8 @@ import time
 import pytest
 
 from airflow_provider_cuzk.errors import BadInputError, ParametersError
-from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.filecoin import dev_parameters, stock
+from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
 from airflow_provider_cuzk.filecoin.proof_types import find_type
 from airflow_provider_cuzk.jobs.sample import sample_job
 from airflow_provider_cuzk.kinds import Kind
@@ -99,12 +100,22 @@ def test_snap_deals_with_two_partitions(in_docker, engine, tmp_path):
 
 
 @pytest.mark.slow
-@pytest.mark.timeout(1200)
-def test_the_circuit_proofs_of_non_interactive_porep(in_docker, engine, tmp_path):
-    material.parameters("porep")
+@pytest.mark.timeout(2400)
+def test_both_outputs_of_non_interactive_porep(engine, log, tmp_path):
+    """They are two jobs. The second gets the first one's partition proofs, less one."""
+    dev_parameters.generate_aggregation_key(AggregationKey(material.parameters("porep").directory))
     (tmp_path / "job").write_text(sample_job(find_type(15, (Kind.POREP,))).encode())
-    plan = engine().plan(tmp_path / "job", {"circuit_proofs": True})
-    assert engine().finish(plan).partitions == 13
-    proof = engine().files(plan.job_id).proof.read_bytes()
-    assert stock.verify(plan.statement, proof, material.PARAMETERS)
-    assert not stock.verify(plan.statement, proof[192:] + proof[:192], material.PARAMETERS)
+    plain = engine().plan(tmp_path / "job", {"circuit_proofs": True})
+    assert engine().finish(plain).partitions == 13
+    proofs = engine().files(plain.job_id).read_proof()
+    assert stock.verify(plain.statement, proofs, material.PARAMETERS)
+    assert not stock.verify(plain.statement, proofs[192:] + proofs[:192], material.PARAMETERS)
+
+    folded = engine().plan(tmp_path / "job", {})
+    files, damaged = engine().files(folded.job_id), material.flipped(proofs, 5 * 192 + 9)
+    for index in range(13):
+        files.partition(index).proof.write_bytes(damaged[192 * index :][:192])
+    assert engine().assemble(folded.job_id).verified
+    assert "Proving again, because the proof of partition 5 is missing or damaged" in log
+    assert len(files.read_proof()) == 14_164
+    assert stock.verify(folded.statement, files.read_proof(), material.PARAMETERS)
