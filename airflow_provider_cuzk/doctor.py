@@ -9,6 +9,7 @@ from typing import Literal
 
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
 from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet, parameter_sets
 from airflow_provider_cuzk.files import nearest_existing
 from airflow_provider_cuzk.kinds import Kind
@@ -122,7 +123,8 @@ def _parameters(host: Host) -> Verdicts:
     settings = host.settings
     if not (present := _present(settings)):
         detail = f"{settings.parameter_cache} has no .params file"
-        yield "fail", detail, "Set parameter_cache to the directory with Filecoin's parameters."
+        remedy = "Set parameter_cache to the directory with Filecoin's parameters, or run "
+        yield "fail", detail, f"{remedy}`airflow-cuzk params fetch --size SIZE`."
     for parameters in present:
         proof_type = parameters.proof_type
         try:
@@ -139,6 +141,22 @@ def _parameters(host: Host) -> Verdicts:
             yield "ok", f"{proof_type}: official", ""
         else:
             yield "warn", f"{proof_type}: development", "The chain needs the official files."
+    if any(each.proof_type.kind is Kind.POREP for each in present):
+        yield from _aggregation_key(settings)
+
+
+def _aggregation_key(settings: Settings) -> Verdicts:
+    """Never a failure, because most providers make no non-interactive PoRep."""
+    key = AggregationKey(settings.parameter_cache)
+    try:
+        origin = key.require_allowed(settings.allow_dev_parameters, settings.digests)
+    except CuzkError as error:
+        yield "warn", error.message, error.remedy
+        return
+    if origin == "official":
+        yield "ok", f"{key.path.name}: official", ""
+    else:
+        yield "warn", f"{key.path.name}: development", "The chain needs the official files."
 
 
 def _pools(host: Host) -> Verdicts:

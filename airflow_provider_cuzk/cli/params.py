@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import common, official
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
@@ -18,6 +18,10 @@ if TYPE_CHECKING:
 @click.group()
 def params() -> None:
     """The parameter files in parameter_cache."""
+
+
+params.add_command(official.fetch)
+params.add_command(official.verify)
 
 
 def ensure_parameters(settings: Settings, proof_type: "ProofType") -> "ParameterSet":
@@ -41,11 +45,20 @@ def ensure_parameters(settings: Settings, proof_type: "ProofType") -> "Parameter
 @common.size_option
 @common.json_option
 def generate(kind: Kind, size: str, as_json: bool) -> None:
-    """Make development parameters, unless they are there. The chain rejects their proofs."""
+    """Make development parameters, unless they are there. The chain rejects their proofs.
+
+    With PoRep's comes the .srs, for the aggregate of a non-interactive one.
+    """
+    from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
+    from airflow_provider_cuzk.filecoin.dev_parameters import generate_aggregation_key
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     parameters = ensure_parameters(Settings.from_environment(), default_type(kind, size))
     paths = {"params": str(parameters.params_path), "vk": str(parameters.vk_path)}
+    if kind is Kind.POREP:
+        key = AggregationKey(parameters.directory)
+        generate_aggregation_key(key)
+        paths["srs"] = str(key.path)
     common.emit(as_json, paths, "\n".join(paths.values()))
 
 
@@ -60,13 +73,24 @@ def _status(parameters: "ParameterSet") -> str:
     return parameters.vk_origin()
 
 
+def _srs_status(settings: Settings) -> str | None:
+    from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
+
+    key = AggregationKey(settings.parameter_cache)
+    try:
+        return key.origin(settings.digests) if key.path.exists() else None
+    except ParametersError as error:
+        return f"unusable: {error.message}"
+
+
 @params.command("list")
 @common.json_option
 def list_(as_json: bool) -> None:
     """List the parameter sets. Judges each by its .vk and its length; hashes no .params."""
     from airflow_provider_cuzk.filecoin.parameters import parameter_sets
 
-    directory = Settings.from_environment().parameter_cache
+    settings = Settings.from_environment()
+    directory = settings.parameter_cache
     sets = [
         {
             "kind": each.proof_type.kind,
@@ -80,7 +104,9 @@ def list_(as_json: bool) -> None:
     ]
     rows = [{key: each[key] for key in ("kind", "size", "bytes", "status")} for each in sets]
     text = f"{directory}\n{common.table([*rows])}" if sets else f"No parameters in {directory}"
-    common.emit(as_json, {"directory": str(directory), "sets": sets}, text)
+    if srs := _srs_status(settings):
+        text += f"\nThe .srs, for non-interactive PoRep: {srs}"
+    common.emit(as_json, {"directory": str(directory), "sets": sets, "srs": srs}, text)
 
 
 @click.command()

@@ -2,10 +2,18 @@
 
 import os
 import sys
+from dataclasses import replace
+from typing import TYPE_CHECKING
 
 import click
 
 from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.errors import ParametersError
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.settings import Settings
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 
 backend_option = click.option(
     "--backend",
@@ -22,13 +30,68 @@ def usual_backend() -> str:
 
 
 @click.command()
+@click.argument(
+    "kind", type=common.KINDS, required=False, callback=lambda _, __, value: value and Kind(value)
+)
+@click.option("--size", help="The sample's sector size, such as 32GiB.")
+@click.option("--kernels-only", is_flag=True, help="Prove no sample.")
 @backend_option
-@click.option("--log-size", type=click.IntRange(4, 27), help="Of the inputs. Default: 16.")
+@click.option("--log-size", type=click.IntRange(4, 27), help="Of the kernels' inputs. Default: 16.")
 @common.json_option
-def selftest(backend: str | None, log_size: int | None, as_json: bool) -> None:
-    """Check every kernel, and one whole proof, against known answers."""
-    from airflow_provider_cuzk.selftest import DEFAULT_LOG_SIZE, run, verdict
+def selftest(
+    kind: Kind | None,
+    size: str | None,
+    kernels_only: bool,
+    backend: str | None,
+    log_size: int | None,
+    as_json: bool,
+) -> None:
+    """Check every kernel, then prove and verify a sample under your own parameters.
 
+    The sample is for the cheapest set in parameter_cache that has this KIND and --size.
+    """
+    from airflow_provider_cuzk.selftest import DEFAULT_LOG_SIZE, run, sample, verdict
+
+    if kernels_only and (kind or size):
+        raise click.UsageError("--kernels-only proves no sample, so it takes no KIND or --size.")
+    settings = Settings.from_environment()
+    parameters = None if kernels_only else _choose(settings, kind, size)
     report = run(backend or usual_backend(), log_size or DEFAULT_LOG_SIZE, common.say)
-    common.emit(as_json, report, verdict(report))
+    lines, report["sample"] = [verdict(report)], None
+    if parameters and report["passed"]:
+        if backend:
+            settings = replace(settings, backend=backend)
+        proved = sample.prove_sample(settings, parameters, common.say, common.warn, common.progress)
+        report |= {"sample": proved, "passed": proved["verified"]}
+        lines = [f"{report['device']}: the kernels pass", sample.verdict(proved)]
+    elif not (parameters or kernels_only):
+        lines.append(
+            f"No sample was proved, because {settings.parameter_cache} has no .params file. "
+            f"Set parameter_cache, or run `{_fetch_command(None, None)}`."
+        )
+    common.emit(as_json, report, "\n".join(lines))
     sys.exit(not report["passed"])
+
+
+def _choose(settings: Settings, kind: Kind | None, size: str | None) -> "ParameterSet | None":
+    """What was asked for by name and cannot work is refused before the kernels take their time."""
+    from airflow_provider_cuzk.filecoin.proof_types import default_type
+    from airflow_provider_cuzk.selftest.sample import cheapest_set
+
+    size = size and default_type(kind or Kind.POREP, size).size
+    parameters = cheapest_set(settings.parameter_cache, kind, size or None)
+    if kind or size:
+        if not parameters:
+            wanted = " at ".join(filter(None, (kind or "any kind", size)))
+            raise ParametersError(
+                f"{settings.parameter_cache} has no .params file for {wanted}",
+                f"Set parameter_cache, or run `{_fetch_command(kind, size)}`.",
+            )
+        parameters.proving_key()
+        parameters.require_allowed(settings.allow_dev_parameters)
+    return parameters
+
+
+def _fetch_command(kind: Kind | None, size: str | None) -> str:
+    """By default, the smallest set that mainnet uses."""
+    return f"airflow-cuzk params fetch {kind or Kind.WINNING_POST} --size {size or '32GiB'}"
