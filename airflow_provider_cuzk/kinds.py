@@ -17,7 +17,7 @@ class Kind(StrEnum):
             return cls(str(text).strip().lower().replace("_", "-"))
         except ValueError:
             raise BadInputError(
-                f"{text!r} is not a kind of proof", f"Use one of: {', '.join(cls)}."
+                f"{str(text)[:80]!r} is not a kind of proof", f"Use one of: {', '.join(cls)}."
             ) from None
 
     @property

@@ -93,7 +93,8 @@ def default_type(kind: Kind, size: str) -> ProofType:
 
 def find_type(spelling: object, kinds: tuple[Kind, ...]) -> ProofType:
     """The one type among `kinds` with this number, Rust name or Go name."""
-    text = str(spelling).strip().lower().rpartition("proof_")[2]
+    # Go's constants and Rust's paths put the enum's name first.
+    text = str(spelling).strip().lower().replace("::", "_").rpartition("proof_")[2]
     matches = [
         candidate
         for candidate in PROOF_TYPES

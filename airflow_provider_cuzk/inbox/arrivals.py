@@ -33,7 +33,7 @@ class Arrival:
         return time.time() - self.changed_at
 
     def read(self) -> tuple[Job, dict[str, Any]]:
-        """The job, and the options for submitting it. JSON that is not whole never parses."""
+        """The job, and the options for submitting it. A file that is not whole never parses."""
         flags = self._flags()
         force = flags.pop("force", False)
         if not isinstance(force, bool):

@@ -60,7 +60,11 @@ class Job:
             )
         names = _REQUIRED[kind] + _OPTIONAL.get(kind, ())
         parsed = {n: PARSERS[n](n, fields[n]) for n in names if fields.get(n) is not None}
-        if fields.get("circuit_proofs") is True and proof_type.non_interactive:
+        if not isinstance(unaggregated := fields.get("circuit_proofs", False), bool):
+            raise BadInputError(
+                f"circuit_proofs must be true or false, not {values.quoted(unaggregated)}"
+            )
+        if unaggregated and proof_type.non_interactive:
             parsed["circuit_proofs"] = True
         if not vanilla:
             raise BadInputError("the input has no vanilla proofs")
@@ -103,9 +107,11 @@ def _by_sector(vanilla: Sequence[bytes]) -> dict[int, bytes]:
     """Sorted and without duplicates, as the chain's verifier takes them."""
     found: dict[int, bytes] = {}
     for position, proof in enumerate(vanilla):
-        if len(proof) < 40:
+        if len(proof) < 8:
             raise BadInputError(f"vanilla proof {position} has only {len(proof)} bytes")
         number = int.from_bytes(proof[:8], "little")
+        if len(proof) < 40:
+            raise BadInputError(f"the vanilla proof of sector {number} has only {len(proof)} bytes")
         if found.setdefault(number, proof) != proof:
             raise BadInputError(f"sector {number} has two different vanilla proofs")
     return dict(sorted(found.items()))

@@ -1,17 +1,20 @@
-"""Miners, sector numbers and 32-byte values, as people write them."""
+"""Miners, numbers, 32-byte values and encoded proofs, as people and programs write them."""
 
-import base64
 import binascii
 import re
+from contextlib import suppress
 
 from airflow_provider_cuzk.backends.base import R
 from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.filecoin.statement import prover_id
+from airflow_provider_cuzk.units import parse_size
 
 _SEALED, _UNSEALED = (0xF102, 0xB401), (0xF101, 0x1012)
+_WHITESPACE = b" \t\r\n"
 
 
 def quoted(value: object) -> str:
-    text = repr(value)
+    text = repr(value.hex() if isinstance(value, bytes) else value)
     return text if len(text) <= 80 else text[:77] + "..."
 
 
@@ -20,6 +23,15 @@ def parse_number(name: str, value: object) -> int:
     if not re.fullmatch(r"[0-9]{1,20}", text) or int(text) >= 1 << 64:
         raise BadInputError(f"{name} must be a whole number below 2^64, not {quoted(value)}")
     return int(text)
+
+
+def parse_sector_size(name: str, value: object) -> int:
+    try:
+        return parse_size(str(value))
+    except ValueError:
+        raise BadInputError(
+            f"{name} must be bytes or a size such as 32GiB, not {quoted(value)}"
+        ) from None
 
 
 def parse_miner(value: object) -> int:
@@ -31,36 +43,82 @@ def parse_miner(value: object) -> int:
     return int(match[1])
 
 
+def parse_prover_id(name: str, value: object) -> int:
+    """The miner whose prover id this is."""
+    data = parse_bytes32(name, value)
+    miner = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[:9]))
+    if prover_id(miner) != data:
+        raise BadInputError(f"{name} is no miner's: {data.hex()}")
+    return miner
+
+
 def parse_base64(name: str, value: object) -> bytes:
     if not isinstance(value, str):
         raise BadInputError(f"{name} must be a base64 string, not {quoted(value)}")
     try:
-        return base64.b64decode("".join(value.split()), validate=True)
+        return binascii.a2b_base64(_unwrapped(value), strict_mode=True)
     except ValueError as error:
         raise BadInputError(f"{name} is not base64: {error}") from None
 
 
+def parse_binary(name: str, text: str) -> bytes:
+    """From hex or base64."""
+    if not _is_hex(text):
+        return parse_base64(name, text)
+    try:
+        return binascii.a2b_hex(_unwrapped(text).removeprefix(b"0x"))
+    except ValueError as error:
+        raise BadInputError(f"{name} is not hex: {error}") from None
+
+
+def peek(text: str) -> bytes:
+    """The first bytes that `parse_binary` would give, whatever the rest is like; or none."""
+    head = _unwrapped(text[:1024])
+    with suppress(ValueError):
+        if _is_hex(text):
+            return binascii.a2b_hex(head.removeprefix(b"0x")[:128])
+        return binascii.a2b_base64(head[:128], strict_mode=True)
+    return b""
+
+
 def parse_bytes32(name: str, value: object) -> bytes:
-    """From bytes, hex or base64."""
-    if isinstance(value, bytes) and len(value) == 32:
-        return value
-    text = value.strip() if isinstance(value, str) else ""
+    """From bytes, hex, base64, or 32 numbers as Go and Rust write an array."""
+    text = "".join(value.split()) if isinstance(value, str) and len(value) < 256 else ""
     if re.fullmatch(r"(0x)?[0-9a-f]{64}", text, re.IGNORECASE):
         return bytes.fromhex(text[-64:])
     if re.fullmatch(r"[A-Za-z0-9+/]{43}=?", text):
         return binascii.a2b_base64(text[:43] + "=")
-    raise BadInputError(f"{name} must be 32 bytes in hex or base64, not {quoted(value)}")
+    if re.fullmatch(r"\[[0-9,]+\]", text):
+        value = [int(number) for number in re.findall("[0-9]+", str(value))]
+    if isinstance(value, list) and all(type(each) is int and 0 <= each < 256 for each in value):
+        value = bytes(value)
+    if not isinstance(value, bytes):
+        raise BadInputError(f"{name} must be 32 bytes in hex or base64, not {quoted(value)}")
+    if len(value) != 32:
+        raise BadInputError(f"{name} must be 32 bytes, and has {len(value)}")
+    return value
 
 
 def parse_commitment(name: str, value: object) -> bytes:
-    """As `parse_bytes32`, or from a CID of the right codec."""
-    if isinstance(value, str) and re.fullmatch(r"bag[a-z2-7]{55,70}", value.strip().lower()):
-        commitment = _cid_digest(name, value.strip().lower())
+    """As `parse_bytes32`, or from a CID of the right codec, bare or in Go's `{"/": CID}`."""
+    value = value.get("/", value) if isinstance(value, dict) else value
+    text = value.strip().lower() if isinstance(value, str) else ""
+    if re.fullmatch(r"ba[fg][a-z2-7]{55,70}|(bagboea4|baga6ea4).{0,70}", text):
+        commitment = _cid_digest(name, text)
     else:
         commitment = parse_bytes32(name, value)
     if not 0 < int.from_bytes(commitment, "little") < R:
         raise BadInputError(f"{name} is not a commitment: it is zero, or too large for the field")
     return commitment
+
+
+def _unwrapped(text: str) -> bytes:
+    return text.encode("ascii", "replace").translate(None, _WHITESPACE)
+
+
+def _is_hex(text: str) -> bool:
+    """By the start, which holds a hash in every proof, so that later damage changes nothing."""
+    return bool(re.fullmatch(rb"(0x)?[0-9a-fA-F]+", _unwrapped(text[:1024])[:128]))
 
 
 def _cid_digest(name: str, text: str) -> bytes:

@@ -1,7 +1,7 @@
 """What each step of a job asks the ledger for."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
@@ -10,7 +10,8 @@ from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.files import publish, read_number
-from airflow_provider_cuzk.jobs.inputs import MAX_INPUT_BYTES, Flags, guess_kind, input_path
+from airflow_provider_cuzk.jobs.inputs import Flags, input_path
+from airflow_provider_cuzk.jobs.preview import guess_kind, unpacked_size
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.jobs.store import PartitionFiles
 from airflow_provider_cuzk.launch.host import Host, Reservation
@@ -21,13 +22,10 @@ from airflow_provider_cuzk.units import format_size
 
 
 def for_plan(location: str | Path, flags: Flags) -> Need:
-    path, size = input_path(location), 0
-    with suppress(OSError):  # Reading it will say what is wrong.
-        size = path.stat().st_size
+    path = input_path(location)
     kind = guess_kind(path, flags)
     urgency = kind.urgency if kind else 0
-    readable = size if size <= MAX_INPUT_BYTES else 0
-    return Need("plan", f"planning {path.name}", estimates.plan_bytes(readable), urgency)
+    return Need("plan", f"planning {path.name}", estimates.plan_bytes(unpacked_size(path)), urgency)
 
 
 def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> Need:

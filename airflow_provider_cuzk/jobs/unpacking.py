@@ -1,0 +1,55 @@
+"""Undoes what happens to a file on its way: gzip, and text encodings other than UTF-8."""
+
+import gzip
+import io
+import json
+import zlib
+from typing import BinaryIO
+
+from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES
+from airflow_provider_cuzk.units import MiB, format_size
+
+GZIP_MAGIC = b"\x1f\x8b\x08"
+GZIP_ERRORS = (OSError, EOFError, zlib.error)
+
+MAX_RATIO = 500
+"""Only runs of one byte pack this well. It stops most bombs long before the limit on size."""
+
+
+def gunzipped_size(packed: BinaryIO) -> int:
+    """Counted, since gzip's own figure is only the last member's, and modulo 4 GiB."""
+    size = 0
+    try:
+        with gzip.open(packed) as stream:
+            while piece := stream.read(MiB):
+                size += len(piece)
+                if size > MAX_INPUT_BYTES:
+                    limit = format_size(MAX_INPUT_BYTES)
+                    raise BadInputError(f"the gzip data unpacks to more than {limit}")
+                if size > MAX_RATIO * packed.tell() + 16 * MiB:
+                    raise BadInputError(
+                        f"the gzip data unpacks to more than {MAX_RATIO} times its size, "
+                        "which no proof does"
+                    )
+    except EOFError:
+        raise BadInputError("the gzip data is truncated", "Copy the whole file again.") from None
+    except GZIP_ERRORS as error:
+        raise BadInputError(f"the gzip data is damaged: {error}") from None
+    return size
+
+
+def gunzip(data: bytes) -> bytes:
+    """Measures first, so that a bomb takes no memory."""
+    size = gunzipped_size(io.BytesIO(data))
+    with gzip.open(io.BytesIO(data)) as stream:
+        return stream.read(size)
+
+
+def to_utf8(data: bytes) -> bytes:
+    """UTF-8 itself is left for the parsers to check."""
+    encoding = json.detect_encoding(data)
+    try:
+        return data if encoding == "utf-8" else data.decode(encoding).encode()
+    except UnicodeError as error:
+        raise BadInputError(f"this is not JSON text, nor a binary that we know: {error}") from None
