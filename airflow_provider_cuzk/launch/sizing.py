@@ -86,7 +86,9 @@ def for_assembly(plan: Plan) -> Need:
     return Need(
         "assemble",
         f"assembling {statement.kind} {plan.job_id[:12]}",
-        estimates.assembly_bytes(shape_of(statement.proof_type), plan.partitions),
+        estimates.assembly_bytes(
+            shape_of(statement.proof_type), plan.partitions, aggregated=statement.aggregated
+        ),
         statement.kind.urgency,
         plan.planned_at.timestamp(),
     )

@@ -15,6 +15,8 @@ from airflow_provider_cuzk.filecoin.parameters import ParameterSet, official_dig
 from airflow_provider_cuzk.filecoin.proof_types import find_type
 from airflow_provider_cuzk.jobs.sample import sample_job
 from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.resources import estimates
+from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.runner import assembly
 from airflow_provider_cuzk.runner.protocol import Grant
 from tests.support import material
@@ -70,7 +72,8 @@ def test_the_result_is_the_aggregate(proved, engine, cuzk):
     assert (result.verified, result.partitions, len(files.read_proof())) == (True, 13, 14_164)
     report = files.read_report("assemble")
     assert report.stages.keys() == {"aggregate", "stock_verify"}
-    assert report.peak_bytes <= report.estimate_bytes
+    verifying = estimates.assembly_bytes(shape_of(files.read_plan().statement.proof_type), 13)
+    assert report.estimate_bytes > max(report.peak_bytes, verifying)
     assert cuzk.json("verify", "job", files.proof)["verified"]
     assert not cuzk.json("verify", "job", files.proof, "--circuit-proofs", status=1)["verified"]
 
