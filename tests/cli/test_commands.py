@@ -42,8 +42,8 @@ def test_an_array_of_vanilla_proofs_with_flags(cuzk, tmp_path):
     job = material.job("winning-post")
     (tmp_path / "array").write_text(material.as_array(job.vanilla))
     flags = ["--registered-proof", 0, "--miner", "f01000"]
-    assert "--kind" in cuzk.refusal("check", "array", *flags)
-    flags += ["--kind", "winning-post", "--randomness", job.statement.randomness.hex()]
+    assert "--randomness" in cuzk.refusal("check", "array", *flags)
+    flags += ["--randomness", job.statement.randomness.hex()]
     assert cuzk.json("check", "array", *flags)["input_digest"] == job.digest
 
 
