@@ -24,7 +24,9 @@ def raw(output: Document, **known: object) -> Content:
         try:
             return proof_type.scheme.commit1_vanilla(output.text)
         except _native.NativeError as error:
-            raise BadInputError(f"the vanilla proofs cannot be decoded: {error}") from None
+            cause = str(error)  # It quotes a misplaced string whole, and ends with the place.
+            cause = cause if len(cause) <= 300 else f"{cause[:150]}...{cause[-150:]}"
+            raise BadInputError(f"the vanilla proofs cannot be decoded: {cause}") from None
 
     fields = {key: output.get(key) for key in ("registered_proof", *_VALUES)}
     return Content((Kind.POREP,), fields | known, vanilla)

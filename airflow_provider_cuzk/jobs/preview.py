@@ -1,9 +1,9 @@
 """What can be learnt of an input in constant memory, before there is room to read it."""
 
-import gzip
 import json
 import os
 import re
+import zlib
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +11,7 @@ from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.proof_types import find_type
 from airflow_provider_cuzk.jobs.content import Flags
 from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES
-from airflow_provider_cuzk.jobs.unpacking import GZIP_ERRORS, GZIP_MAGIC, gunzipped_size
+from airflow_provider_cuzk.jobs.unpacking import GZIP_MAGIC, gunzipped_size
 from airflow_provider_cuzk.kinds import Kind
 
 _HEAD_BYTES = 2048
@@ -26,9 +26,10 @@ def guess_kind(path: Path, flags: Flags) -> Kind | None:
             posts = (Kind.WINDOW_POST, Kind.WINNING_POST)
             return find_type(flags.get("registered_proof"), posts).kind
     if os.path.isfile(path):  # noqa: PTH113 - it never raises. A pipe can be read only once.
-        with suppress(BadInputError, *GZIP_ERRORS):
-            with gzip.open(path) if _is_gzip(path) else path.open("rb") as file:
-                head = file.read(_HEAD_BYTES)
+        with suppress(OSError, BadInputError, zlib.error):
+            head = _head(path)
+            if head.startswith(GZIP_MAGIC):
+                head = zlib.decompressobj(wbits=31).decompress(head, _HEAD_BYTES)
             text = head.decode(json.detect_encoding(head), errors="ignore")
             if named := re.search(r'"kind"\s*:\s*"([^"]+)"', text):
                 return Kind.parse(named[1])
@@ -41,12 +42,12 @@ def unpacked_size(path: Path) -> int:
     with suppress(OSError, BadInputError):
         if os.path.isfile(path) and path.stat().st_size <= MAX_INPUT_BYTES:  # noqa: PTH113
             size = path.stat().st_size
-            if _is_gzip(path):
+            if _head(path).startswith(GZIP_MAGIC):
                 with path.open("rb") as file:
                     size = max(size, gunzipped_size(file))
     return size
 
 
-def _is_gzip(path: Path) -> bool:
+def _head(path: Path) -> bytes:
     with path.open("rb") as file:
-        return file.read(len(GZIP_MAGIC)) == GZIP_MAGIC
+        return file.read(_HEAD_BYTES)

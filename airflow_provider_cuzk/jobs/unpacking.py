@@ -8,20 +8,32 @@ from typing import BinaryIO
 
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES
-from airflow_provider_cuzk.units import MiB, format_size
+from airflow_provider_cuzk.units import KiB, MiB, format_size
 
 GZIP_MAGIC = b"\x1f\x8b\x08"
-GZIP_ERRORS = (OSError, EOFError, zlib.error)
 
 MAX_RATIO = 500
 """Only runs of one byte pack this well. It stops most bombs long before the limit on size."""
+
+
+class _Watched:
+    """`gzip` crawls through padding and empty members, and yields nothing meanwhile."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file, self._reads, self.seek = file, 0, file.seek
+
+    def read(self, size: int) -> bytes:
+        self._reads += 1
+        if self._reads > 100_000 + self._file.tell() // KiB:
+            raise BadInputError("the gzip data is mostly padding or empty members")
+        return self._file.read(size)
 
 
 def gunzipped_size(packed: BinaryIO) -> int:
     """Counted, since gzip's own figure is only the last member's, and modulo 4 GiB."""
     size = 0
     try:
-        with gzip.open(packed) as stream:
+        with gzip.open(_Watched(packed)) as stream:
             while piece := stream.read(MiB):
                 size += len(piece)
                 if size > MAX_INPUT_BYTES:
@@ -34,7 +46,7 @@ def gunzipped_size(packed: BinaryIO) -> int:
                     )
     except EOFError:
         raise BadInputError("the gzip data is truncated", "Copy the whole file again.") from None
-    except GZIP_ERRORS as error:
+    except (OSError, zlib.error) as error:
         raise BadInputError(f"the gzip data is damaged: {error}") from None
     return size
 

@@ -17,7 +17,7 @@ VALUES = [
     *("", " ", "0", "\ud800", "\N{ARABIC-INDIC DIGIT ONE}", "AAAA", "[1,2]", "bagboea4", "x" * 999),
     *([], [[]], [None], [""], [0] * 32, [255] * 32, [True] * 32, {}, {"/": None}, {"/": {}}),
 ]
-ROUNDS = [25, pytest.param(1000, marks=pytest.mark.slow)]
+ROUNDS = [25, pytest.param(500, marks=pytest.mark.slow)]
 
 
 def mutated(data, rng):

@@ -45,6 +45,12 @@ def test_a_gzip_bomb_is_not_unpacked(tmp_path):
     refuse_in_little_memory(tmp_path / "input", "more than 500 times its size")
 
 
+@pytest.mark.parametrize("filler", [bytes(20), gzip.compress(b"")], ids=["zeros", "members"])
+def test_gzip_that_holds_next_to_nothing_is_not_read_through(filler):
+    with pytest.raises(BadInputError, match="mostly padding or empty members"):
+        parse_job(gzip.compress(b"[]") + filler * MiB, {})
+
+
 def test_gzip_that_packs_less_well_stops_at_the_limit(tmp_path, monkeypatch):
     monkeypatch.setattr(unpacking, "MAX_INPUT_BYTES", 64 * MiB)
     (tmp_path / "input").write_bytes(gzip.compress(random.Random(0).randbytes(4096) * 256) * 65)
