@@ -103,7 +103,7 @@ def test_development_parameters_are_replaced_only_on_request(own, cuzk, server):
     assert column(cuzk.json(*FETCH, "--replace-development"), "fetched") == [True, True]
 
 
-@pytest.mark.parametrize("killed", [False, True])
+@pytest.mark.parametrize("killed", [False, pytest.param(True, marks=pytest.mark.slow)])
 def test_two_fetchers_at_once_download_each_byte_once(own, cuzk, server, killed):
     go_on, partial = threading.Event(), own.params_path.with_suffix(".params.partial")
     server.answers += [properly, paused_at(4 * MiB, go_on)]
@@ -181,6 +181,7 @@ def test_selftest_proves_under_the_cheapest_whole_set(filled, cuzk, options):
     assert "truncated" in cuzk.refusal(*SELFTEST, "winning-post")
 
 
+@pytest.mark.slow
 def test_selftest_fails_on_parameters_that_cannot_prove(filled, cuzk, options):
     options["allow_dev_parameters"] = False
     assert "FAILED" in (out := cuzk(*SELFTEST, status=1).stdout)

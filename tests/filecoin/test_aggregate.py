@@ -85,6 +85,7 @@ def test_the_circuit_proofs_need_no_srs(made, proved, srs, engine):
     assert files.read_proof() == b"".join(made.proofs)
 
 
+@pytest.mark.slow
 def test_an_aggregate_is_made_and_verified_on_a_read_only_mount(proved, options, tmp_path):
     cuzk = ReadOnlyCommand(options, tmp_path)
     proved()
