@@ -63,7 +63,6 @@ def is_aggregate(data: bytes) -> bool: ...
 def development_srs(proofs: int) -> bytes:
     """The content of an `.srs` file for aggregates of up to so many proofs, a power of two."""
 
-def commit1_header(json: bytes) -> dict[str, Any]: ...
 def json_members(json: bytes) -> dict[str, tuple[int, int]]:
     """Where each value of a JSON object starts and ends. It builds none of them."""
 

@@ -126,6 +126,15 @@ def test_a_damaged_proof_is_named_in_each_shape(many_partitions, name, kind):
         parse_job(shape.write(damaged), shape.flags(job)).check()
 
 
+def test_a_damaged_apex_leaf_is_named_though_the_data_is_uniform(many_partitions):
+    job = many_partitions["snap-deals"]
+    *others, last = job.vanilla
+    for leaf in range(0, 128, 9):
+        damaged = Job(job.statement, (*others, material.flipped(last, 40 + 32 * leaf)))
+        with pytest.raises(BadInputError, match="partition 3 "):
+            damaged.check()
+
+
 def test_a_partition_that_cannot_be_decoded_is_named(many_partitions):
     job = many_partitions["porep"]
     flags = SHAPES["supraseal"].flags(job)

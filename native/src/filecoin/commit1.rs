@@ -1,26 +1,12 @@
-//! The parts of a commit-1 output, in JSON or in bincode.
+//! The vanilla proofs of a commit-1 output, in JSON or in bincode.
 
 use std::collections::HashMap;
 use std::fmt;
 use std::marker::PhantomData;
 
 use anyhow::{ensure, Context, Result};
-use pyo3::IntoPyObject;
 use serde::de::{DeserializeOwned, Error, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-
-use super::Bytes32;
-
-/// All but the vanilla proofs, whose type depends on `registered_proof`.
-#[derive(Deserialize, IntoPyObject)]
-pub struct Header {
-    registered_proof: String,
-    comm_r: Bytes32,
-    comm_d: Bytes32,
-    replica_id: Bytes32,
-    seed: Bytes32,
-    ticket: Bytes32,
-}
 
 #[derive(Deserialize)]
 struct Body<T> {

@@ -1,7 +1,7 @@
 //! The bridge to Filecoin's published circuits, vanilla checks, provers and verifiers.
 
 pub mod aggregate;
-pub mod commit1;
+mod commit1;
 mod config;
 mod porep;
 mod post;

@@ -5,9 +5,12 @@ use std::path::Path;
 
 use anyhow::{ensure, Result};
 use blstrs::Scalar;
+use filecoin_hashers::{HashFunction, Hasher};
 use filecoin_proofs::{as_safe_commitment, PartitionProof, PoRepConfig, SectorUpdateConfig};
 use storage_proofs_core::compound_proof::CompoundProof;
+use storage_proofs_core::merkle::MerkleProofTrait;
 use storage_proofs_core::parameter_cache::CacheableParameters;
+use storage_proofs_update::constants::TreeDHasher;
 use storage_proofs_update::{EmptySectorUpdateCompound as Compound, PublicInputs, PublicParams};
 
 use super::sealing::Sector;
@@ -42,6 +45,23 @@ impl<Tree: Shape> Snap<Tree> {
     fn decode(vanilla: &[&[u8]], k: usize) -> Result<PartitionProof<Tree>> {
         decode(vanilla[k], format!("partition {k}"))
     }
+
+    /// The stock check only looks for each sibling somewhere in its row, so in uniform data it
+    /// misses a damaged apex leaf. The circuit does not.
+    fn apex_leads_to_root(&self, proof: &PartitionProof<Tree>) -> bool {
+        let hash = <TreeDHasher as Hasher>::Function::hash2;
+        let mut row = proof.apex_leafs.clone();
+        while row.len() > 1 {
+            row = row.chunks(2).map(|pair| hash(&pair[0], &pair[1])).collect();
+        }
+        let data = &proof.challenge_proofs[0].proof_d_new;
+        let above = &data.path()[self.params.challenge_bit_len - self.params.partition_bit_len..];
+        let root = above.iter().fold(row[0], |node, (siblings, position)| match position {
+            0 => hash(&node, &siblings[0]),
+            _ => hash(&siblings[0], &node),
+        });
+        root == data.root()
+    }
 }
 
 impl<Tree: Shape> Scheme for Snap<Tree> {
@@ -66,6 +86,7 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
         for k in 0..vanilla.len() {
             let proof = Self::decode(vanilla, k)?;
             let check = || {
+                ensure!(self.apex_leads_to_root(&proof));
                 filecoin_proofs::verify_single_partition_proof(
                     self.config,
                     k,

@@ -13,7 +13,7 @@ use storage_proofs_core::parameter_cache::{PARAMETERS_DATA, SRS_PARAMETERS_DATA,
 use super::buffers::to_bytes;
 use super::errors::detached;
 use crate::circuit::{ordinary, recorder};
-use crate::filecoin::{self, aggregate, commit1, Claim};
+use crate::filecoin::{self, aggregate, Claim};
 use crate::kernels::residue::Residue;
 use crate::witness::Tape;
 
@@ -171,11 +171,6 @@ impl Scheme {
 }
 
 #[pyfunction]
-fn commit1_header(py: Python, json: &[u8]) -> PyResult<commit1::Header> {
-    detached(py, || Ok(serde_json::from_slice(json)?))
-}
-
-#[pyfunction]
 fn json_members(py: Python, json: &[u8]) -> PyResult<HashMap<String, (usize, usize)>> {
     let span = |value: &RawValue| {
         let start = value.get().as_ptr() as usize - json.as_ptr() as usize;
@@ -199,7 +194,6 @@ fn is_aggregate(py: Python, data: &[u8]) -> PyResult<bool> {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Scheme>()?;
-    module.add_function(wrap_pyfunction!(commit1_header, module)?)?;
     module.add_function(wrap_pyfunction!(json_members, module)?)?;
     module.add_function(wrap_pyfunction!(development_srs, module)?)?;
     module.add_function(wrap_pyfunction!(is_aggregate, module)?)?;
