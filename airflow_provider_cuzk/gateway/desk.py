@@ -1,6 +1,7 @@
 """Takes jobs in: one order for each, however often it is asked for, sent down the right path."""
 
 import threading
+import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
@@ -20,6 +21,7 @@ from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.settings import Settings
 
 _STARTS_AT_ONCE = 4
+_HURRY_AGAIN_SECONDS = 60
 
 
 class QueueFullError(CuzkError):
@@ -37,7 +39,8 @@ class Desk:
         self.settings, self.queue_limit = settings, queue_limit
         self.runs, self.express = Runs(settings), Express(settings, log, warn)
         self.endings: Counter[tuple[Kind, Ending | None]] = Counter()
-        self.airflow_is_down = False
+        self.outage: CuzkError | None = None
+        """Why Airflow was down when last asked."""
         self._directory, self._log, self._warn = directory, log, warn
         self._lock = threading.Lock()
         # One for each kind, so that PoSt never waits behind sealing's calls to Airflow.
@@ -95,13 +98,14 @@ class Desk:
             for order in self.orders
             if kept_form(name) in order.ticket.request_ids
         ]
-        open_ones = {order for order in named if order.is_open}
-        if len(open_ones) > 1:
+        # A finished one counts too, or its caller would be given the other's proof.
+        live = {order for order in named if order.ticket.ending in (None, "completed")}
+        if len(live) > 1:
             raise BadInputError(
-                f"{len(open_ones)} jobs are under way as {kept_form(name)!r}",
+                f"{len(live)} jobs were asked for as {kept_form(name)!r}",
                 "Use the job_id that SubmitProof returned.",
             )
-        return next(iter(open_ones), named[-1] if named else None)
+        return next(iter(live), named[-1] if named else None)
 
     def files(self, name: str) -> JobFiles:
         return JobFiles.in_store(self.settings.store, name)
@@ -111,19 +115,17 @@ class Desk:
             return bool(self.files(name).read_proof())
         return False
 
-    def earlier_runs(self, order: Order) -> set[str | None]:
-        """Those of other attempts at its job. One may still be waiting for its cancel."""
-        return {
-            other.ticket.run_id
-            for other in self.orders
-            if other is not order and other.ticket.job_id == order.ticket.job_id
-        }
+    def siblings(self, order: Order) -> list[Order]:
+        """The other attempts at its job."""
+        name = order.ticket.job_id
+        return [each for each in self.orders if each is not order and each.ticket.job_id == name]
 
     def hurry(self, order: Order, reason: object) -> None:
-        """A run that it has stays. If both get to a step, they share it."""
-        self._log(f"{order}: takes the express path, because {reason}")
-        order.update(express=True)
-        self.express.start(order)
+        """Its run stays. If both get to a step, they share it."""
+        if order.is_open and time.monotonic() - order.handed_back_at > _HURRY_AGAIN_SECONDS:
+            self._log(f"{order}: takes the express path, because {reason}")
+            order.update(express=True)
+            self.express.start(order)
 
     def forget(self, order: Order) -> None:
         with self._lock:
@@ -150,6 +152,8 @@ class Desk:
 
     def _start(self, order: Order, job: Job) -> None:
         try:
+            if (outage := self.outage) and not order.ticket.kind.is_post:
+                raise UnavailableError(outage.message, outage.remedy)
             submission.stage(self.settings.store, job)
             if run_id := self._start_run(order):
                 order.accept(run_id=run_id)
@@ -165,10 +169,10 @@ class Desk:
     def _start_run(self, order: Order) -> str | None:
         """None for the express path."""
         kind = order.ticket.kind
-        if kind is Kind.WINNING_POST or (kind.is_post and self.airflow_is_down):
+        if kind is Kind.WINNING_POST or (kind.is_post and self.outage):
             return None
         try:
-            return self.runs.start(order.ticket, self.earlier_runs(order))
+            return self.runs.start(order.ticket, self.siblings(order))
         except CuzkError as error:
             if not kind.is_post:
                 raise UnavailableError(error.message, error.remedy) from None

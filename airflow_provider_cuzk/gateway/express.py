@@ -1,11 +1,12 @@
 """The express path: the gateway runs a PoSt's steps itself, through the same ledger and provers."""
 
 import threading
+import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from airflow_provider_cuzk.errors import explain
+from airflow_provider_cuzk.errors import BadInputError, explain
 from airflow_provider_cuzk.filecoin.parameters import parameter_sets
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.gateway.orders import Order
@@ -79,16 +80,20 @@ class Express:
             try:
                 self._try(order)
                 order.end("completed")
-            except Exception as cause:
-                if self._stopping.is_set():
-                    return
-                error = explain(cause)
-                if error.permanent or not tries_left:
-                    order.end("failed", str(error))
-                elif order.is_open:
-                    self._log(f"{order}: trying again, because {error.message}")
-            if not order.is_open:
                 return
+            except Exception as cause:
+                error = explain(cause)
+            if self._stopping.is_set() or not order.is_open:
+                return
+            if error.permanent or not tries_left:
+                break
+            self._log(f"{order}: trying again, because {error.message}")
+        if order.run and not isinstance(error, BadInputError):  # Another host may do better.
+            self._log(f"{order}: left to its run, because {error}")
+            order.handed_back_at = time.monotonic()
+            order.update(express=False)
+        else:
+            order.end("failed", str(error))
 
     def _try(self, order: Order) -> None:
         with self.engine() as engine:

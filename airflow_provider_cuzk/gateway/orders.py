@@ -1,5 +1,6 @@
 """What the gateway has been asked for. Each order is stored, so that a restart loses none."""
 
+import math
 import secrets
 import threading
 from concurrent.futures import Future
@@ -58,6 +59,8 @@ class Order:
         self.accepted = _promise()
         """Done once the order is stored and under way, or else has the reason for its refusal."""
         self.ended = _promise()
+        self.handed_back_at = -math.inf
+        """When the express path last failed and left it to its run, by the monotonic clock."""
         self._lock = threading.RLock()
         if ticket.ending:
             self.ended.set_result(None)

@@ -13,6 +13,7 @@ from airflow_provider_cuzk.runner.partition import Log
 
 _STORE_SECONDS = 0.2
 _AIRFLOW_SECONDS = 2
+_STUCK_SECONDS = 10
 _WARM_SECONDS = 60
 _FORGET_SECONDS = 600
 
@@ -32,6 +33,7 @@ class Rounds:
         for chore, seconds in (
             (self._collect_proofs, _STORE_SECONDS),
             (self._follow_airflow, _AIRFLOW_SECONDS),
+            (self._rescue_the_stuck, _STUCK_SECONDS),
             (self._desk.express.keep_warm, max(warm, 2)),
             (self._forget_the_old, _FORGET_SECONDS),
         ):
@@ -55,29 +57,49 @@ class Rounds:
                 order.end("completed")
 
     def _follow_airflow(self) -> None:
-        desk = self._desk
-        pending = [each for each in desk.orders if each.is_accepted and not each.ticket.settled]
-        waiting = [order for order in pending if order.is_open and not order.ticket.express]
+        desk, waiting = self._desk, self._left_to_airflow()
+        # Not while a later attempt is starting, which may yet join the same run.
+        ended = [
+            order
+            for order in desk.orders
+            if order.is_accepted
+            and not (order.is_open or order.ticket.settled)
+            and all(each.accepted.done() for each in desk.siblings(order))
+        ]
         try:
             unfinished = desk.runs.unfinished() if waiting else set()
             for order in waiting:
                 if order.ticket.run_id not in unfinished:
                     self._close(order)
             # Cancels first, which need no scheduler.
-            self._settle([order for order in pending if order.run])
+            self._settle([order for order in ended if order.run])
             desk.runs.require_scheduler()
-            self._settle([order for order in pending if not order.run])
+            self._note_outage(None)
+            self._settle([order for order in ended if not order.run])
         except CuzkError as error:
-            if not desk.airflow_is_down:
-                self._log(f"Sealing is refused, and WindowPoSt takes the express path: {error}")
-            desk.airflow_is_down = True
-            for order in waiting:
-                if order.is_open and order.ticket.kind is Kind.WINDOW_POST:
-                    desk.hurry(order, error.message)
-        else:
-            if desk.airflow_is_down:
-                self._log("Airflow is up")
-            desk.airflow_is_down = False
+            self._note_outage(error)
+            for order in self._left_to_airflow(Kind.WINDOW_POST):
+                desk.hurry(order, error.message)
+
+    def _rescue_the_stuck(self) -> None:
+        """A DAG that is paused, or a pool that is emptied, stops runs that have begun too."""
+        if self._left_to_airflow(Kind.WINDOW_POST) and not self._desk.outage:
+            try:
+                self._desk.runs.require_ready(Kind.WINDOW_POST)
+            except CuzkError as error:
+                for order in self._left_to_airflow(Kind.WINDOW_POST):
+                    self._desk.hurry(order, error.message)
+
+    def _left_to_airflow(self, kind: Kind | None = None) -> list[Order]:
+        orders = (order for order in self._desk.orders if kind in (None, order.ticket.kind))
+        return [each for each in orders if each.is_open and each.run and not each.ticket.express]
+
+    def _note_outage(self, error: CuzkError | None) -> None:
+        if error and not self._desk.outage:
+            self._log(f"Sealing is refused, and WindowPoSt takes the express path: {error}")
+        elif self._desk.outage and not error:
+            self._log("Airflow is up")
+        self._desk.outage = error
 
     def _close(self, order: Order) -> None:
         if order.run and (error := self._desk.runs.failure(order.run)):
@@ -90,11 +112,10 @@ class Rounds:
 
     def _settle(self, orders: list[Order]) -> None:
         for order in orders:
-            if not (order.is_open or order.ticket.settled):
-                try:
-                    self._desk.runs.settle(order, self._desk.earlier_runs(order))
-                except ConfigurationError as error:  # Such as one paused DAG.
-                    self._warn(f"A {order.ticket.kind} job is not recorded yet: {error}")
+            try:
+                self._desk.runs.settle(order, self._desk.siblings(order))
+            except ConfigurationError as error:  # Such as one paused DAG.
+                self._warn(f"A {order.ticket.kind} job is not recorded yet: {error}")
 
     def _forget_the_old(self) -> None:
         oldest = now() - timedelta(seconds=max(self._desk.settings.retention, _LEAST_RETENTION))

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, ApiUnavailableError, Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.gateway.orders import Order, Ticket
+from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 _PREFIX = "gateway__"
@@ -24,13 +25,17 @@ class Runs:
         if not health or health["scheduler"]["status"] != "healthy":
             raise ApiUnavailableError("Airflow's scheduler is not running", "Start it.")
 
-    def start(self, ticket: Ticket, taken: Collection[str | None]) -> str:
-        """The id of a run that is not one of `taken`.
+    def require_ready(self, kind: Kind) -> None:
+        self._client.require_ready(kind)
+
+    def start(self, ticket: Ticket, siblings: Collection[Order]) -> str:
+        """The id of its run, never that of an earlier attempt, which may await its cancel.
 
         Ids follow from the job, so a run whose start went unanswered is found and not doubled.
         """
         self.require_scheduler()
-        self._client.require_ready(ticket.kind)
+        self.require_ready(ticket.kind)
+        taken = {order.ticket.run_id for order in siblings}
         names = (f"{_PREFIX}{ticket.job_id}-{number}" for number in itertools.count(1))
         for name in (name for name in names if name not in taken):
             found = self._client.call("GET", Run(ticket.kind.dag_id, name).path)
@@ -58,12 +63,15 @@ class Runs:
             )
         return None if found["state"] in UNFINISHED else self._client.failure(run)
 
-    def settle(self, order: Order, taken: Collection[str | None]) -> None:
+    def settle(self, order: Order, siblings: Collection[Order]) -> None:
         """Records express work, in a run that finds its proof stored, and stops needless runs."""
         if order.run is None and order.ticket.express:
-            order.update(run_id=self.start(order.ticket, taken))
+            order.update(run_id=self.start(order.ticket, siblings))
         run = order.run
-        if run and order.ticket.ending != "completed" and self._client.call("GET", run.path):
+        # An attempt that came while this one's run was being started has joined that run.
+        users = [order, *(each for each in siblings if each.run == run)]
+        is_wanted = any(each.ticket.ending in (None, "completed") for each in users)
+        if run and not is_wanted and self._client.call("GET", run.path):
             with self._writing():
                 self._client.cancel(run)
         order.update(settled=True)

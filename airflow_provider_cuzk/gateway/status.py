@@ -64,7 +64,7 @@ class Status:
             "uptime_seconds": {"": fields["uptime_seconds"]},
             "memory_bytes": {"": fields["pinned_memory_bytes"]},
             "memory_limit_bytes": {"": fields["pinned_memory_limit_bytes"]},
-            "airflow_up": {"": int(not self._desk.airflow_is_down)},
+            "airflow_up": {"": int(not self._desk.outage)},
         }
         lines = []
         for name, series in metrics.items():

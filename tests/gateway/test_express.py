@@ -84,6 +84,7 @@ def test_cancel_stops_one_of_two_jobs_that_share_an_id(cuzk, engine, tmp_path):
         assert not doomed.files.partition(0).proof.exists()
         assert not client("CancelProof", job_id=doomed.files.id)["was_running"]
         assert proves(client.prove(doomed.job), doomed.job)
+        assert client.refusal("AwaitProof", job_id="one [id]")[0] == "INVALID_ARGUMENT"
     assert_nothing_is_left(doomed.host)
 
 

@@ -3,7 +3,7 @@
 import pytest
 
 from airflow_provider_cuzk.submission import await_result
-from tests.support import curio, material, runs
+from tests.support import cluster, curio, material, runs
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import assert_nothing_is_left
 from tests.support.waiting import until
@@ -67,6 +67,34 @@ def test_cancel_stops_the_run_and_a_failure_names_its_cause(airflow, cuzk, subje
     assert airflow.client.state(run) == "failed"
     assert not doomed.files.partition(0).proof.exists()
     assert_nothing_is_left(doomed.host)
+
+
+@pytest.mark.slow
+def test_a_window_post_whose_dag_is_paused_is_not_left_waiting(airflow, cuzk, subject):
+    job = subject()
+    try:
+        with serving(cuzk) as gateway:
+            with job.stalled("synthesize"):
+                call = gateway.client.begin("Prove", submit=request_for(job.job))
+                job.worker("synthesize")
+                cluster.set_paused(airflow, "cuzk_window_post", True)
+            assert proves(call.result()["result"], job.job)
+    finally:
+        cluster.set_paused(airflow, "cuzk_window_post", False)
+    (run,) = runs_for(airflow, job.job, job.files.id)
+    assert airflow.client.wait(run) == "success"
+    job.assert_proved_cleanly()
+
+
+@pytest.mark.slow
+def test_a_job_that_is_cancelled_and_at_once_sent_again_is_proved(airflow, cuzk, subject):
+    job = subject()
+    request = request_for(job.job)
+    with serving(cuzk) as gateway:
+        first = gateway.client.begin("Prove", submit=request)
+        until(lambda: gateway.client("CancelProof", job_id=job.files.id)["was_running"], 60, 0)
+        assert proves(gateway.client.prove(job.job), job.job)
+        assert first.result()["result"]["status"] in (curio.CANCELLED, curio.COMPLETED)
 
 
 @pytest.mark.slow
