@@ -188,6 +188,7 @@ def test_selftest_fails_on_parameters_that_cannot_prove(filled, cuzk, options):
     assert "not the official file" in out
 
 
+@pytest.mark.slow
 def test_selftest_without_parameters_says_what_to_fetch(own, cuzk):
     out = cuzk(*SELFTEST).stdout
     assert "all checks pass" in out

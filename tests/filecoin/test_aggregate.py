@@ -162,6 +162,7 @@ def test_the_plan_refuses_a_bad_srs(proved, srs, engine, damage):
     assert not (engine().settings.store / "jobs").exists()
 
 
+@pytest.mark.slow
 def test_a_missing_srs_is_named_with_the_ways_out(made, srs, cuzk, tmp_path):
     srs.unlink()
     (tmp_path / "proof").write_bytes(made.aggregate)
@@ -186,6 +187,7 @@ def test_an_official_key_does_not_vouch_for_the_srs(proved, srs, options, publis
     assert proved(circuit_proofs=True).read_plan().parameters == "official"
 
 
+@pytest.mark.slow
 def test_a_result_is_official_only_if_the_key_and_the_srs_are(proved, srs, engine, publish_digests):
     publish_digests(srs)
     assert proved().read_plan().parameters == "development"
@@ -196,6 +198,7 @@ def test_a_result_is_official_only_if_the_key_and_the_srs_are(proved, srs, engin
     assert engine().assemble(files.id).parameters == "development"
 
 
+@pytest.mark.slow
 def test_generate_adds_the_srs_to_a_set_that_is_there(srs, cuzk):
     srs.unlink()
     before = {path: path.read_bytes() for path in srs.parent.glob("v28-*")}

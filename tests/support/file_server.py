@@ -11,7 +11,6 @@ class Handler(BaseHTTPRequestHandler):
     protocol_version = "HTTP/1.1"
 
     def do_GET(self):
-        self.close_connection = True
         self.start = int(self.headers.get("Range", "bytes=0-")[6:-1])
         self.content = self.server.files.get(self.path)
         self.server.requests.append((self.path, self.start))
@@ -21,6 +20,7 @@ class Handler(BaseHTTPRequestHandler):
 
     def send(self, status, body, headers=()):
         self.send_response(status)
+        self.send_header("Connection", "close")
         for name, value in ({"Content-Length": len(body)} | dict(headers)).items():
             if value is not None:
                 self.send_header(name, str(value))
