@@ -24,10 +24,12 @@ class Verdict:
     status: Status
     detail: str = ""
     digest: str | None = None
+    listed_digest: str | None = None
+    """Where a manifest wants another file than the official one that is there."""
 
     @property
     def matches(self) -> bool:
-        return self.status in ("official", "listed")
+        return self.status in ("official", "listed") and self.listed_digest in (None, self.digest)
 
 
 def judge(path: Path, catalogue: Catalogue, memory: Path, progress: Progress = unseen) -> Verdict:
@@ -44,6 +46,8 @@ def judge(path: Path, catalogue: Catalogue, memory: Path, progress: Progress = u
             raise
         return Verdict(name, "unreadable", error.strerror or "")
     if digest == official_digests().get(name):
+        if name in catalogue and (listed := catalogue[name].digest) != digest:
+            return Verdict(name, "official", f"the manifest lists {listed}", digest, listed)
         return Verdict(name, "official", "", digest)
     if name in catalogue and digest == catalogue[name].digest:
         return Verdict(name, "listed", "it has the manifest's digest, and is not official", digest)

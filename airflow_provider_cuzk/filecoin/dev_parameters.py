@@ -21,12 +21,12 @@ from airflow_provider_cuzk.settings import FILECOIN_PARAMETER_CACHE
 _ELSEWHERE = "Set parameter_cache to a directory of its own for development parameters."
 
 
-def require_safe_directory(directory: Path) -> None:
+def require_safe_directory(directory: Path, *, may_have: str = "") -> None:
     """Lotus and Curio would take our files for the official ones, which have the same names."""
     if directory.resolve().is_relative_to(FILECOIN_PARAMETER_CACHE.resolve()):
         raise ConfigurationError(f"{directory} is Filecoin's own parameter directory", _ELSEWHERE)
     for path in sorted(directory.glob("v28-*")):
-        if _is_official(path):
+        if path.name != may_have and _is_official(path):
             raise ConfigurationError(f"{directory} holds the official {path.name}", _ELSEWHERE)
 
 

@@ -64,7 +64,7 @@ class Downloader:
         while True:
             before = size_of(path)
             try:
-                return self._ask(url, path, 2 * about_bytes + MiB)
+                return self._ask(url, path, about_bytes)
             except (httpx.TransportError, _InterruptedError) as error:
                 cause = f"{printable_url(url)}: {str(error).rstrip('.') or type(error).__name__}"
             except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, _RefusedError) as error:
@@ -78,8 +78,9 @@ class Downloader:
             self.say(f"{cause}. Trying again" + f" in {pause} s" * bool(pause))
             time.sleep(pause)
 
-    def _ask(self, url: httpx.URL, path: Path, most_bytes: int) -> None:
+    def _ask(self, url: httpx.URL, path: Path, about_bytes: int) -> None:
         held = size_of(path)
+        least_bytes, most_bytes = min(held, about_bytes // 2), 2 * about_bytes + MiB
         # A range of a compressed answer would count other bytes than the file's.
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
         with httpx.stream(
@@ -96,6 +97,8 @@ class Downloader:
             too_long = _RefusedError("the answer is far longer than the file")
             if total and total > most_bytes:
                 raise too_long
+            if total is not None and total < least_bytes:
+                raise _RefusedError("the answer is far shorter than the file")
             require_disk(path.parent, (total or 0) - held, short_name(path.stem))
             if position < held:
                 self.say("The server does not resume, so the download starts again")
@@ -109,7 +112,7 @@ class Downloader:
                     if file.tell() > most_bytes:
                         raise too_long
                     advance(file.write(chunk))
-                if total and file.tell() < total:
+                if file.tell() < (total or least_bytes):
                     raise _InterruptedError("the server sent only a part")
                 file.truncate()
                 os.fsync(file.fileno())

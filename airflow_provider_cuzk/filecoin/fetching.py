@@ -9,6 +9,7 @@ import httpx
 
 from airflow_provider_cuzk.errors import BadInputError, ConfigurationError, ParametersError
 from airflow_provider_cuzk.filecoin import digests
+from airflow_provider_cuzk.filecoin.aggregation_key import NAME
 from airflow_provider_cuzk.filecoin.audit import Verdict, judge
 from airflow_provider_cuzk.filecoin.catalogue import Catalogue
 from airflow_provider_cuzk.filecoin.dev_parameters import require_safe_directory
@@ -125,7 +126,10 @@ class Fetcher:
             if name not in self.catalogue:
                 raise BadInputError(f"the manifest does not list {name}")
         if any(self.catalogue[name].digest != official_digests().get(name) for name in wanted):
-            require_safe_directory(self.directory)
+            # A network with circuit parameters of its own may well use Filecoin's `.srs`.
+            srs = self.catalogue.get(NAME)
+            is_shared = srs and srs.digest == official_digests()[NAME]
+            require_safe_directory(self.directory, may_have=NAME if is_shared else "")
 
     def _require_writable(self) -> None:
         nearest = nearest_existing(self.directory)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 
 from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
+from airflow_provider_cuzk.filecoin.digests import remembered_digest
 from airflow_provider_cuzk.filecoin.parameters import Origin, ParameterSet
 from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.settings import Settings
@@ -20,3 +21,12 @@ def require_verifiable(
         key = AggregationKey(directory)
         origins.add(key.require_allowed(allowed, settings.digests, statement.partitions, check))
     return "development" if "development" in origins else "official"
+
+
+def keys_digest(statement: Statement, settings: Settings) -> str:
+    """Of all that the verdict on a proof depends on. Call `require_verifiable` first."""
+    digest = ParameterSet(settings.parameter_cache, statement.proof_type).vk_digest()
+    if statement.aggregated:
+        srs = AggregationKey(settings.parameter_cache).path
+        digest += f" {remembered_digest(srs, settings.digests)}"
+    return digest

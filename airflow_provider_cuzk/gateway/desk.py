@@ -9,7 +9,7 @@ from pathlib import Path
 
 from airflow_provider_cuzk import submission
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, DamagedFileError, explain
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
 from airflow_provider_cuzk.gateway.express import Express
 from airflow_provider_cuzk.gateway.orders import Ending, Order, Ticket, kept_form
 from airflow_provider_cuzk.gateway.runs import Runs
@@ -63,9 +63,8 @@ class Desk:
     def take(self, job: Job, request_id: str) -> Order:
         """Contacts nothing. The order's `accepted` tells how its start went."""
         kind = job.statement.kind
-        parameters = ParameterSet(self.settings.parameter_cache, job.statement.proof_type)
-        parameters.require_allowed(self.settings.allow_dev_parameters)
-        name = job_id(job, parameters.vk_digest())
+        require_verifiable(job.statement, self.settings)
+        name = job_id(job, keys_digest(job.statement, self.settings))
         is_proved = self.has_proof(name)
         with self._lock:
             order = next((o for o in reversed(self.orders) if o.ticket.job_id == name), None)

@@ -14,8 +14,8 @@ from airflow_provider_cuzk.jobs.records import Plan, Result, StepReport
 PLAN_AGAIN = "Clear the plan task with its downstream tasks, or submit the job again."
 
 
-def job_id(job: Job, vk_digest: str) -> str:
-    return hashlib.sha256(f"{job.digest} {vk_digest}".encode()).hexdigest()[:32]
+def job_id(job: Job, keys_digest: str) -> str:
+    return hashlib.sha256(f"{job.digest} {keys_digest}".encode()).hexdigest()[:32]
 
 
 def submitted_directory(store: Path) -> Path:

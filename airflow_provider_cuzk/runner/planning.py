@@ -6,7 +6,7 @@ from pathlib import Path
 
 from airflow_provider_cuzk.errors import BadInputError, PermanentError
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
-from airflow_provider_cuzk.filecoin.verification import require_verifiable
+from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
 from airflow_provider_cuzk.files import publish, require_room
 from airflow_provider_cuzk.jobs.inputs import Flags, read_job
 from airflow_provider_cuzk.jobs.records import Plan
@@ -23,8 +23,8 @@ def plan(
     parameters = ParameterSet(settings.parameter_cache, job.statement.proof_type)
     parameters.require_provable(settings.allow_dev_parameters, settings.digests, check)
     origin = require_verifiable(job.statement, settings, check)
-    vk_digest = parameters.vk_digest()
-    files, sizes = JobFiles.in_store(settings.store, job_id(job, vk_digest)), []
+    name = job_id(job, keys_digest(job.statement, settings))
+    files, sizes = JobFiles.in_store(settings.store, name), []
     encoded = job.encode()
     require_room(files.directory, 2 * len(encoded), "the job")
     files.directory.mkdir(parents=True, exist_ok=True)
@@ -39,7 +39,7 @@ def plan(
         partitions=len(sizes),
         partition_bytes=max(sizes),
         parameters=origin,
-        vk_digest=vk_digest,
+        vk_digest=parameters.vk_digest(),
     )
     publish(files.job, encoded)
     publish(files.plan, record.model_dump_json(indent=1, exclude_none=True))

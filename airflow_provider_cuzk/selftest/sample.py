@@ -1,10 +1,10 @@
 """Proves a fresh sample under the user's own parameters, by the path that real jobs take."""
 
+import shutil
 import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -51,33 +51,33 @@ def prove_sample(
         parameters.require_provable(
             settings.allow_dev_parameters, settings.digests, progress=progress
         )
-        settings.home.mkdir(parents=True, exist_ok=True)
-        # Not in /tmp, which may be memory, or a directory that the Docker engine does not see.
-        with tempfile.TemporaryDirectory(prefix="selftest-", dir=settings.home) as scratch:
-            own = replace(settings, store=Path(scratch))
-            report |= _prove(own, parameters, say, warn, progress)
+        with tempfile.NamedTemporaryFile("w", prefix="cuzk-selftest-") as source:
+            with progress(f"Making a sample of {proof_type}", None):
+                job = sample_job(proof_type, sparse=proof_type.sector_size > MiB)
+            source.write(job.encode())
+            source.flush()
+            report |= _prove(settings, Path(source.name), say, warn, progress)
     except CuzkError as error:
         report |= {"verified": False, "error": str(error)}
     return report | {"seconds": round(time.monotonic() - started, 1)}
 
 
 def _prove(
-    settings: Settings, parameters: ParameterSet, say: Log, warn: Log, progress: Progress
+    settings: Settings, source: Path, say: Log, warn: Log, progress: Progress
 ) -> dict[str, Any]:
-    proof_type, source = parameters.proof_type, settings.store / "sample.json"
-    with progress(f"Making a sample of {proof_type}", None):
-        source.write_text(sample_job(proof_type, sparse=proof_type.sector_size > MiB).encode())
+    """In the user's own store: with another, a prover at work would have to make way."""
     lines: list[str] = []
     engine = Engine(settings, lines.append, warn, waiting=say)
+    plan = engine.plan(source, {})
     try:
-        plan = engine.plan(source, {})
-        with progress(f"Proving {proof_type}", 2 * plan.partitions) as advance:
+        with progress(f"Proving {plan.statement.proof_type}", 2 * plan.partitions) as advance:
             result = engine.finish(plan, advance=lambda: advance(1))
     except LaunchError:
         say("\n".join(lines[-20:]))
         raise
     finally:
         engine.retire_own_provers()
+        shutil.rmtree(engine.files(plan.job_id).directory, ignore_errors=True)
     return result.model_dump(include={"verified", "parameters", "device"})
 
 

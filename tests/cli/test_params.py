@@ -176,7 +176,7 @@ def test_selftest_proves_under_the_cheapest_whole_set(filled, cuzk, options):
     assert (report["passed"], report["checks"]["a whole WindowPoSt"]) == (True, True)
     sample = [report["sample"][key] for key in ("kind", "verified", "parameters")]
     assert sample == ["window-post", True, "development"]
-    assert not [*options["home"].glob("selftest-*"), *options["home"].glob("store")]
+    assert not list(options["home"].glob("store/jobs/*"))
     assert not processes_of(options["home"])
     assert "truncated" in cuzk.refusal(*SELFTEST, "winning-post")
 

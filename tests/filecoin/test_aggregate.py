@@ -66,6 +66,13 @@ def publish_digests(monkeypatch):
     return publish
 
 
+def test_another_srs_makes_it_another_job(proved, srs):
+    before = proved().id
+    srs.unlink()
+    dev_parameters.generate_aggregation_key(AggregationKey(srs.parent))
+    assert proved().id != before
+
+
 def test_the_result_is_the_aggregate(proved, engine, cuzk):
     files = proved()
     result = engine().assemble(files.id)

@@ -28,6 +28,8 @@ def test_only_the_published_digest_is_official(paths, catalogue, suffix, tmp_pat
     assert judge(path, catalogue, memory).status == "listed"
     monkeypatch.setitem(official_digests(), path.name, catalogue[path.name].digest)
     assert judge(path, catalogue, memory).status == "official"
+    assert judge(path, catalogue, memory).matches
+    assert not judge(path, {path.name: Listing(cid="Qm", digest="0" * 32)}, memory).matches
 
 
 @pytest.mark.parametrize("suffix", [".params", ".vk"])

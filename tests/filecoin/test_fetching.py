@@ -119,6 +119,15 @@ def test_an_ignored_range_starts_the_file_again(fetch, server, partial, log):
     assert "does not resume" in log[0]
 
 
+@pytest.mark.parametrize("headers", [{}, {"Content-Length": None}])
+def test_a_short_answer_costs_nothing_of_what_has_arrived(fetch, server, partial, headers):
+    partial.write_bytes(CONTENT[:PART])
+    server.answers.append(reply(200, CONTENT[: 2 * KiB], headers))
+    with pytest.raises(DownloadError):
+        fetch()
+    assert partial.read_bytes() == CONTENT[:PART]
+
+
 def test_a_server_that_caps_its_ranges_is_asked_for_the_rest(fetch, server):
     first = {"Content-Range": f"bytes 0-{PART - 1}/{len(CONTENT)}"}
     server.answers.append(reply(206, CONTENT[:PART], first))
