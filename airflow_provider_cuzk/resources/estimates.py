@@ -40,11 +40,12 @@ def pipeline_bytes(shape: Shape, backend: BackendName, threads: int) -> int:
     compiling = 5 * shape.circuit_bytes // 2 + shape.variables
     stages = [compiling, 16 * MiB]
     if backend == "cpu":
-        vector = shape.domain * SCALAR_BYTES
+        vector, in_b = shape.domain * SCALAR_BYTES, min(shape.in_b, shape.whole_values)
+        merging = min(in_b, _MSM_CHUNK) * (Group.G2 + 32)
         stages += [
             2 * vector,
             vector + _msm_bytes(shape.domain, Group.G1, threads),
-            _msm_bytes(min(shape.in_b, shape.whole_values), Group.G2, threads),
+            merging + _msm_bytes(in_b, Group.G2, threads),
         ]
     else:
         stages.append(2 * layout.Layout().pinned_bytes + _DIAGNOSIS_BYTES)

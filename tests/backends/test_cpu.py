@@ -1,5 +1,7 @@
 """What only the CPU back end has: its chunk of bases, and a boundary with Rust."""
 
+import random
+
 import numpy as np
 import pytest
 
@@ -16,6 +18,22 @@ def test_msm_over_more_than_one_chunk(kernels):
     total = CpuBackend(kernels).msm(vectors.multiples(Group.G1, logarithms), to_scalars(scalars))
     expected = sum(x * y for x, y in zip(logarithms, scalars, strict=True))
     assert total == vectors.point(Group.G1, expected)
+
+
+@pytest.mark.parametrize("kernels", _native.kernel_names())
+@pytest.mark.parametrize("group", list(Group))
+def test_bases_with_equal_scalars_are_summed_first(kernels, group):
+    """Equal and opposite bases among them, so that sums double and vanish."""
+    source, few = random.Random(0), vectors.scalars(40)
+    values = [
+        source.choice([*few[:2], source.choice(few), source.randrange(R)]) for _ in range(5000)
+    ]
+    logarithms = [source.choice([0, 8, R - 8, source.randrange(R)]) for _ in values]
+    values, logarithms = [*values, 12345, 12345], [*logarithms, 77, R - 77]
+    bases, used = vectors.multiples(group, logarithms), to_bitmap(np.ones(len(values), bool))
+    expected = sum(x * y for x, y in zip(logarithms, values, strict=True))
+    total = CpuBackend(kernels).msm_witness(bases, used, vectors.pack(values))
+    assert total == vectors.point(group, expected)
 
 
 @pytest.mark.parametrize("kernels", [name for name in _native.kernel_names() if name != "portable"])

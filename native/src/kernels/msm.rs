@@ -4,6 +4,7 @@
 
 use group::Group;
 use rayon::prelude::*;
+use rustc_hash::FxHashMap;
 
 use super::buckets::{times, Buckets, BATCH};
 use super::control::Control;
@@ -58,6 +59,67 @@ struct Block<F> {
     digits: Vec<i32>,
 }
 
+impl<F: Coordinate> Block<F> {
+    fn recode<'a>(
+        &mut self,
+        scalars: impl ExactSizeIterator<Item = &'a Residue>,
+        windows: Windows,
+        kernels: Kernels,
+    ) {
+        kernels.with_instructions(
+            #[inline(always)]
+            || windows.recode(scalars, &mut self.digits),
+        );
+    }
+}
+
+/// Each distinct scalar of these pairs, and the sum of its bases.
+fn merged<'a, F: Coordinate>(
+    bases: &[u8],
+    pairs: impl Iterator<Item = (usize, &'a Residue)>,
+    kernels: Kernels,
+) -> (Vec<&'a Residue>, Vec<Affine<F>>) {
+    let (mut places, mut distinct, mut arrivals) = (FxHashMap::default(), Vec::new(), Vec::new());
+    for (base, scalar) in pairs {
+        let place = *places.entry(&scalar.0).or_insert_with(|| {
+            distinct.push(scalar);
+            distinct.len() - 1
+        });
+        arrivals.push((base, place));
+    }
+    drop(places);
+    let (mut sums, mut points) = (Buckets::new(distinct.len(), kernels), Vec::new());
+    for batch in arrivals.chunks(BATCH) {
+        decode(bases, batch.iter().map(|arrival| arrival.0), &mut points, kernels);
+        batch.iter().zip(&points).for_each(|(arrival, point)| sums.add(arrival.1, point, false));
+    }
+    (distinct, sums.finish())
+}
+
+/// Bases with equal scalars cost one addition each, in place of one for every window.
+fn merged_blocks<F: Coordinate>(
+    bases: &[u8],
+    scalars: &[Residue],
+    chunk: &[(usize, usize)],
+    windows: Windows,
+    kernels: Kernels,
+) -> Vec<Block<F>> {
+    // Equal scalars fall in one part. Each part looks at all scalars, so more do not pay.
+    let parts = rayon::current_num_threads().next_power_of_two().min(16) as u64;
+    let blocks_of = |part| {
+        let all = chunk.iter().map(|(base, scalar)| (*base, &scalars[*scalar]));
+        let own = all.filter(|(_, scalar)| scalar.0[0] & (parts - 1) == part);
+        let (distinct, sums) = merged::<F>(bases, own, kernels);
+        let block = |(scalars, points): (&[&Residue], &[Affine<F>])| {
+            let mut block = Block { points: points.to_vec(), digits: Vec::new() };
+            block.recode(scalars.iter().copied(), windows, kernels);
+            block
+        };
+        distinct.chunks(BLOCK).zip(sums.chunks(BLOCK)).map(block).collect::<Vec<_>>()
+    };
+    (0..parts).into_par_iter().flat_map_iter(blocks_of).collect()
+}
+
 /// A range of one window's buckets: the unit of parallel work.
 struct Share<F> {
     window: usize,
@@ -100,11 +162,14 @@ impl<F: Coordinate> Share<F> {
 }
 
 /// `Σ scalars[j] · bases[i]` over the `count` pairs (i, j).
+///
+/// Looking for `repeats` among the scalars pays for a witness: Merkle paths share their upper parts.
 pub fn msm<F: Coordinate>(
     bases: &[u8],
     scalars: &[Residue],
     pairs: impl Iterator<Item = (usize, usize)>,
     count: usize,
+    repeats: bool,
     control: &Control,
 ) -> F::Jacobian {
     // A bucket costs one addition more than its points, and about two once it is out of the cache.
@@ -126,15 +191,17 @@ pub fn msm<F: Coordinate>(
 
     let mut blocks: Vec<Block<F>> = Vec::new();
     in_chunks(pairs, control, |chunk| {
-        blocks.resize(chunk.len().div_ceil(BLOCK), Block::default());
-        blocks.par_iter_mut().zip(chunk.par_chunks(BLOCK)).for_each(|(block, pairs)| {
-            decode(bases, pairs.iter().map(|pair| pair.0), &mut block.points, control.kernels);
-            let scalars = pairs.iter().map(|pair| &scalars[pair.1]);
-            control.kernels.with_instructions(
-                #[inline(always)]
-                || windows.recode(scalars, &mut block.digits),
-            );
-        });
+        let kernels = control.kernels;
+        if repeats {
+            blocks.clear();
+            blocks = merged_blocks(bases, scalars, chunk, windows, kernels);
+        } else {
+            blocks.resize(chunk.len().div_ceil(BLOCK), Block::default());
+            blocks.par_iter_mut().zip(chunk.par_chunks(BLOCK)).for_each(|(block, pairs)| {
+                decode(bases, pairs.iter().map(|pair| pair.0), &mut block.points, kernels);
+                block.recode(pairs.iter().map(|pair| &scalars[pair.1]), windows, kernels);
+            });
+        }
         shares.par_iter_mut().with_max_len(1).for_each(|share| {
             control.kernels.with_instructions(
                 #[inline(always)]

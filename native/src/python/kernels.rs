@@ -180,7 +180,9 @@ fn combine<F: Coordinate>(
         }
     };
     let sum = match scalars {
-        Some(scalars) => kernels::msm::msm::<F>(bases, scalars, pairs, count, &control.0),
+        Some(scalars) => {
+            kernels::msm::msm::<F>(bases, scalars, pairs, count, selection.is_some(), &control.0)
+        }
         None => kernels::msm::sum::<F>(bases, pairs.map(|(point, _)| point), &control.0),
     };
     let mut out = vec![0; Affine::<F>::BYTES];
