@@ -1,7 +1,9 @@
 """The least that each stage could take: its field multiplications, and nothing else."""
 
+import numpy as np
+
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.backends.base import Bitmap, Witness, population
+from airflow_provider_cuzk.backends.base import Bitmap, Witness, population, to_bits
 from airflow_provider_cuzk.groth16.circuit import Circuit
 
 _G1_ADDITION, _G2_ADDITION = 6, 17
@@ -20,7 +22,10 @@ def floors(circuit: Circuit, witness: Witness, kernels: str) -> dict[str, float]
     size = circuit.domain_size
 
     def of_witness(used: Bitmap) -> int:
-        return population(used & witness.ones) + _additions(population(used & witness.whole))
+        # A value that repeats costs one addition, as a one does. Its lowest limb tells it apart.
+        limbs = witness.values[to_bits(used)[to_bits(witness.whole)], 0]
+        distinct = len(np.unique(limbs))
+        return population(used & witness.ones) + len(limbs) - distinct + _additions(distinct)
 
     return {
         "quotient": 6 * (size // 2) * (size.bit_length() - 1) * scalar,

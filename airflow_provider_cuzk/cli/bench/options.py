@@ -40,7 +40,7 @@ plot = click.option("--plot", type=common.OUTPUT, callback=_checked_plot, help="
 
 
 def sample(proof_type: "ProofType", partitions: int) -> "Job":
-    """A sparse one, which takes moments and is the same work to prove."""
+    """A sparse one, which takes moments and is nearly the same work to prove."""
     from airflow_provider_cuzk.jobs.sample import sample_job
 
     is_window = proof_type.kind is Kind.WINDOW_POST
