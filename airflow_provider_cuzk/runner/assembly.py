@@ -37,7 +37,7 @@ def assemble(settings: Settings, files: JobFiles, grant: Grant, log: Log) -> Res
 
     with Measurement(grant, gauge, log) as measured:
         if statement.aggregated:
-            # The .srs is no part of the job's identity, so it may differ from the plan's.
+            # The .srs may have been replaced since the plan, so it is judged again.
             origin = require_verifiable(statement, settings)
             with measured.timings.stage("aggregate"):
                 require_sound_partitions()
