@@ -100,12 +100,12 @@ class AirflowClient:
             else:
                 self.call("PATCH", f"pools/{pool.name}", json=body | {"pool": pool.name})
 
-    def require_ready(self, kind: Kind) -> None:
+    def require_ready(self, kind: Kind, *, even_if_paused: bool = False) -> None:
         """Airflow would accept the run in each of these cases, and then never start it."""
         dag = self.call("GET", f"dags/{kind.dag_id}")
         if dag is None or dag["is_stale"]:
             raise missing_dag(kind.dag_id)
-        if dag["is_paused"]:
+        if dag["is_paused"] and not even_if_paused:
             raise paused_dag(kind.dag_id)
         tasks = self.call("GET", f"dags/{kind.dag_id}/tasks")["tasks"]
         for name, needed in sorted({(task["pool"], task["pool_slots"]) for task in tasks}):

@@ -8,7 +8,8 @@ from pathlib import Path
 from typing import Literal
 
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
-from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.connections import open_store
+from airflow_provider_cuzk.errors import CuzkError, MismatchError, explain
 from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet, parameter_sets
 from airflow_provider_cuzk.files import nearest_existing
@@ -20,6 +21,7 @@ from airflow_provider_cuzk.pools import executor_slots
 from airflow_provider_cuzk.resources import cgroups
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.settings import Settings, airflow_lookup
+from airflow_provider_cuzk.storage import census
 from airflow_provider_cuzk.units import GiB, format_size
 
 _LEAST_API_RETRIES = 10
@@ -41,13 +43,15 @@ def examine(settings: Settings) -> Iterator[Finding]:
     for warning in settings.warnings:
         yield Finding("settings", "warn", warning, "Correct daemon_config.")
     # With an engine that is down or has no image, the other checks still need a launcher.
-    host = Host(replace(settings, launcher=settings.launcher.replace("docker", "auto")), _ignore)
+    lenient = replace(settings, launcher=settings.launcher.replace("docker", "auto"))
+    host = Host(lenient, _ignore, open_store(settings))
     checks: dict[str, Callable[[], Verdicts]] = {
         "docker": lambda: _docker(settings),
         "image": lambda: _image(settings, host),
         "cgroups": lambda: _cgroups(host),
         "gpus": lambda: _gpus(host),
         "parameters": lambda: _parameters(host),
+        "store": lambda: _store(host),
         "pools": lambda: _pools(host),
         "disk": lambda: _disk(host),
     }
@@ -58,6 +62,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         except (CuzkError, OSError) as cause:
             error = explain(cause)
             optional = name in ("docker", "image") and settings.launcher == "auto"
+            optional &= not isinstance(error, MismatchError)
             yield Finding(name, "warn" if optional else "fail", error.message, error.remedy)
 
 
@@ -121,6 +126,9 @@ def _present(settings: Settings) -> list[ParameterSet]:
 
 def _parameters(host: Host) -> Verdicts:
     settings = host.settings
+    if settings.role == "synthesis":
+        yield from _verifying_keys(settings)
+        return
     if not (present := _present(settings)):
         detail = f"{settings.parameter_cache} has no .params file"
         remedy = "Set parameter_cache to the directory with Filecoin's parameters, or run "
@@ -143,6 +151,25 @@ def _parameters(host: Host) -> Verdicts:
             yield "warn", f"{proof_type}: development", "The chain needs the official files."
     if any(each.proof_type.kind is Kind.POREP for each in present):
         yield from _aggregation_key(settings)
+
+
+def _verifying_keys(settings: Settings) -> Verdicts:
+    """All that synthesis needs of the parameters: it looks for a stored proof that verifies."""
+    present = [each for each in parameter_sets(settings.parameter_cache) if each.vk_path.exists()]
+    if present:
+        yield "ok", f"the .vk of {', '.join(str(each.proof_type) for each in present)}", ""
+    else:
+        detail = f"{settings.parameter_cache} has no .vk file"
+        yield "fail", detail, "Copy them from a host that proves."
+
+
+def _store(host: Host) -> Verdicts:
+    statuses = census.hosts(host.store)
+    yield "ok", f"{host.settings.bucket or host.settings.store}: {len(statuses)} host(s)", ""
+    for status in statuses:
+        if status.has_gone:
+            remedy = f"Start its worker, or run `airflow-cuzk hosts forget {status.id}`."
+            yield "warn", f"the host {status.name} is silent", remedy
 
 
 def _aggregation_key(settings: Settings) -> Verdicts:
@@ -168,9 +195,9 @@ def _pools(host: Host) -> Verdicts:
         yield "warn", f"not checked: {error.message}", error.remedy
         return
     slots = {pool.name: client.call("GET", f"pools/{pool.name}")["slots"] for pool in host.pools}
-    for pool in host.pools:
-        if 0 <= slots[pool.name] < pool.slots:
-            detail = f"{pool.name} has {slots[pool.name]} slots, and this host can use {pool.slots}"
+    for own, pool in zip(host.pools, census.cluster_pools(census.hosts(host.store)), strict=True):
+        if 0 <= slots[pool.name] < (usable := max(own.slots, pool.slots)):
+            detail = f"{pool.name} has {slots[pool.name]} slots, and the hosts can use {usable}"
             yield "warn", detail, "Run `airflow-cuzk pools sync`."
     parallelism = airflow_lookup(os.environ)("core", "parallelism") or "32"
     needed = executor_slots(sum(slots.values()))

@@ -53,6 +53,10 @@ class ConfigurationError(PermanentError):
     """A setting is wrong, or something it names does not exist."""
 
 
+class MismatchError(ConfigurationError):
+    """The engine answers and has the image, but they do not suit this worker."""
+
+
 class ParametersError(PermanentError):
     """A parameter file is missing, damaged or not allowed."""
 
@@ -69,6 +73,10 @@ class ExpiredError(PermanentError):
 
 class DiskFullError(CuzkError):
     """A file system has no room for what the step writes."""
+
+
+class StoreError(CuzkError):
+    """The bucket cannot be reached just now."""
 
 
 class DamagedFileError(CuzkError):

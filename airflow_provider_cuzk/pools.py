@@ -1,5 +1,6 @@
 """The four Airflow pools, which step runs in which, and who goes first there."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 from airflow_provider_cuzk.kinds import Kind
@@ -20,6 +21,13 @@ _HOUSEKEEPING_TASKS = 2
 _RUNS = 1 << 26
 """Keeps weights within the 31 bits of Airflow's column."""
 
+_DESCRIPTIONS = {
+    SYNTHESIS: "Synthesis of PoRep and SnapDeals partitions",
+    GPU: "Proving of PoRep and SnapDeals: a slot for each pipeline",
+    WINDOW_POST: "Every step of WindowPoSt",
+    WINNING_POST: "WinningPoSt",
+}
+
 _POST_POOLS = {Kind.WINDOW_POST: WINDOW_POST, Kind.WINNING_POST: WINNING_POST}
 
 
@@ -35,16 +43,20 @@ def pool_for(kind: Kind, step: str) -> str | None:
     return _POST_POOLS.get(kind) or {"synthesize": SYNTHESIS, "prove": GPU}.get(step)
 
 
-def wanted_pools(slots: int, threads: int) -> list[Pool]:
-    """`slots` is the number of pipelines on all devices."""
-    # A synthesis takes one core and ten times as long as a GPU's proof of it.
-    syntheses = max(2, min(threads - 1, 8 * slots))
-    return [
-        Pool(SYNTHESIS, syntheses, "Synthesis of PoRep and SnapDeals partitions"),
-        Pool(GPU, slots, "Proving of PoRep and SnapDeals: a slot for each pipeline"),
-        Pool(WINDOW_POST, slots + 1, "Every step of WindowPoSt"),
-        Pool(WINNING_POST, 1, "WinningPoSt"),
-    ]
+def pools_of(slots: Mapping[str, int]) -> list[Pool]:
+    return [Pool(name, slots.get(name, 0), text) for name, text in _DESCRIPTIONS.items()]
+
+
+def wanted_pools(slots: int, threads: int, role: str = "all") -> list[Pool]:
+    """What one host adds to them. `slots` is the number of pipelines on all its devices."""
+    proving = {GPU: slots, WINDOW_POST: slots + 1, WINNING_POST: 1}
+    shares = {
+        # A synthesis takes one core, and more than eight cannot be kept up with by one pipeline.
+        "all": proving | {SYNTHESIS: max(2, min(threads - 1, 8 * slots))},
+        "synthesis": {SYNTHESIS: max(2, threads - 1)},
+        "proving": proving,
+    }
+    return pools_of(shares.get(role, {}))
 
 
 def executor_slots(pool_slots: int) -> int:

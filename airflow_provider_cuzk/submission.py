@@ -10,14 +10,15 @@ from airflow_provider_cuzk.errors import printable
 from airflow_provider_cuzk.files import publish, require_room
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.store import submitted_directory
+from airflow_provider_cuzk.storage.directory import Store
 
 
-def staged_path(store: Path, job: Job) -> Path:
-    return submitted_directory(store) / f"{job.digest}.json"
+def staged_path(store: Store, job: Job) -> Path:
+    return submitted_directory(store.root) / f"{job.digest}.json"
 
 
 def stage(
-    store: Path,
+    store: Store,
     job: Job,
     *,
     force: bool = False,
@@ -29,15 +30,16 @@ def stage(
     require_room(copy.parent, len(encoded), "the job")
     copy.parent.mkdir(parents=True, exist_ok=True)
     publish(copy, encoded)
+    store.hand_over(copy)
     return {
-        "input": str(copy),
+        "input": store.location(copy),
         "force": force,
         "deadline": deadline and deadline.isoformat(),
         "job_name": job_name and printable(job_name),
     }
 
 
-def submit(client: AirflowClient, store: Path, job: Job, **options: Any) -> Run:
+def submit(client: AirflowClient, store: Store, job: Job, **options: Any) -> Run:
     """`options` are those of `stage`."""
     client.require_ready(job.statement.kind)
     return client.trigger(job.statement.kind.dag_id, stage(store, job, **options))

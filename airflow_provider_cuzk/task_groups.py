@@ -5,6 +5,7 @@ from typing import Any
 
 from airflow.sdk import TaskGroup, XComArg, task_group
 
+from airflow_provider_cuzk.hooks.cuzk import airflow_queues
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.operators import (
     AssembleProofOperator,
@@ -17,9 +18,10 @@ from airflow_provider_cuzk.pools import UNPOOLED_TASKS, base_weight, pool_for
 
 
 def task_defaults(kind: str, step: str) -> dict[str, Any]:
-    """The pool, priority and retries of a step, as operator arguments."""
+    """The queue, pool, priority and retries of a step, as operator arguments."""
     kind = Kind.parse(kind)
     defaults = {
+        "queue": airflow_queues().of(kind, step),
         # A WinningPoSt is worthless by the time a retry would start.
         "retries": 0 if kind is Kind.WINNING_POST else 2,
         "retry_delay": timedelta(seconds=5),

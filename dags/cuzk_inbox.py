@@ -5,6 +5,7 @@ from datetime import timedelta
 from airflow.sdk import DAG
 
 from airflow_provider_cuzk import CuzkHook, InboxOperator
+from airflow_provider_cuzk.hooks.cuzk import airflow_queues
 
 settings = CuzkHook().settings
 
@@ -17,4 +18,4 @@ with DAG(
     is_paused_upon_creation=False,
     tags={"cuzk"},
 ) as dag:
-    InboxOperator(task_id="sweep", retries=0)
+    InboxOperator(task_id="sweep", retries=0, queue=airflow_queues().general)

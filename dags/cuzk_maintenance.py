@@ -3,6 +3,7 @@
 from airflow.sdk import DAG
 
 from airflow_provider_cuzk import MaintenanceOperator
+from airflow_provider_cuzk.hooks.cuzk import airflow_queues
 
 with DAG(
     "cuzk_maintenance",
@@ -13,4 +14,4 @@ with DAG(
     is_paused_upon_creation=False,
     tags={"cuzk"},
 ) as dag:
-    MaintenanceOperator(task_id="tidy", retries=0)
+    MaintenanceOperator(task_id="tidy", retries=0, queue=airflow_queues().general)

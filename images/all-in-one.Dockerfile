@@ -1,4 +1,5 @@
-# Airflow, the provider and the prover in one container, for machines without a Docker socket.
+# Airflow, the provider and the prover: one container for machines without a Docker socket, and
+# each of Airflow's services under Compose.
 # `airflow-cuzk image build --all-in-one` prepares the context, so the build needs no network.
 ARG BASE=python:3.12-slim-trixie
 FROM ${BASE}

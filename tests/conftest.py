@@ -12,7 +12,7 @@ from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.containers import connect_engine
 from airflow_provider_cuzk.launch.engine import Engine
 from airflow_provider_cuzk.settings import Settings
-from tests.support import material
+from tests.support import material, servers
 from tests.support.command import Command
 
 hypothesis_settings.register_profile(
@@ -54,6 +54,12 @@ def image(docker):
     with FileLock(material.CACHE / "image.lock"):
         ensure_image("airflow-cuzk-worker:test")
     return "airflow-cuzk-worker:test"
+
+
+@pytest.fixture(scope="session")
+def s3(tmp_path_factory):
+    with servers.s3(tmp_path_factory.mktemp("s3")) as server:
+        yield server
 
 
 @pytest.fixture

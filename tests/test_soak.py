@@ -102,7 +102,10 @@ def test_every_run_verifies_and_nothing_leaks(docker, image, tmp_path):
         cluster.running(tmp_path, image, database=database, config=config) as airflow,
     ):
         store, began = airflow.settings.store, time.monotonic()
-        watch, started = ProofWatch(store), [submit(airflow.client, store, job) for job in jobs]
+        watch, started = (
+            ProofWatch(store),
+            [submit(airflow.client, airflow.host.store, job) for job in jobs],
+        )
         kills, retried = disturb_until_done(airflow, started)
         print(f"{time.monotonic() - began:.0f} s; kills: {dict(kills)}; runs retried: {retried}")
 

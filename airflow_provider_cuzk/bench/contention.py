@@ -11,7 +11,6 @@ from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.proof_types import default_type
 from airflow_provider_cuzk.jobs.sample import sample_job
-from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.kinds import Kind
 
 _SECTORS = 6
@@ -34,7 +33,7 @@ class Contention:
 def measure(
     airflow: EmbeddedAirflow, queued: int, rounds: int, log: Callable[[str], None]
 ) -> Contention:
-    client, store = airflow.client, airflow.settings.store
+    client, store = airflow.client, airflow.host.store
     porep, window = (default_type(kind, "2KiB") for kind in (Kind.POREP, Kind.WINDOW_POST))
 
     def window_post(label: str) -> float:
@@ -53,7 +52,7 @@ def measure(
 
     window_post("to warm up")
     result = submission.await_result(client, submission.submit(client, store, sample_job(porep)))
-    report = JobFiles.in_store(store, result["job_id"]).partition(0).read_report("prove")
+    report = store.job(result["job_id"]).partition(0).read_report("prove")
     assert report
     partition = report.seconds - report.stages["load"]
     log(f"One PoRep partition: {partition:.1f} s")

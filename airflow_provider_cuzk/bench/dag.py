@@ -34,7 +34,7 @@ def run(
     airflow: EmbeddedAirflow, jobs: list[Job], gpu_seconds: float | None
 ) -> tuple[float, list[StepReport]]:
     """The seconds from the first submission to the last result, and the partitions' reports."""
-    client, store = airflow.client, airflow.settings.store
+    client, store = airflow.client, airflow.host.store
     airflow.await_dag(_SIMULATION)
 
     def start(job: Job) -> Run:

@@ -1,6 +1,7 @@
 """Options and output that the commands share. Results go to stdout, and the rest to stderr."""
 
 import json
+import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
@@ -53,14 +54,21 @@ def say(line: str) -> None:
     console.print(line)
 
 
+def log(line: str) -> None:
+    """For the commands that run until they are stopped."""
+    say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}")
+
+
 def warn(line: str) -> None:
     console.print(f"Warning: {line}", style="yellow")
 
 
 def this_host() -> "Host":
+    from airflow_provider_cuzk.connections import open_store
     from airflow_provider_cuzk.launch.host import Host
 
-    return Host(Settings.from_environment(), warn)
+    settings = Settings.from_environment()
+    return Host(settings, warn, open_store(settings))
 
 
 def parsed(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:

@@ -102,7 +102,7 @@ def _prove_all(airflow: "EmbeddedAirflow", jobs: list["Job"]) -> None:
     from airflow_provider_cuzk import submission
     from airflow_provider_cuzk.settings import local_path
 
-    runs = [submission.submit(airflow.client, airflow.settings.store, job) for job in jobs]
+    runs = [submission.submit(airflow.client, airflow.host.store, job) for job in jobs]
     reporters = {run: common.task_reporter(f"{run.dag_id} ") for run in runs}
 
     def report_all(_: object) -> None:

@@ -1,7 +1,6 @@
 """`gateway`."""
 
 import os
-import time
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -66,11 +65,7 @@ def gateway(
 
     from airflow_provider_cuzk.gateway.server import serve
 
-    serve(Settings.from_environment(), addresses, tls, queue_limit, _log, _announce)
-
-
-def _log(line: str) -> None:
-    common.say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}")
+    serve(Settings.from_environment(), addresses, tls, queue_limit, common.log, _announce)
 
 
 def _announce(addresses: list[Address]) -> None:

@@ -174,7 +174,7 @@ def tidy(as_json: bool) -> None:
 @click.command()
 @common.json_option
 def doctor(as_json: bool) -> None:
-    """Check Docker, the image, cgroups, GPUs, parameters, pools and disk."""
+    """Check Docker, the image, cgroups, GPUs, parameters, the store, pools and disk."""
     from airflow_provider_cuzk.doctor import examine
 
     findings = list(examine(Settings.from_environment()))

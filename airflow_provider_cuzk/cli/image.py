@@ -6,7 +6,7 @@ from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.settings import Settings
 
-_ALL_IN_ONE = f"airflow-cuzk:{__version__}"
+ALL_IN_ONE = f"airflow-cuzk:{__version__}"
 
 
 @click.group()
@@ -35,7 +35,7 @@ def ensure_image(
 @image.command()
 @click.option("--base", help="An image with Python 3.11 or later, in place of the default.")
 @click.option("--all-in-one", is_flag=True, help="Airflow and all, for hosts without Docker.")
-@click.option("--tag", help=f"Default: the `image` setting, or {_ALL_IN_ONE} with --all-in-one.")
+@click.option("--tag", help=f"Default: the `image` setting, or {ALL_IN_ONE} with --all-in-one.")
 @click.option(
     "--cuda",
     type=click.Choice(["12", "13"]),
@@ -48,6 +48,6 @@ def build(base: str | None, all_in_one: bool, tag: str | None, cuda: str | None)
 
     Where no registry answers, the base is made with debootstrap.
     """
-    tag = tag or (_ALL_IN_ONE if all_in_one else Settings.from_environment().image)
+    tag = tag or (ALL_IN_ONE if all_in_one else Settings.from_environment().image)
     ensure_image(tag, base, all_in_one=all_in_one, cuda=int(cuda) if cuda else usual_cuda())
     click.echo(tag)

@@ -8,9 +8,10 @@ import click
 
 from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.cli import (
-    airflow,
     bench,
     cache,
+    cluster,
+    compose,
     demo,
     gateway,
     host,
@@ -20,6 +21,7 @@ from airflow_provider_cuzk.cli import (
     proofs,
     selftest,
     standalone,
+    submit,
 )
 from airflow_provider_cuzk.cli.common import console
 from airflow_provider_cuzk.errors import CuzkError, explain
@@ -41,8 +43,11 @@ for command in (
     proofs.check,
     proofs.prove,
     proofs.verify,
-    airflow.submit,
-    airflow.pools,
+    submit.submit,
+    compose.compose,
+    cluster.worker,
+    cluster.hosts,
+    cluster.pools,
     gateway.gateway,
     params.params,
     params.circuit,

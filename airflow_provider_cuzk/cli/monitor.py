@@ -54,9 +54,12 @@ def monitor(
 
 
 def _stored(job: str) -> Iterable[Iterable[object]]:
-    from airflow_provider_cuzk.jobs.store import JobFiles
+    from airflow_provider_cuzk.connections import open_store
 
-    reports = JobFiles.in_store(Settings.from_environment().store, job).read_reports()
+    with open_store(Settings.from_environment()).view() as store:
+        files = store.planned(job)
+        store.pull_all(files.directory, "-report.json")
+        reports = files.read_reports()
     points = [(*point, each.step, each.partition) for each in reports for point in each.series]
     return [(*_COLUMNS, "step", "partition"), *points]
 

@@ -105,6 +105,7 @@ def prove(
 
     from collections import deque
 
+    from airflow_provider_cuzk.connections import open_store
     from airflow_provider_cuzk.errors import LaunchError
     from airflow_provider_cuzk.jobs.inputs import input_path
     from airflow_provider_cuzk.launch.engine import Engine
@@ -112,7 +113,7 @@ def prove(
     common.require_writable(out, input_path(file))
     recent: deque[str] = deque(maxlen=20)
     log = common.say if verbose else recent.append
-    engine = Engine(settings, log, common.warn, waiting=common.say)
+    engine = Engine(settings, log, common.warn, store=open_store(settings), waiting=common.say)
     engine.cancellation.deadline = deadline
     plan = engine.plan(file, flags)
     try:

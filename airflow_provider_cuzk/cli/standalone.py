@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING
 
 import click
 
+from airflow_provider_cuzk.airflow_config import USERNAME
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.pools import executor_slots
-from airflow_provider_cuzk.settings import OPTIONS, SECTION, Settings, airflow_lookup
+from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_options
 from airflow_provider_cuzk.units import MiB, format_size
 
 if TYPE_CHECKING:
@@ -45,7 +46,7 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
     lookup = airflow_lookup(
         dict(os.environ, AIRFLOW_CONFIG=os.devnull) if rewritten else os.environ
     )
-    options: dict[str, object] = {name: text for name in OPTIONS if (text := lookup(SECTION, name))}
+    options: dict[str, object] = {**configured_options(lookup)}
     if Settings.read(lookup).safety_margin is None:
         # Airflow lives under the same limit as the work.
         tasks, limit = executor_slots(sum(pool.slots for pool in host.pools)), effective_memory()
@@ -68,8 +69,6 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
 
 
 def keep_up(airflow: "EmbeddedAirflow") -> None:
-    from airflow_provider_cuzk.demo.embedded import USERNAME
-
     click.echo(f"Airflow is at {airflow.url}: log in as {USERNAME}, password {airflow.password}")
     click.echo(
         f"For `airflow-cuzk submit`: export AIRFLOW_HOME={shlex.quote(str(airflow.directory))}"

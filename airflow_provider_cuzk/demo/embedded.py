@@ -1,6 +1,5 @@
 """A real Airflow in one directory, on loopback, with the local executor."""
 
-import configparser
 import json
 import os
 import secrets
@@ -18,7 +17,15 @@ import httpx
 import psutil
 from filelock import FileLock, Timeout
 
+from airflow_provider_cuzk.airflow_config import (
+    USERNAME,
+    Sections,
+    usual_sections,
+    write_config,
+    write_passwords,
+)
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
+from airflow_provider_cuzk.connections import open_store, variable_of
 from airflow_provider_cuzk.demo import families
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
@@ -26,8 +33,6 @@ from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.pools import executor_slots
 from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
-
-USERNAME = "admin"
 
 # `airflow standalone` would listen on every interface, for the logs too.
 _COMPONENTS = {
@@ -58,7 +63,7 @@ class EmbeddedAirflow:
         port: int | None = None,
         dags_folder: Path | None = None,
         database: str | None = None,
-        config: Mapping[str, Mapping[str, object]] | None = None,
+        config: Sections | None = None,
     ) -> None:
         self.directory = directory
         self._cuzk, self._dags_folder, self._config = cuzk, dags_folder, config or {}
@@ -69,6 +74,9 @@ class EmbeddedAirflow:
         # Nothing of the user's own Airflow may leak in, least of all its database.
         self.environment = {k: v for k, v in os.environ.items() if not k.startswith("AIRFLOW")}
         self.environment["AIRFLOW_HOME"] = str(directory)
+        if (settings := Settings.of(**cuzk)).bucket:
+            name = variable_of(settings.store_conn_id)
+            self.environment |= {name: os.environ[name]} if name in os.environ else {}
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._cleanup = ExitStack()
 
@@ -82,7 +90,7 @@ class EmbeddedAirflow:
             families.stop_recorded(self.directory)
             self._configure(parallelism=1)
             self.settings = Settings.read(airflow_lookup(self.environment))
-            self.host = Host(self.settings, warn=lambda _: None)
+            self.host = Host(self.settings, lambda _: None, open_store(self.settings))
             self._configure(executor_slots(sum(pool.slots for pool in self.host.pools)))
             self.client = AirflowClient(self.settings)
             # In reverse order: until Airflow has stopped, its tasks may start workers.
@@ -138,27 +146,12 @@ class EmbeddedAirflow:
             self.await_dag(kind.dag_id)
 
     def _configure(self, parallelism: int) -> None:
-        bundles: list[dict[str, object]] = [
-            {
-                "name": "cuzk",
-                "classpath": "airflow_provider_cuzk.bundle.CuzkDagBundle",
-                "kwargs": {},
-            }
-        ]
-        if self._dags_folder:
-            local = "airflow.dag_processing.bundles.local.LocalDagBundle"
-            kwargs = {"path": str(self._dags_folder)}
-            bundles.append({"name": "dags-folder", "classpath": local, "kwargs": kwargs})
-        passwords = self.directory / "passwords.json"
-        passwords.write_text(json.dumps({USERNAME: self.password}))
+        write_passwords(self.directory, self.password)
         login = {"api_url": self.url, "api_username": USERNAME, "api_password": self.password}
-        sections: dict[str, Mapping[str, object]] = {
+        sections: Sections = {
             "core": {
-                "load_examples": False,
                 "parallelism": parallelism,
                 "execution_api_server_url": f"{self.url}/execution/",
-                "simple_auth_manager_users": f"{USERNAME}:admin",
-                "simple_auth_manager_passwords_file": passwords,
                 "fernet_key": "",
             },
             "database": {
@@ -171,21 +164,10 @@ class EmbeddedAirflow:
                 "secret_key": secrets.token_hex(32),
             },
             "api_auth": {"jwt_secret": secrets.token_hex(64)},
-            "scheduler": {"scheduler_idle_sleep_time": 0.2},
-            # Tasks then wait out an API server that is down, and keep their tries.
-            "workers": {"execution_api_retries": 30, "execution_api_retry_wait_max": 10},
-            "dag_processor": {
-                "dag_bundle_config_list": json.dumps(bundles),
-                "min_file_process_interval": 300,
-            },
             SECTION: {**self._cuzk, **login},
         }
-        config = configparser.ConfigParser()
-        for section in {**sections, **self._config}:
-            options = {**sections.get(section, {}), **self._config.get(section, {})}
-            config[section] = {key: str(value).replace("%", "%%") for key, value in options.items()}
-        with (self.directory / "airflow.cfg").open("w") as file:
-            config.write(file)
+        usual = usual_sections(self.directory, self._dags_folder)
+        write_config(self.directory, usual, sections, self._config)
 
     def _log(self, name: str) -> Path:
         return self.directory / f"{name}.log"

@@ -8,6 +8,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from airflow_provider_cuzk import submission
+from airflow_provider_cuzk.connections import open_store
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, DamagedFileError, explain
 from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
 from airflow_provider_cuzk.gateway.express import Express
@@ -19,6 +20,7 @@ from airflow_provider_cuzk.jobs.store import JobFiles, job_id
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage.directory import Store
 
 _STARTS_AT_ONCE = 4
 _HURRY_AGAIN_SECONDS = 60
@@ -37,7 +39,9 @@ class Desk:
         self, settings: Settings, directory: Path, queue_limit: int, log: Log, warn: Log
     ) -> None:
         self.settings, self.queue_limit = settings, queue_limit
-        self.runs, self.express = Runs(settings), Express(settings, log, warn)
+        # Requests and the express path keep to this host's files, so PoSt needs no bucket.
+        self._own, self._store = Store(settings.store), open_store(settings)
+        self.runs, self.express = Runs(settings, self._store), Express(settings, log, warn)
         self.endings: Counter[tuple[Kind, Ending | None]] = Counter()
         self.outage: CuzkError | None = None
         """Why Airflow was down when last asked."""
@@ -72,7 +76,7 @@ class Desk:
             if not order or not joins:
                 if not (is_proved or kind.is_post):
                     self._require_room()
-                copy = submission.staged_path(self.settings.store, job)
+                copy = submission.staged_path(self._own, job)
                 ticket = Ticket(job_id=name, kind=kind, input=copy)
                 order = Order.new(ticket, self._directory, self._warn)
                 self.orders += (order,)
@@ -107,7 +111,11 @@ class Desk:
         return next(iter(live), named[-1] if named else None)
 
     def files(self, name: str) -> JobFiles:
-        return JobFiles.in_store(self.settings.store, name)
+        return self._own.job(name)
+
+    def fetch_proof(self, name: str) -> bool:
+        """`has_proof`, wherever it was made."""
+        return self.has_proof(name) or self.has_proof(self._store.finished(name).id)
 
     def has_proof(self, name: str) -> bool:
         with suppress(DamagedFileError):
@@ -153,7 +161,7 @@ class Desk:
         try:
             if (outage := self.outage) and not order.ticket.kind.is_post:
                 raise UnavailableError(outage.message, outage.remedy)
-            submission.stage(self.settings.store, job)
+            submission.stage(self._own, job)
             if run_id := self._start_run(order):
                 order.accept(run_id=run_id)
             else:

@@ -78,8 +78,7 @@ class Rounds:
             self._settle([order for order in ended if not order.run])
         except CuzkError as error:
             self._note_outage(error)
-            for order in self._left_to_airflow(Kind.WINDOW_POST):
-                desk.hurry(order, error.message)
+            self._hurry_window_posts(error)
 
     def _rescue_the_stuck(self) -> None:
         """A DAG that is paused, or a pool that is emptied, stops runs that have begun too."""
@@ -87,8 +86,11 @@ class Rounds:
             try:
                 self._desk.runs.require_ready(Kind.WINDOW_POST)
             except CuzkError as error:
-                for order in self._left_to_airflow(Kind.WINDOW_POST):
-                    self._desk.hurry(order, error.message)
+                self._hurry_window_posts(error)
+
+    def _hurry_window_posts(self, reason: CuzkError) -> None:
+        for order in self._left_to_airflow(Kind.WINDOW_POST):
+            self._desk.hurry(order, reason.message)
 
     def _left_to_airflow(self, kind: Kind | None = None) -> list[Order]:
         orders = (order for order in self._desk.orders if kind in (None, order.ticket.kind))
@@ -103,7 +105,7 @@ class Rounds:
 
     def _close(self, order: Order) -> None:
         if order.run and (error := self._desk.runs.failure(order.run)):
-            if self._desk.has_proof(order.ticket.job_id):
+            if self._desk.fetch_proof(order.ticket.job_id):
                 order.end("completed")
             else:
                 order.end("failed", str(error))

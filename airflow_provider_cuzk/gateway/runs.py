@@ -10,14 +10,15 @@ from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.gateway.orders import Order, Ticket
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage.directory import Store
 
 _PREFIX = "gateway__"
 _TIMEOUT_SECONDS = 15
 
 
 class Runs:
-    def __init__(self, settings: Settings) -> None:
-        self._client = AirflowClient(settings, _TIMEOUT_SECONDS)
+    def __init__(self, settings: Settings, store: Store) -> None:
+        self._client, self._store = AirflowClient(settings, _TIMEOUT_SECONDS), store
         self._turn = threading.Lock()
 
     def require_scheduler(self) -> None:
@@ -35,12 +36,16 @@ class Runs:
         """
         self.require_scheduler()
         self.require_ready(ticket.kind)
+        self._store.push(ticket.input)
         taken = {order.ticket.run_id for order in siblings}
         names = (f"{_PREFIX}{ticket.job_id}-{number}" for number in itertools.count(1))
         for name in (name for name in names if name not in taken):
             found = self._client.call("GET", Run(ticket.kind.dag_id, name).path)
             if found is None:
-                conf = {"input": str(ticket.input), "job_name": [None, *ticket.request_ids][-1]}
+                conf = {
+                    "input": self._store.location(ticket.input),
+                    "job_name": [None, *ticket.request_ids][-1],
+                }
                 with self._writing():
                     self._client.trigger(ticket.kind.dag_id, conf, run_id=name, note=_note(ticket))
             if found is None or found["state"] in UNFINISHED:
@@ -65,6 +70,8 @@ class Runs:
 
     def settle(self, order: Order, siblings: Collection[Order]) -> None:
         """Records express work, in a run that finds its proof stored, and stops needless runs."""
+        if order.ticket.express:
+            self._share_work(order.ticket)
         if order.run is None and order.ticket.express:
             order.update(run_id=self.start(order.ticket, siblings))
         run = order.run
@@ -75,6 +82,11 @@ class Runs:
             with self._writing():
                 self._client.cancel(run)
         order.update(settled=True)
+
+    def _share_work(self, ticket: Ticket) -> None:
+        files = self._store.job(ticket.job_id)
+        products = files.products(len(files.stored_partitions()))
+        self._store.push(*products)
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

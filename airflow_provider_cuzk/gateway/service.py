@@ -123,7 +123,7 @@ class Service:
             await asyncio.wrap_future(order.accepted)
             return order
         with suppress(BadInputError):
-            if await asyncio.to_thread(self._desk.has_proof, name):
+            if await asyncio.to_thread(self._desk.fetch_proof, name):
                 return None
         raise UnknownJobError(f"there is no job {kept_form(name)!r}")
 
@@ -132,6 +132,9 @@ class Service:
             return await asyncio.to_thread(answer, self._desk.files(name), None)
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.wrap_future(order.ended), seconds)
+        if order.ticket.ending == "failed" and order.run:  # It may have been retried by hand.
+            with suppress(CuzkError):
+                await asyncio.to_thread(self._desk.fetch_proof, order.ticket.job_id)
         return await asyncio.to_thread(answer, self._desk.files(order.ticket.job_id), order.ticket)
 
 

@@ -6,20 +6,31 @@ from typing import TYPE_CHECKING
 from airflow.sdk import BaseHook, conf
 
 from airflow_provider_cuzk.launch.cancellation import Cancellation
+from airflow_provider_cuzk.queues import Queues
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.launch.engine import Engine
+    from airflow_provider_cuzk.storage.directory import Store
+
+
+def _configured(section: str, key: str) -> str | None:
+    return conf.get(section, key, fallback=None)
 
 
 def airflow_settings() -> Settings:
-    return Settings.read(lambda section, key: conf.get(section, key, fallback=None))
+    return Settings.read(_configured)
+
+
+def airflow_queues() -> Queues:
+    return Queues.read(_configured)
 
 
 class CuzkHook(BaseHook):
     """Reads the `[cuzk]` settings and gives the engine that runs the steps on this worker.
 
-    It needs no connection. Making one contacts nothing and loads no numerical code.
+    Only a store in a bucket needs a connection. Making a hook contacts nothing and loads no
+    numerical code.
     """
 
     hook_name = "cuzk"
@@ -34,6 +45,12 @@ class CuzkHook(BaseHook):
         return Cancellation()
 
     @cached_property
+    def store(self) -> "Store":
+        from airflow_provider_cuzk.connections import open_store
+
+        return open_store(self.settings, self.get_connection)
+
+    @cached_property
     def engine(self) -> "Engine":
         from airflow_provider_cuzk.launch.engine import Engine
 
@@ -41,6 +58,7 @@ class CuzkHook(BaseHook):
             self.settings,
             log=lambda line: self.log.info("%s", line),
             warn=lambda line: self.log.warning("%s", line),
+            store=self.store,
             cancellation=self.cancellation,
         )
 
@@ -49,4 +67,4 @@ class CuzkHook(BaseHook):
 
     def read_proof(self, job: str) -> bytes:
         """The bytes for the chain, given a finished job's id or URI."""
-        return self.engine.files(job).read_proof()
+        return self.store.finished(job).read_proof()

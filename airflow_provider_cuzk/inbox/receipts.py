@@ -11,6 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from airflow_provider_cuzk.client import Run
 from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.storage.directory import Store
 
 
 class Receipt(BaseModel):
@@ -30,8 +31,10 @@ class Receipt(BaseModel):
 class Receipts:
     """A lost one costs nothing: a file's run is found again by its id."""
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, store: Store, directory: Path) -> None:
+        self._store, self._directory = store, directory
+        directory.mkdir(parents=True, exist_ok=True)
+        store.pull_all(directory, ".json")
 
     def __iter__(self) -> Iterator[Receipt]:
         return filter(None, map(_read, sorted(self._directory.glob("*.json"))))
@@ -41,9 +44,10 @@ class Receipts:
 
     def put(self, receipt: Receipt) -> None:
         publish(self._path(receipt.name), receipt.model_dump_json())
+        self._store.push(self._path(receipt.name))
 
     def remove(self, receipt: Receipt) -> None:
-        self._path(receipt.name).unlink(missing_ok=True)
+        self._store.remove(self._path(receipt.name))
 
     def _path(self, name: str) -> Path:
         return self._directory / f"{hashlib.sha256(os.fsencode(name)).hexdigest()[:32]}.json"

@@ -6,20 +6,32 @@ import re
 from collections import Counter
 
 from airflow_provider_cuzk.client import UNFINISHED
-from airflow_provider_cuzk.errors import BadInputError, ConfigurationError, CuzkError, printable
+from airflow_provider_cuzk.errors import (
+    BadInputError,
+    ConfigurationError,
+    CuzkError,
+    StoreError,
+    printable,
+)
 from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
 from airflow_provider_cuzk.inbox.outbox import Outbox
 from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
-from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.submission import stage
 from airflow_provider_cuzk.task_api import TaskApi
 
 
-class Sweep:
-    def __init__(self, settings: Settings, api: TaskApi, caller: Caller) -> None:
+def sweep(settings: Settings, store: Store, api: TaskApi, caller: Caller) -> dict[str, int]:
+    """Returns how many files came to each end."""
+    with store.view() as view:  # The last sweep may have run on another host.
+        return _Sweep(settings, view, api, caller).run()
+
+
+class _Sweep:
+    def __init__(self, settings: Settings, store: Store, api: TaskApi, caller: Caller) -> None:
         if settings.inbox is None:
             raise ConfigurationError("there is no inbox", "Set [cuzk] inbox to a directory.")
         if not settings.inbox.is_dir():
@@ -27,11 +39,10 @@ class Sweep:
         outbox = settings.outbox or settings.inbox.with_name("outbox")
         if outbox == settings.inbox:
             raise ConfigurationError(f"{outbox} is both inbox and outbox", "Set [cuzk] outbox.")
-        self._state = settings.store / "inbox"
-        for directory in outbox, self._state:
-            directory.mkdir(parents=True, exist_ok=True)
+        self._store, self._state = store, store.root / "inbox"
+        outbox.mkdir(parents=True, exist_ok=True)
         self._settings, self._api, self._caller, self._inbox = settings, api, caller, settings.inbox
-        self._outbox, self._receipts = Outbox(outbox), Receipts(self._state)
+        self._outbox, self._receipts = Outbox(outbox), Receipts(store, self._state)
         self._counts: Counter[str] = Counter()
 
     def run(self) -> dict[str, int]:
@@ -81,7 +92,7 @@ class Sweep:
             self._receipts.put(receipt)
             self._note("refused", name, str(error))
             return
-        conf = stage(self._settings.store, job, **options)
+        conf = stage(self._store, job, **options)
         receipt.run = self._api.start(job.statement.kind.dag_id, _stem(name, job.digest), conf)
         receipt.state = "submitted"
         self._receipts.put(receipt)
@@ -103,7 +114,9 @@ class Sweep:
         assert receipt.run
         try:
             job_id = self._api.result(receipt.run)["job_id"]
-            self._outbox.deliver(receipt.name, JobFiles.in_store(self._settings.store, job_id))
+            self._outbox.deliver(receipt.name, self._store.finished(job_id))
+        except StoreError:
+            raise
         except CuzkError as error:
             if receipt.state == "failed":
                 return

@@ -85,6 +85,11 @@ class JobFiles(_Reports):
         )
         return [self.partition(int(name)) for name in names if name.isdecimal()]
 
+    def products(self, partitions: int) -> list[Path]:
+        """The partitions' proofs, and the reports that lead to them."""
+        parts = [self.partition(index) for index in range(partitions)]
+        return [self.report("plan"), *(path for part in parts for path in part.products)]
+
     def read_plan(self) -> Plan:
         try:
             return Plan.model_validate_json(self.plan.read_bytes())
@@ -132,6 +137,11 @@ class PartitionFiles(_Reports):
     @property
     def proof(self) -> Path:
         return self.directory / "proof.bin"
+
+    @property
+    def products(self) -> tuple[Path, ...]:
+        """What outlasts its steps."""
+        return self.proof, self.report("synthesize"), self.report("prove")
 
     @property
     def outcome(self) -> Path:

@@ -75,6 +75,8 @@ class Worker(Protocol):
 class Launcher(Protocol):
     identity: str
     """Differs between launchers whose workers are not interchangeable."""
+    home: Path
+    """As whatever runs the workers sees it. Their names come from it."""
 
     def limits(self) -> list[Limit]:
         """What bounds the workers' memory, besides what bounds this process."""

@@ -1,6 +1,6 @@
 """Picks the launcher that the settings ask for."""
 
-from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.errors import CuzkError, MismatchError
 from airflow_provider_cuzk.launch.base import Launcher
 from airflow_provider_cuzk.launch.processes import ProcessLauncher
 from airflow_provider_cuzk.runner.partition import Log
@@ -14,7 +14,7 @@ def choose_launcher(settings: Settings, warn: Log) -> Launcher:
         try:
             return DockerLauncher(settings.image, settings.home)
         except CuzkError as error:
-            if settings.launcher == "docker":
+            if settings.launcher == "docker" or isinstance(error, MismatchError):
                 raise
             warn(f"Using plain processes, not containers: {error}")
-    return ProcessLauncher(settings.home / "processes")
+    return ProcessLauncher(settings.home)

@@ -13,7 +13,8 @@ from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.models.containers import Container
 from docker.types import DeviceRequest, LogConfig, Mount
 
-from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
+from airflow_provider_cuzk import __version__
+from airflow_provider_cuzk.errors import ConfigurationError, LaunchError, MismatchError
 from airflow_provider_cuzk.launch.base import (
     RUNNER_ENVIRONMENT,
     Allowance,
@@ -21,17 +22,20 @@ from airflow_provider_cuzk.launch.base import (
     WorkerSpec,
     lines_of,
 )
+from airflow_provider_cuzk.launch.mounts import PathMap
 from airflow_provider_cuzk.resources import cgroups
 from airflow_provider_cuzk.units import MiB, format_size
 
 HOME_LABEL = "airflow-cuzk.home"
 ROLE_LABEL = "airflow-cuzk.role"
+VERSION_LABEL = "airflow-cuzk.version"
 UNPRIVILEGED_ID = 65532
 """The uid and gid of containers that root starts. Other users' containers run as they do."""
 
 _REMOVAL_SECONDS = 10
 _ENGINE_REMEDY = "Start Docker and give this user access to its socket, or set launcher to process."
 _IMAGE_REMEDY = "Run `airflow-cuzk image build`."
+_PATH_REMEDY = "The engine must run on this host, and see that directory at the same path."
 _GPU_REMEDY = "A prover for a GPU needs the NVIDIA Container Toolkit on the host."
 
 
@@ -43,6 +47,8 @@ def engine_errors(action: str, remedy: str = "") -> Iterator[None]:
         detail = getattr(error, "explanation", None) or error
         if isinstance(error, ImageNotFound):
             remedy = _IMAGE_REMEDY
+        elif "bind source path does not exist" in str(detail):
+            remedy = _PATH_REMEDY
         elif not isinstance(error, APIError):
             remedy = _ENGINE_REMEDY
         raise LaunchError(f"Docker could not {action}: {detail}", remedy) from None
@@ -116,12 +122,19 @@ class ContainerWorker:
 class DockerLauncher:
     def __init__(self, image: str, home: Path) -> None:
         self._client = connect_engine()
-        self._home = home
         with engine_errors(f"look for the image {image}"):
             try:
-                self.identity = str(self._client.images.get(image).id)
+                found = self._client.images.get(image)
             except ImageNotFound:
                 raise ConfigurationError(f"Docker has no image {image}", _IMAGE_REMEDY) from None
+            self._paths = PathMap.of_this_process(self._client)
+        if (version := found.labels.get(VERSION_LABEL)) != __version__:
+            built = f"is of version {version}" if version else "is none of ours"
+            raise MismatchError(
+                f"the image {image} {built}, and the provider is of version {__version__}",
+                _IMAGE_REMEDY,
+            )
+        self.identity, self.home = str(found.id), self._paths.on_engine(home)
 
     def limits(self) -> list[cgroups.Limit]:
         with engine_errors("report its memory"):
@@ -131,9 +144,11 @@ class DockerLauncher:
         user = (os.getuid(), os.getgid()) if os.getuid() else (UNPRIVILEGED_ID, UNPRIVILEGED_ID)
         for directory in spec.writable:
             self.share(directory, with_contents=False)
-        # The same paths inside and out, so that a path in a message is one that users know.
-        mounts = [Mount(str(path), str(path), "bind") for path in spec.writable]
-        mounts += [Mount(str(path), str(path), "bind", read_only=True) for path in spec.read_only]
+        # At our own paths, so that a path in a message is one that users know.
+        mounts = [
+            Mount(str(path), str(self._paths.on_engine(path)), "bind", path not in spec.writable)
+            for path in (*spec.writable, *spec.read_only)
+        ]
         quota, cores = cgroups.cpu_quota() or 0, spec.cores or sorted(os.sched_getaffinity(0))
         gpu = DeviceRequest(device_ids=[spec.gpu_uuid], capabilities=[["gpu"]])
         with engine_errors(f"create container {spec.name}"):
@@ -141,7 +156,7 @@ class DockerLauncher:
                 self.identity,
                 [spec.order],
                 name=spec.name,
-                labels={HOME_LABEL: str(self._home), ROLE_LABEL: spec.role},
+                labels={HOME_LABEL: str(self.home), ROLE_LABEL: spec.role},
                 environment=RUNNER_ENVIRONMENT,
                 mounts=mounts,
                 mem_limit=_limit_bytes(spec.memory),
@@ -177,7 +192,7 @@ class DockerLauncher:
                 return None
 
     def workers(self) -> list[ContainerWorker]:
-        ours = {"label": f"{HOME_LABEL}={self._home}"}
+        ours = {"label": f"{HOME_LABEL}={self.home}"}
         with engine_errors("list containers"):
             found = self._client.containers.list(all=True, filters=dict(ours), ignore_removed=True)
         return [ContainerWorker(container) for container in found]

@@ -31,6 +31,7 @@ from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import PreloadRequest
 from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage.directory import Store
 
 
 class Engine:
@@ -48,19 +49,21 @@ class Engine:
         log: Log,
         warn: Log,
         *,
+        store: Store | None = None,
         waiting: Log | None = None,
         cancellation: Cancellation | None = None,
         hurried: bool = False,
     ) -> None:
         self.settings = settings
-        self.host = Host(settings, warn)
+        self.host = Host(settings, warn, store)
+        self.store = self.host.store
         self.cancellation = cancellation or Cancellation()
         self._caller = Caller(log, waiting or log, self.cancellation)
         self._hurried = hurried
         self._made_provers: dict[str, ResidentProver] = {}
 
     def files(self, job: str) -> JobFiles:
-        return JobFiles.in_store(self.settings.store, job)
+        return self.store.job(job)
 
     def retire_own_provers(self) -> None:
         """For callers that must leave nothing running. Other callers' work is not disturbed."""
@@ -72,10 +75,11 @@ class Engine:
         log = self._caller.log
         self.cancellation.check()
         with (
-            self.host.reserve(sizing.for_plan(location, flags), self._caller) as reservation,
+            self.store.input(location) as readable,
+            self.host.reserve(sizing.for_plan(readable, flags), self._caller) as reservation,
             Measurement(reservation.grant, GrowthGauge(), log) as measured,
         ):
-            plan = planning.plan(self.settings, location, flags, self._caller.check)
+            plan = planning.plan(self.settings, readable, flags, self._caller.check)
         files = self.files(plan.job_id)
         publish(files.report("plan"), measured.report("plan").model_dump_json())
         log(f"Job {plan.job_id}: {plan.statement.proof_type}, {plan.partitions} partition(s)")
@@ -84,6 +88,9 @@ class Engine:
         self.host.fit(sizing.for_proof(self.host, plan, files.partition(0)))
         self.host.fit(sizing.for_synthesis(plan, files.partition(0), ahead=True))
         self.host.fit(sizing.for_assembly(plan))
+        self.store.note_activity(files)
+        shares = (files.partition(index).vanilla for index in range(plan.partitions))
+        self.store.push(files.job, files.plan, files.report("plan"), *shares)
         self.cancellation.check()
         return plan
 
@@ -107,14 +114,14 @@ class Engine:
 
     def assemble(self, job: str) -> Result:
         try:
-            return self._assemble(self.files(job))
+            return self._assemble(job)
         except assembly.DamagedProofsError as error:
             self._caller.log(f"Proving again, because {error}")
             damaged = error.partitions
         for index in damaged:
             self.synthesize(job, index, ahead=False)
             self.prove(job, index)
-        return self._assemble(self.files(job))
+        return self._assemble(job)
 
     def finish(
         self, plan: Plan, *, redo_before: float = 0, advance: Callable[[], None] = lambda: None
@@ -185,20 +192,31 @@ class Engine:
             self._made_provers.setdefault(name, ResidentProver(self.host, device))
         return self._made_provers
 
-    def _assemble(self, files: JobFiles) -> Result:
+    def _assemble(self, job: str) -> Result:
         self.cancellation.check()
-        with self.host.reserve(sizing.for_assembly(files.read_plan()), self._caller) as held:
-            result = assembly.assemble(self.settings, files, held.grant, self._caller.log)
-        self._caller.log(f"Filecoin's verifier accepts {files.proof}")
+        store, log = self.store, self._caller.log
+        files = store.planned(job)
+        plan = files.read_plan()
+        store.pull(*files.products(plan.partitions))
+        with self.host.reserve(sizing.for_assembly(plan), self._caller) as held:
+            result = assembly.assemble(
+                self.settings, files, store.uri(files.proof), held.grant, log
+            )
+        store.push(files.proof, files.result, files.report("assemble"))
+        if store.is_working_copy:
+            with store.view() as view:  # Another host may have written one of the two meanwhile.
+                view.finished(job).read_proof()
+        log(f"Filecoin's verifier accepts {store.location(files.proof)}")
         self.cancellation.check()
         return result
 
     def _partition(self, job: str, index: int) -> tuple[PartitionFiles, Plan]:
         self.cancellation.check()
-        plan = self.files(job).read_plan()
+        plan = self.store.planned(job).read_plan()
         if index not in range(plan.partitions):
             raise BadInputError(f"job {plan.job_id} has no partition {index!r}")
         files = self.files(job).partition(index)
         files.directory.mkdir(exist_ok=True)
-        files.job.activity.touch()
+        self.store.note_activity(files.job)
+        self.store.pull(*files.products)
         return files, plan

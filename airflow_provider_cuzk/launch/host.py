@@ -2,15 +2,17 @@
 
 import secrets
 import socket
+import sys
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from functools import cached_property
+from pathlib import Path
 
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.files import publish
-from airflow_provider_cuzk.launch.base import Launcher, short_digest
+from airflow_provider_cuzk.launch.base import Launcher
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.choose import choose_launcher
 from airflow_provider_cuzk.locks import locked
@@ -23,10 +25,11 @@ from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.resources.needs import Fit, Need, fit
 from airflow_provider_cuzk.resources.roster import Roster
 from airflow_provider_cuzk.resources.shapes import MAINNET_POREP
-from airflow_provider_cuzk.resources.status import HostStatus, status_directory
+from airflow_provider_cuzk.resources.status import HostStatus, host_id, status_path
 from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.units import format_size
 
 _REPEAT_SECONDS = 5
@@ -39,8 +42,10 @@ class Reservation:
 
 
 class Host:
-    def __init__(self, settings: Settings, warn: Log) -> None:
-        self.settings = settings
+    """Without `store`, it keeps to its own files even if the settings name a bucket."""
+
+    def __init__(self, settings: Settings, warn: Log, store: Store | None = None) -> None:
+        self.settings, self.store = settings, store or Store(settings.store)
         self.roster = Roster(settings.home)
         self.ledger = Ledger(settings.ledger, self.roster.out_of_use)
         self._warn = warn
@@ -86,17 +91,25 @@ class Host:
 
     @property
     def pools(self) -> list[Pool]:
-        return wanted_pools(self.slots, cgroups.usable_threads())
+        """What it adds to the cluster's."""
+        return wanted_pools(self.slots, cgroups.usable_threads(), self.settings.role)
+
+    @property
+    def worker_mark(self) -> Path:
+        """There once `airflow-cuzk worker` has run on this host."""
+        return self.settings.home / "worker"
 
     def fit(self, need: Need) -> tuple[Rules, Fit]:
         """Raises if the work can never run here."""
         # These need no engine, up or down.
         budget = self._budget([]) if need.step in BRIEF_STEPS else self.budget
+        # A host that only synthesizes cannot tell how far behind the provers are.
+        usual_lookahead = self.slots if self.settings.proves else sys.maxsize
         rules = Rules(
             capacity=budget.budget_bytes - self.static_bytes,
             post_reserve=self.settings.post_reserve,
             eviction_min_idle=self.settings.eviction_min_idle,
-            lookahead=self.settings.synthesis_lookahead or self.slots,
+            lookahead=self.settings.synthesis_lookahead or usual_lookahead,
         )
         why = f"the budget is {budget}, and idle provers keep {format_size(self.static_bytes)}"
         if rules.post_reserve and not need.urgency:
@@ -149,27 +162,35 @@ class Host:
 
     def announce(self) -> None:
         """Tells the Proving page how things stand. No work fails for want of that."""
-        settings, name = self.settings, socket.gethostname()
         with suppress(OSError, CuzkError):
-            budget = self.known_budget
-            path = status_directory(settings.store) / f"{short_digest(name, settings.home)}.json"
-            for directory in path.parent, settings.home:
-                directory.mkdir(parents=True, exist_ok=True)
-            # Or an older view could be written last.
-            with locked(settings.home / "status.lock", lambda: None):
-                status = HostStatus(
-                    name=name,
-                    home=settings.home,
-                    written_at=time.time(),
-                    budget_bytes=budget.budget_bytes,
-                    budget=str(budget),
-                    idle_provers_bytes=self.static_bytes,
-                    ledger=self.ledger.review(),
-                    devices=[
-                        (each, self.roster.standing(each.name)) for each in self.devices.values()
-                    ],
-                )
-                publish(path, status.model_dump_json(), durable=False)
+            self.write_status(self.store.post)
+
+    def write_status(self, send: Callable[[Path], None]) -> None:
+        if self.settings.role == "none":
+            return
+        settings, budget = self.settings, self.known_budget
+        settings.home.mkdir(parents=True, exist_ok=True)
+        devices = self.devices.values() if settings.proves else ()
+        # Or an older view could be written last.
+        with locked(settings.home / "status.lock", lambda: None):
+            status = HostStatus(
+                id=host_id(settings.home),
+                name=socket.gethostname(),
+                home=settings.home,
+                written_at=time.time(),
+                budget_bytes=budget.budget_bytes,
+                budget=str(budget),
+                idle_provers_bytes=self.static_bytes,
+                ledger=self.ledger.review(),
+                devices=[(each, self.roster.standing(each.name)) for each in devices],
+                role=settings.role,
+                pool_slots={pool.name: pool.slots for pool in self.pools},
+                is_regular=self.worker_mark.exists(),
+            )
+            path = status_path(self.store.root, status.id)
+            path.parent.mkdir(parents=True, exist_ok=True)
+            publish(path, status.model_dump_json(), durable=False)
+            send(path)
 
     def _grant(self, entry: Entry, need: Need, fitted: Fit) -> Grant:
         device = self.devices.get(entry.device or "")

@@ -17,19 +17,21 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 from airflow_provider_cuzk import __version__, _native
-from airflow_provider_cuzk.errors import LaunchError
+from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
 from airflow_provider_cuzk.launch.base_image import obtain_base
-from airflow_provider_cuzk.launch.containers import connect_engine, engine_errors
+from airflow_provider_cuzk.launch.containers import VERSION_LABEL, connect_engine, engine_errors
 from airflow_provider_cuzk.runner.partition import Log
 
 CONTENT_LABEL = "airflow-cuzk.content"
-VERSION_LABEL = "airflow-cuzk.version"
 
 _DISTRIBUTION = "airflow-provider-cuzk"
 _PACKAGE = Path(__file__).parent.parent
 _RUNNER_PACKAGES = ("runner", "resources", "jobs", "filecoin", "groth16", "backends", "settings")
 _RUNNER_MODULES = ("__init__", "errors", "files", "kinds", "locks", "units")
 _RUNNER_NEEDS = ("filelock", "numpy", "pydantic")
+_ALL_IN_ONE_EXTRAS = ("celery", "gateway", "s3")
+_OFFICIAL_SERVICES = "postgres:17", "redis:7.2"
+_OWN_SERVICES = "airflow-cuzk-services:1"
 
 
 @dataclass(frozen=True)
@@ -41,6 +43,7 @@ class Recipe:
     """The host's own versions, so that both launchers run the same code."""
     parent: "Recipe | None" = None
     """The image that this one adds to."""
+    network: str = "none"
 
     @property
     def default_base(self) -> str:
@@ -74,8 +77,25 @@ def all_in_one_recipe() -> Recipe:
     for name in "METADATA", "entry_points.txt":
         text = metadata.distribution(_DISTRIBUTION).read_text(name) or ""
         files[f"source/{_PACKAGE.name}-{__version__}.dist-info/{name}"] = text.encode()
-    pins = sorted(f"{name}=={metadata.version(name)}" for name in _dependencies(_DISTRIBUTION))
+    pins = _pinned(_DISTRIBUTION, _ALL_IN_ONE_EXTRAS)
     return Recipe(_PACKAGE / "images" / "all-in-one.Dockerfile", files, pins)
+
+
+def service_images(log: Log) -> tuple[str, str]:
+    """Of PostgreSQL and of Redis: the official ones or, with no registry, one that we build."""
+    client = connect_engine()
+    with suppress(ConfigurationError):
+        database, broker = (
+            obtain_base(client, name, may_bootstrap=False, log=log) for name in _OFFICIAL_SERVICES
+        )
+        return database, broker
+    script = _PACKAGE / "images" / "start-database.sh"
+    recipe = Recipe(
+        script.with_name("services.Dockerfile"), {script.name: script}, [], None, "default"
+    )
+    if not client.images.list(_OWN_SERVICES):  # A rebuild might bring another PostgreSQL.
+        build(recipe, _OWN_SERVICES, None, log)
+    return _OWN_SERVICES, _OWN_SERVICES
 
 
 def with_cuda(parent: Recipe, major: int = 12) -> Recipe:
@@ -95,17 +115,24 @@ def _in_context(sources: list[Path]) -> dict[str, bytes | Path]:
     }
 
 
-def _dependencies(root: str) -> set[str]:
-    """The installed distributions that `root` needs, however indirectly."""
-    seen, pending = set(), [(root, "")]
+def _pinned(root: str, extras: tuple[str, ...]) -> list[str]:
+    """All that `root` needs, however indirectly, at the installed version if there is one."""
+    seen, wanted, pending = set(), set(), [(root, extra) for extra in ("", *extras)]
     while pending:
         name, extra = current = pending.pop()
-        if current not in seen:
-            seen.add(current)
-            for needed in map(Requirement, metadata.requires(name) or ()):
-                if not needed.marker or needed.marker.evaluate({"extra": extra}):
-                    pending += [(canonicalize_name(needed.name), e) for e in ("", *needed.extras)]
-    return {name for name, _ in seen} - {root}
+        if current in seen:
+            continue
+        seen.add(current)
+        for needed in map(Requirement, metadata.requires(name) or ()):
+            if needed.marker and not needed.marker.evaluate({"extra": extra}):
+                continue
+            other, needed.marker = canonicalize_name(needed.name), None
+            try:
+                wanted.add(f"{other}=={metadata.version(other)}")
+                pending += [(other, each) for each in ("", *needed.extras)]
+            except metadata.PackageNotFoundError:
+                wanted.add(str(needed))
+    return sorted(wanted)
 
 
 def is_current(recipe: Recipe, tag: str) -> bool:
@@ -133,9 +160,10 @@ def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
         for name, content in recipe.contents():
             Path(directory, name).parent.mkdir(parents=True, exist_ok=True)
             Path(directory, name).write_bytes(content)
-        log("Downloading dependencies")
-        python_version = _python_version(client, base)
-        _download_wheels(recipe.requirements, python_version, Path(directory, "wheels"))
+        if recipe.requirements:
+            log("Downloading dependencies")
+            python_version = _python_version(client, base)
+            _download_wheels(recipe.requirements, python_version, Path(directory, "wheels"))
         log(f"Building {tag} on {base}")
         output = ""
         with engine_errors(f"build {tag}"):
@@ -144,7 +172,7 @@ def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
                 tag=tag,
                 buildargs={"BASE": base},
                 labels={CONTENT_LABEL: recipe.digest, VERSION_LABEL: __version__},
-                network_mode="none",
+                network_mode=recipe.network,
                 forcerm=True,
                 decode=True,
             ):

@@ -93,8 +93,8 @@ class ProcessWorker:
 class ProcessLauncher:
     identity = f"process {sys.executable} {__version__}"
 
-    def __init__(self, directory: Path) -> None:
-        self._directory = directory
+    def __init__(self, home: Path) -> None:
+        self.home, self._directory = home, home / "processes"
 
     def limits(self) -> list[Limit]:
         return []

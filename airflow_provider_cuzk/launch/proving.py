@@ -40,20 +40,13 @@ class Proving:
         self._host, self._provers, self._files = host, provers, files
 
     def run(self, plan: Plan, caller: Caller, *, redo_before: float) -> StepReport:
-        files = self._files
-        parameters = planned_parameters(plan, self._host.settings.parameter_cache)
+        store, files = self._host.store, self._files
         with leading(files, "prove", caller, self.stop):
-            if report := self._rejoin(caller):
-                return report
-            if has_proof(files, plan, parameters, redo_before):
-                caller.log(f"Partition {files.index} has a stored proof that verifies")
-                return reused_report(files, "prove")
-            try:
-                return self._start(plan, caller, redo_before)
-            except MissingWitnessError as error:
-                caller.log(f"Synthesizing again, because {error}")
-            Synthesis(self._host, files).run(plan, caller, redo_before=redo_before, ahead=False)
-            return self._start(plan, caller, redo_before)
+            report = self._rejoin(caller) or self._make(plan, caller, redo_before)
+            store.push(*files.products)
+            if store.is_working_copy:  # The prover has removed only this host's.
+                store.remove(files.witness)
+            return report
 
     def stop(self) -> None:
         """Not all stages can be interrupted, but a prover with nothing else to do can be killed."""
@@ -65,6 +58,23 @@ class Proving:
                 raise LaunchError(f"the prover of {device} drops it when its present stage ends")
             self._provers[device].kill()
         self._host.announce()
+
+    def _make(self, plan: Plan, caller: Caller, redo_before: float) -> StepReport:
+        host, files = self._host, self._files
+        parameters = planned_parameters(plan, host.settings.parameter_cache)
+        if has_proof(files, plan, parameters, redo_before):
+            caller.log(f"Partition {files.index} has a stored proof that verifies")
+            return reused_report(files, "prove")
+        host.store.pull(files.witness)
+        try:
+            return self._start(plan, caller, redo_before)
+        except MissingWitnessError as error:
+            caller.log(f"Synthesizing again, because {error}")
+        Synthesis(host, files).run(plan, caller, redo_before=redo_before, ahead=False)
+        return self._start(plan, caller, redo_before)
+
+    def _trace(self, device: str) -> Trace:
+        return Trace(self._host.store, self._files, "prove", device)
 
     def _busy_devices(self) -> dict[str, bool]:
         """Those with a reservation for this partition, and whether they have others too."""
@@ -95,7 +105,7 @@ class Proving:
         request = AttachRequest(job=self._files.job.directory, partition=self._files.index)
         for device in self._busy_devices():
             try:
-                with self._judging(device), Trace(self._files, "prove", device) as trace:
+                with self._judging(device), self._trace(device) as trace:
                     outcome = self._provers[device].attach(request, caller, trace)
                 if outcome:
                     self._host.roster.note_good_proof(device)
@@ -131,7 +141,7 @@ class Proving:
                 simulated_seconds=self._simulated_seconds,
             )
             device = str(reservation.entry.device)
-            with self._judging(device), Trace(files, "prove", device) as trace:
+            with self._judging(device), self._trace(device) as trace:
                 report = self._provers[device].ask(request, caller, trace).report
         assert report
         if not report.reused and self._simulated_seconds is None:

@@ -43,7 +43,7 @@ class ResidentProver:
     def __init__(self, host: Host, device: Device) -> None:
         self._host, self._device, self._settings = host, device, host.settings
         settings = host.settings
-        self.name = f"cuzk-prover-{device.name}-{short_digest(settings.home)}"
+        self.name = f"cuzk-prover-{device.name}-{short_digest(host.launcher.home)}"
         places = settings.store, settings.parameter_cache
         options = settings.vram_reserve, settings.cpu_kernels
         traits = short_digest(host.launcher.identity, places, device, options)

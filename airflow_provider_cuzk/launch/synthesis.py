@@ -11,7 +11,7 @@ from airflow_provider_cuzk.errors import CuzkError, LaunchError
 from airflow_provider_cuzk.files import require_room
 from airflow_provider_cuzk.jobs.records import Plan, StepReport
 from airflow_provider_cuzk.jobs.shares import has_share
-from airflow_provider_cuzk.jobs.store import JobFiles, PartitionFiles
+from airflow_provider_cuzk.jobs.store import PartitionFiles
 from airflow_provider_cuzk.launch import sizing
 from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, short_digest
 from airflow_provider_cuzk.launch.cancellation import Caller
@@ -50,37 +50,19 @@ class Synthesis:
         match = re.fullmatch(rf"cuzk-synthesize-([0-9a-f]{{32}})-(\d+)-{_place(host)}", name)
         if not match:
             return None
-        return cls(host, JobFiles.in_store(host.settings.store, match[1]).partition(int(match[2])))
+        return cls(host, host.store.job(match[1]).partition(int(match[2])))
 
     def run(
         self, plan: Plan, caller: Caller, *, redo_before: float, ahead: bool, inline: bool = False
     ) -> StepReport:
         """With `inline`, a brief synthesis is done in this process."""
-        host, files = self._host, self.files
+        store, files = self._host.store, self.files
         with leading(files, "synthesize", caller, self.stop):
-            if report := self._rejoin(caller):
-                return report
-            parameters = planned_parameters(plan, host.settings.parameter_cache)
-            # In this order, because the witness goes only once the proof is there.
-            if has_witness(files, redo_before) or has_proof(files, plan, parameters, redo_before):
-                caller.log(f"Partition {files.index} has its proof or its witness already")
-                return reused_report(files, "synthesize")
-            self._require_share(plan, caller)
-            shape = shape_of(plan.statement.proof_type)
-            is_brief = shape.variables <= _BRIEF_VARIABLES
-            with (
-                host.reserve(sizing.for_synthesis(plan, files, ahead=ahead), caller) as reservation,
-                sizing.learning_from_kills(files, reservation),
-            ):
-                require_room(files.directory, shape.witness_bytes, "the witness")
-                order = self._order(reservation, redo_before)
-                if inline and is_brief:
-                    report = synthesize(order, GrowthGauge(), None, caller.log, caller.check)
-                    return_freed_memory()
-                    return report
-                worker = self._start(order, reservation)
-                caller.log(f"Synthesizing in {worker.description}")
-                return self._follow(worker, caller)
+            report = self._rejoin(caller) or self._make(plan, caller, redo_before, ahead, inline)
+            if ahead:
+                store.hand_over(files.witness)
+            store.push(files.report("synthesize"))
+            return report
 
     def stop(self) -> None:
         if worker := self._host.launcher.find(self._name):
@@ -89,6 +71,32 @@ class Synthesis:
                 raise LaunchError(f"{worker.description} could not be removed")
         self._remove_leavings()
         self._host.announce()
+
+    def _make(
+        self, plan: Plan, caller: Caller, redo_before: float, ahead: bool, inline: bool
+    ) -> StepReport:
+        host, files = self._host, self.files
+        parameters = planned_parameters(plan, host.settings.parameter_cache)
+        # In this order, because the witness goes only once the proof is there.
+        if has_witness(files, redo_before) or has_proof(files, plan, parameters, redo_before):
+            caller.log(f"Partition {files.index} has its proof or its witness already")
+            return reused_report(files, "synthesize")
+        self._require_share(plan, caller)
+        shape = shape_of(plan.statement.proof_type)
+        is_brief = shape.variables <= _BRIEF_VARIABLES
+        with (
+            host.reserve(sizing.for_synthesis(plan, files, ahead=ahead), caller) as reservation,
+            sizing.learning_from_kills(files, reservation),
+        ):
+            require_room(files.directory, shape.witness_bytes, "the witness")
+            order = self._order(reservation, redo_before)
+            if inline and is_brief:
+                report = synthesize(order, GrowthGauge(), None, caller.log, caller.check)
+                return_freed_memory()
+                return report
+            worker = self._start(order, reservation)
+            caller.log(f"Synthesizing in {worker.description}")
+            return self._follow(worker, caller)
 
     def _remove(self, worker: Worker) -> None:
         worker.remove()
@@ -118,7 +126,9 @@ class Synthesis:
         return None
 
     def _require_share(self, plan: Plan, caller: Caller) -> None:
+        self._host.store.pull(self.files.vanilla)
         if not has_share(self.files.vanilla):
+            self._host.store.pull(self.files.job.job)
             caller.log(f"Restoring {self.files.vanilla} from the stored job")
             need = sizing.for_plan(self.files.job.job, {"kind": plan.statement.kind})
             with self._host.reserve(need, caller):
@@ -154,7 +164,7 @@ class Synthesis:
 
     def _follow(self, worker: Worker, caller: Caller) -> StepReport:
         pulse = PulseWatch(self.files.pulse, self._host.settings.hang_timeout)
-        with Trace(self.files, "synthesize", "cpu") as trace:
+        with Trace(self._host.store, self.files, "synthesize", "cpu") as trace:
             return self._outcome(Vigil(worker, pulse, trace), caller)
 
     def _outcome(self, vigil: Vigil, caller: Caller) -> StepReport:
@@ -189,4 +199,4 @@ class Synthesis:
 
 
 def _place(host: Host) -> str:
-    return short_digest(host.settings.home, host.settings.store)
+    return short_digest(host.launcher.home, host.settings.store)

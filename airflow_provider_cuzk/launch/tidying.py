@@ -1,5 +1,6 @@
 """Removes what nobody needs any more: orphaned workers, and old files that can be rebuilt."""
 
+import shutil
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
@@ -19,6 +20,8 @@ from airflow_provider_cuzk.runner.partition import Log
 _ABANDONED_SECONDS = 3600
 """A temporary file that has not been written to for so long has lost its writer."""
 
+_DAY_SECONDS = 86400
+
 
 @dataclass
 class Removed:
@@ -35,6 +38,8 @@ def tidy(host: Host, log: Log) -> Removed:
             size = path.stat().st_size
             path.unlink()
             removed.files, removed.bytes = removed.files + 1, removed.bytes + size
+    if host.store.is_working_copy:
+        _drop_unused_copies(host)
     provers = {
         prover.name: prover
         for prover in (ResidentProver(host, device) for device in host.devices.values())
@@ -46,8 +51,17 @@ def tidy(host: Host, log: Log) -> Removed:
         if prover.remove_if_ended() if prover else _remove_if_orphaned(host, worker):
             log(f"Removed {worker.description}")
             removed.workers.append(worker.name)
+    sizes = host.store.expire(max(host.settings.retention, _ABANDONED_SECONDS))
+    removed.files, removed.bytes = removed.files + len(sizes), removed.bytes + sum(sizes)
     host.announce()
     return removed
+
+
+def _drop_unused_copies(host: Host) -> None:
+    """Small files stay for the retention: the gateway's may not have reached the bucket yet."""
+    for directory in _older(host.store.root, "jobs/*", max(host.settings.retention, _DAY_SECONDS)):
+        if not JobFiles(directory).activity.exists():
+            shutil.rmtree(directory, ignore_errors=True)
 
 
 def _remove_if_orphaned(host: Host, worker: Worker) -> bool:
@@ -76,11 +90,14 @@ def _needless_files(host: Host) -> Iterator[Path]:
         yield from _older(directory, "*.json", max(settings.retention, _ABANDONED_SECONDS))
     for directory in submitted, hosts, settings.circuits, settings.home:
         yield from _older(directory, TEMPORARY_FILES, _ABANDONED_SECONDS)
-    for marker in _older(settings.store, "jobs/*/.active", settings.retention):
-        yield from _intermediates(JobFiles(marker.parent), settings.retention)
+    yield from _older(settings.store, "inputs/*/*", _ABANDONED_SECONDS)
+    is_copy = host.store.is_working_copy
+    retention = min(settings.retention, _ABANDONED_SECONDS) if is_copy else settings.retention
+    for marker in _older(settings.store, "jobs/*/.active", retention):
+        yield from _intermediates(JobFiles(marker.parent), retention, is_copy)
 
 
-def _intermediates(job: JobFiles, retention: float) -> Iterator[Path]:
+def _intermediates(job: JobFiles, retention: float, is_copy: bool) -> Iterator[Path]:
     """All that the stored job can rebuild. Nothing, if a task is at work on it."""
     parts = job.stored_partitions()
     with ExitStack() as locks:
@@ -96,6 +113,8 @@ def _intermediates(job: JobFiles, retention: float) -> Iterator[Path]:
                 yield from (part.memory_hint(step), part.trace(step))
             yield from part.directory.glob(TEMPORARY_FILES)
         yield from job.directory.glob(TEMPORARY_FILES)
+        if is_copy:
+            yield job.job
         job.activity.unlink(missing_ok=True)
 
 

@@ -8,6 +8,7 @@ from airflow_provider_cuzk.jobs.records import StepReport, now
 from airflow_provider_cuzk.jobs.store import PartitionFiles
 from airflow_provider_cuzk.runner.partition import Step
 from airflow_provider_cuzk.runner.pulse import Beat
+from airflow_provider_cuzk.storage.directory import Store
 
 _MAX_POINTS = 240
 _WRITE_SECONDS = 3
@@ -16,8 +17,8 @@ _WRITE_SECONDS = 3
 class Trace:
     """Its file stays if the block fails. After a success, the step's own report says more."""
 
-    def __init__(self, files: PartitionFiles, step: Step, device: str) -> None:
-        self._path, self._written_at = files.trace(step), 0.0
+    def __init__(self, store: Store, files: PartitionFiles, step: Step, device: str) -> None:
+        self._store, self._path, self._written_at = store, files.trace(step), 0.0
         self._beat: Beat | None = None
         self._report = StepReport(
             step=step,
@@ -36,6 +37,7 @@ class Trace:
     def __exit__(self, error_type: object, *_: object) -> None:
         if error_type is None:
             self._path.unlink(missing_ok=True)
+            self._store.post(self._path)
         elif self._report.series:
             self._write()
 
@@ -59,3 +61,4 @@ class Trace:
         self._written_at = self._report.seconds
         with suppress(OSError):
             publish(self._path, self._report.model_dump_json(), durable=False)
+            self._store.post(self._path)

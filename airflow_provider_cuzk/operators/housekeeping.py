@@ -15,14 +15,14 @@ class InboxOperator(CuzkOperator):
     step = "inbox"
 
     def run_step(self, context: Context) -> dict[str, int]:
-        from airflow_provider_cuzk.inbox.sweep import Sweep
+        from airflow_provider_cuzk.inbox.sweep import sweep
         from airflow_provider_cuzk.launch.cancellation import Caller
 
         def log(line: str) -> None:
             self.log.info("%s", line)
 
         caller = Caller(log, log, self.hook.cancellation)
-        return Sweep(self.hook.settings, TaskApi(context["ti"]), caller).run()
+        return sweep(self.hook.settings, self.hook.store, TaskApi(context["ti"]), caller)
 
 
 class MaintenanceOperator(CuzkOperator):

@@ -34,7 +34,8 @@ def _switch(name: str, value: object) -> bool:
 
 class InputOperator(CuzkOperator):
     """
-    :param input: The path or `file:` URI of the input, as the worker sees it.
+    :param input: The path or `file:` URI of the input, as the worker sees it. If the store is a
+        bucket, an `s3://` URL will do too.
     :param kind: Refuses inputs of any other kind, and tells what a bare array of proofs is.
     :param force: Proves again, even if the store has partition proofs that verify.
     :param deadline: A time, or a duration from the run's start, after which work is dropped.
@@ -133,7 +134,7 @@ class PlanProofOperator(InputOperator):
         files, deadline = self.hook.engine.files(plan.job_id), self.hook.cancellation.deadline
         self.record(files.read_report("plan"))
         common = {
-            "job": files.directory.as_uri(),
+            "job": self.hook.store.uri(files.directory),
             "kind": plan.statement.kind.value,
             "force": force,
             "planned_at": plan.planned_at.timestamp(),

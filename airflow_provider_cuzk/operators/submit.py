@@ -70,9 +70,10 @@ class SubmitProofOperator(InputOperator):
         from airflow_provider_cuzk.submission import stage
 
         force, deadline, ti = self.is_forced, self.due(context), context["ti"]
-        job = read_job(self.input, self.flags())
+        store = self.hook.store
+        with store.input(self.input) as readable:
+            job = read_job(readable, self.flags())
         self.proof_kind = job.statement.kind
-        store = self.hook.settings.store
         conf = stage(store, job, force=force, deadline=deadline, job_name=self.shown_name)
         # A retry finds its run again. A clear raises `max_tries`, and so gets a run of its own:
         # the cleared try's is about to be cancelled.

@@ -1,6 +1,5 @@
 """The hosts, as the page shows them."""
 
-import socket
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -9,7 +8,9 @@ from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.parameters import parameter_sets
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.resources.roster import Roster
-from airflow_provider_cuzk.resources.status import HostStatus, read_statuses
+from airflow_provider_cuzk.resources.status import HostStatus, read_host_id
+from airflow_provider_cuzk.storage import census
+from airflow_provider_cuzk.storage.directory import Store
 
 
 @dataclass(frozen=True)
@@ -39,10 +40,10 @@ class HostView:
         }
 
 
-def load(store: Path) -> list[HostView]:
-    names = {each.params_path.stem: str(each.proof_type) for each in parameter_sets(store)}
+def load(store: Store) -> list[HostView]:
+    names = {each.params_path.stem: str(each.proof_type) for each in parameter_sets(store.root)}
     views = []
-    for status in read_statuses(store):
+    for status in census.hosts(store):
         is_live = _freshen(status)
         cached = [
             Cached(
@@ -61,7 +62,7 @@ def load(store: Path) -> list[HostView]:
 def _freshen(status: HostStatus) -> bool:
     """A task that is killed announces nothing, so this host's own ledger is asked."""
     with suppress(OSError, CuzkError):
-        if status.name == socket.gethostname() and (status.home / "ledger").is_dir():
+        if read_host_id(status.home) == status.id and (status.home / "ledger").is_dir():
             roster = Roster(status.home)
             status.ledger = Ledger(status.home / "ledger", roster.out_of_use).review()
             status.devices = [(each, roster.standing(each.name)) for each, _ in status.devices]

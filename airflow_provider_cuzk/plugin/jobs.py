@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from airflow.models.dagrun import DagRun
@@ -16,9 +15,9 @@ from sqlalchemy.orm import Session
 from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.client import UNFINISHED, Run
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.jobs.values import parse_miner, parse_number
 from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.storage.directory import Store
 
 PAGE_ROWS = 25
 
@@ -62,7 +61,7 @@ def proving_dags(session: Session) -> set[str]:
 
 
 def search(
-    session: Session, store: Path, dag_ids: list[str], miner: str, sector: str, before: int | None
+    session: Session, store: Store, dag_ids: list[str], miner: str, sector: str, before: int | None
 ) -> Page:
     """Newest first. Raises for a miner or a sector that cannot be one."""
     query, facts = _jobs(dag_ids), XComModel.value
@@ -134,12 +133,12 @@ def _rows(session: Session, query: Any) -> Iterator[Row]:
         yield Row(number, Run(dag_id, run_id), state, since, str(name), kind, facts)
 
 
-def _has_sector(store: Path, facts: dict[str, Any], number: int) -> bool:
+def _has_sector(store: Store, facts: dict[str, Any], number: int) -> bool:
     first, last = facts["first_sector"], facts["last_sector"]
     if number in (first, last) or facts["sectors"] == last - first + 1:
         return bool(first <= number <= last)
     with suppress(CuzkError, OSError):
-        plan = JobFiles.in_store(store, facts["job_id"]).read_plan()
+        plan = store.planned(facts["job_id"]).read_plan()
         return number in plan.statement.sector_numbers
     return False
 

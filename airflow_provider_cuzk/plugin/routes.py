@@ -1,5 +1,6 @@
 """The page's routes. A plugin's are public unless it says otherwise, so the app as a whole does."""
 
+from collections.abc import Iterator
 from typing import Annotated, Any
 
 from airflow.api_fastapi.app import get_auth_manager
@@ -14,11 +15,12 @@ from airflow.models.dag import DagModel
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 
 from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.connections import open_store
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.hooks.cuzk import airflow_settings
-from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.plugin import hosts, jobs, runs
 from airflow_provider_cuzk.plugin.rendering import render
+from airflow_provider_cuzk.storage.directory import Store
 
 _SHOWN = DagAccessEntity.RUN, DagAccessEntity.TASK_INSTANCE, DagAccessEntity.XCOM
 
@@ -38,10 +40,20 @@ def _may_see(user: Any, dag_id: str) -> bool:
     return all(_may(user, "GET", entity, dag_id) for entity in _SHOWN)
 
 
-def _visible_run(dag_id: Text, run_id: Text, user: GetUserDep, session: SessionDep) -> runs.RunView:
+def _store() -> Iterator[Store]:
+    with open_store(airflow_settings()).view(hasty=True) as view:
+        yield view
+
+
+StoreDep = Annotated[Store, Depends(_store)]
+
+
+def _visible_run(
+    dag_id: Text, run_id: Text, user: GetUserDep, session: SessionDep, store: StoreDep
+) -> runs.RunView:
     if not _may_see(user, dag_id):
         raise HTTPException(403, "Forbidden")
-    if view := runs.load(session, airflow_settings().store, Run(dag_id, run_id)):
+    if view := runs.load(session, store, Run(dag_id, run_id)):
         return view
     raise HTTPException(404, "There is no such run")
 
@@ -53,11 +65,11 @@ VisibleRun = Annotated[runs.RunView, Depends(_visible_run)]
 def overview(
     user: GetUserDep,
     session: SessionDep,
+    store: StoreDep,
     miner: Text = "",
     sector: Text = "",
     before: Annotated[int | None, Query(ge=0, lt=2**31)] = None,
 ) -> Response:
-    store = airflow_settings().store
     dag_ids = [dag_id for dag_id in jobs.proving_dags(session) if _may_see(user, dag_id)]
     try:
         found, problem = jobs.search(session, store, dag_ids, miner, sector, before), None
@@ -66,9 +78,14 @@ def overview(
     sees_hosts = get_auth_manager().is_authorized_view(
         access_view=AccessView.CLUSTER_ACTIVITY, user=user
     )
+    try:
+        seen, outage = hosts.load(store) if sees_hosts else None, None
+    except CuzkError as error:  # The queues and the jobs are in Airflow's database.
+        seen, outage = None, error
     return render(
         "overview.html",
-        hosts=hosts.load(store) if sees_hosts else None,
+        hosts=seen,
+        outage=outage,
         queues=jobs.queues(session, dag_ids),
         found=found,
         problem=problem,
@@ -85,10 +102,10 @@ def run(view: VisibleRun, user: GetUserDep) -> Response:
 
 
 @app.get("/proof")
-def proof(view: VisibleRun, job: Text) -> Response:
+def proof(view: VisibleRun, job: Text, store: StoreDep) -> Response:
     if job not in view.results:
         raise HTTPException(404, "This run has no such proof now")
-    files = JobFiles.in_store(airflow_settings().store, job)
+    files = store.finished(job)
     headers = {
         "Content-Disposition": f'attachment; filename="{files.id}.proof"',
         "Cache-Control": "no-store",

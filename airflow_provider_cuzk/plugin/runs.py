@@ -3,7 +3,6 @@
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
-from pathlib import Path
 from typing import Any
 
 from airflow.models.dagrun import DagRun
@@ -16,10 +15,10 @@ from sqlalchemy.orm import Session
 from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.client import Run
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.plugin.charts import MemoryChart, memory_chart
 from airflow_provider_cuzk.plugin.jobs import is_of_task
 from airflow_provider_cuzk.plugin.timeline import STEPS, Timeline, lane_of, timeline
+from airflow_provider_cuzk.storage.directory import Store
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,7 @@ class RunView:
     """The body for Airflow's route that clears tasks."""
 
 
-def load(session: Session, store: Path, run: Run) -> RunView | None:
+def load(session: Session, store: Store, run: Run) -> RunView | None:
     def of_run(model: Any) -> tuple[Any, Any]:
         return model.dag_id == run.dag_id, model.run_id == run.run_id
 
@@ -116,10 +115,12 @@ def _retry(run: Run, state: str, tasks: list[TaskInstance]) -> dict[str, Any] | 
     }
 
 
-def _job(store: Path, facts: dict[str, Any], since: datetime) -> JobView:
+def _job(store: Store, facts: dict[str, Any], since: datetime) -> JobView:
     parts = []
     with suppress(CuzkError, OSError):  # This server may not see the store.
-        parts = JobFiles.in_store(store, facts["job_id"]).stored_partitions()
+        files = store.job(facts["job_id"])
+        store.pull_all(files.directory, "-report.json", ".trace")
+        parts = files.stored_partitions()
     charts, has_reused_work = {}, False
     for step in "synthesize", "prove":
         done = [report for part in parts if (report := part.read_report(step))]

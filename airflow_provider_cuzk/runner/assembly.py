@@ -22,7 +22,7 @@ class DamagedProofsError(DamagedFileError):
         self.partitions = partitions
 
 
-def assemble(settings: Settings, files: JobFiles, grant: Grant, log: Log) -> Result:
+def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant, log: Log) -> Result:
     """Stores the proof and the result only once Filecoin's verifier has accepted the proof."""
     plan = files.read_plan()
     statement = plan.statement
@@ -61,7 +61,7 @@ def assemble(settings: Settings, files: JobFiles, grant: Grant, log: Log) -> Res
         verified=True,
         parameters=origin,
         device=", ".join(sorted(devices)) or "unknown",
-        proof_uri=files.proof.as_uri(),
+        proof_uri=uri,
         proof_sha256=hashlib.sha256(proof).hexdigest(),
         reports=reports,
     )

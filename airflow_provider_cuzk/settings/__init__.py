@@ -1,12 +1,13 @@
 """The `[cuzk]` settings as a plain value, read without importing Airflow."""
 
+import hashlib
 import os
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.settings.options import OPTIONS, local_path
+from airflow_provider_cuzk.settings.options import OPTIONS, is_bucket_url, local_path
 from airflow_provider_cuzk.settings.sources import (
     Lookup,
     airflow_lookup,
@@ -18,8 +19,11 @@ __all__ = [
     "FILECOIN_PARAMETER_CACHE",
     "OPTIONS",
     "SECTION",
+    "Lookup",
     "Settings",
     "airflow_lookup",
+    "configured_options",
+    "is_bucket_url",
     "local_path",
     "variable_name",
 ]
@@ -34,6 +38,13 @@ class Settings:
 
     home: Path
     store: Path
+    """A directory always: for a bucket, this host's working copy of it."""
+    store_conn_id: str
+    role: str
+    queue: str
+    synthesis_queue: str
+    prove_queue: str
+    post_queue: str
     parameter_cache: Path
     allow_dev_parameters: bool
     launcher: str
@@ -62,6 +73,8 @@ class Settings:
     api_username: str
     api_password: str = field(repr=False)
     api_token: str = field(repr=False)
+    bucket: str = ""
+    """The URL, if `store` was given as one."""
     warnings: tuple[str, ...] = ()
 
     @classmethod
@@ -86,6 +99,9 @@ class Settings:
             else _parse(name, text or fallbacks.get(name, ""))
             for name, text in texts.items()
         }
+        if isinstance(url := values["store"], str):
+            name = hashlib.sha256(url.encode()).hexdigest()[:12]
+            values |= {"bucket": url, "store": values["home"] / "bucket" / name}
         return cls(**values, warnings=tuple(warnings))
 
     @classmethod
@@ -98,6 +114,10 @@ class Settings:
     @classmethod
     def from_environment(cls) -> "Settings":
         return cls.read(airflow_lookup(os.environ))
+
+    @property
+    def proves(self) -> bool:
+        return self.role in ("all", "proving")
 
     @property
     def circuits(self) -> Path:
@@ -118,6 +138,11 @@ class Settings:
     @property
     def ledger(self) -> Path:
         return self.home / "ledger"
+
+
+def configured_options(lookup: Lookup) -> dict[str, str]:
+    """Those that are set, as they are written."""
+    return {name: text for name in OPTIONS if (text := lookup(SECTION, name))}
 
 
 def _parse(name: str, text: str, daemon_config: Path | None = None) -> Any:

@@ -26,6 +26,25 @@ def local_path(text: str) -> Path:
     return Path(os.path.realpath(os.path.expanduser(text)))  # noqa: PTH111
 
 
+def is_bucket_url(text: str) -> bool:
+    return text.lower().startswith("s3://")
+
+
+def _store(text: str) -> Path | str:
+    if not is_bucket_url(text):
+        return local_path(text)
+    if not re.fullmatch(r"[\w.-]+(/[^/?#@\s]+)*/?", place := text[len("s3://") :]):
+        # Not quoted, because it may hold a key.
+        raise ValueError("write a bucket as s3://BUCKET/PREFIX; the connection has the rest")
+    return f"s3://{place.rstrip('/')}"
+
+
+def _queue(text: str) -> str:
+    if not re.fullmatch(r"([\w][\w.-]*)?", text):
+        raise ValueError(f"{text!r} is not the name of one queue")
+    return text
+
+
 def _optional_path(text: str) -> Path | None:
     return local_path(text) if text else None
 
@@ -86,7 +105,19 @@ OPTIONS = {
     "home": Option(
         local_path, "~/.airflow-cuzk", "This host's own state: compiled circuits, locks, sockets."
     ),
-    "store": Option(local_path, "", "Where jobs and proofs are kept. Default: `store` in `home`."),
+    "store": Option(
+        _store, "", "The directory or s3:// URL for jobs and proofs. Default: `store` in `home`."
+    ),
+    "store_conn_id": Option(str, "cuzk_store", "The connection with a bucket's address and keys."),
+    "role": Option(
+        _choice("all", "synthesis", "proving", "none"),
+        "all",
+        "The work that this host takes, and so what it adds to the pools.",
+    ),
+    "queue": Option(_queue, "", "The executor's queue for our tasks. Default: Airflow's."),
+    "synthesis_queue": Option(_queue, "", "The queue for synthesis. Default: `queue`."),
+    "prove_queue": Option(_queue, "", "The queue for proving. Default: `queue`."),
+    "post_queue": Option(_queue, "", "One for every step of PoSt. Default: those of sealing."),
     "parameter_cache": Option(
         local_path,
         "",

@@ -107,7 +107,7 @@ def test_damaged_partitions_are_named_for_proving_again(made, proved, engine, tm
     files.partition(12).proof.unlink()
     grant = Grant(hold=tmp_path / "hold", estimate_bytes=0, waited_seconds=0, resident=[])
     with pytest.raises(assembly.DamagedProofsError) as caught:
-        assembly.assemble(engine().settings, files, grant, print)
+        assembly.assemble(engine().settings, files, "", grant, print)
     assert caught.value.partitions == [2, 7, 12]
     assert not files.proof.exists()
 

@@ -1,11 +1,14 @@
 """What the engine was really asked for, and what the image holds."""
 
 import os
+from pathlib import Path
 
 import pytest
 
+from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.launch.containers import ROLE_LABEL, ContainerWorker
+from airflow_provider_cuzk.launch.containers import ROLE_LABEL, VERSION_LABEL, ContainerWorker
+from airflow_provider_cuzk.launch.mounts import PathMap
 from tests.support import material
 from tests.support.containers import containers_of
 
@@ -65,6 +68,30 @@ def test_a_missing_image_says_how_to_get_it(docker, options, engine, tmp_path):
     options.update(launcher="docker", image="airflow-cuzk-worker:absent")
     with pytest.raises(ConfigurationError, match="airflow-cuzk image build"):
         engine().plan(material.job_file(tmp_path, "window-post"), {})
+
+
+@pytest.mark.parametrize("launcher", ["auto", "docker"])
+def test_an_image_of_another_version_is_refused(docker, image, options, cuzk, source, launcher):
+    container = docker.containers.create(image, labels={VERSION_LABEL: "0.0.9"})
+    old = container.commit()
+    container.remove()
+    options.update(launcher=launcher, image=old.id)
+    try:
+        refusal = cuzk.refusal("prove", source, "--out", "proof")
+    finally:
+        old.remove()
+    assert f"is of version 0.0.9, and the provider is of version {__version__}" in refusal
+    assert "image build" in refusal
+
+
+def test_the_innermost_mount_maps_a_path():
+    mounts = (Path("/data"), "/srv/a"), (Path("/data/store"), "/mnt/b"), (Path("/data/run"), "")
+    paths = PathMap("worker", mounts)
+    assert paths.on_engine(Path("/data/store/jobs")) == Path("/mnt/b/jobs")
+    assert paths.on_engine(Path("/data/store-2")) == Path("/srv/a/store-2")
+    for private in "/data/run/x", "/database":
+        with pytest.raises(ConfigurationError, match="only inside the container worker"):
+            paths.on_engine(Path(private))
 
 
 def test_without_an_engine_auto_uses_processes_and_says_so(options, cuzk, tmp_path):

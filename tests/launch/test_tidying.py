@@ -27,7 +27,9 @@ def test_intermediates_go_after_the_retention_and_a_retry_still_works(engine, cu
     engine().prove(job.files.id, 0)
     engine().synthesize(job.files.id, 1)
     store, before = engine().settings.store, names(job.files.directory)
-    old, new = (stage(store, material.job("window-post", variant=n))["input"] for n in (0, 1))
+    old, new = (
+        stage(engine().store, material.job("window-post", variant=n))["input"] for n in (0, 1)
+    )
     (job.files.directory / ".job.json.0123.tmp").write_text("cut short")
     age(job.files.activity, WEEK - 600)
     assert cuzk.json("tidy")["files"] == 0

@@ -90,7 +90,7 @@ def _prove(
             airflow.require_alive()
             show(tasks)
 
-        run = submission.submit(airflow.client, settings.store, read_job(source))
+        run = submission.submit(airflow.client, airflow.host.store, read_job(source))
         result = submission.await_result(airflow.client, run, follow)
         result |= {
             "seconds": time.time() - started,

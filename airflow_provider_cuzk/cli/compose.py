@@ -1,0 +1,111 @@
+"""`compose`."""
+
+import os
+import shlex
+import time
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import click
+
+from airflow_provider_cuzk.airflow_config import USERNAME
+from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli.image import ALL_IN_ONE, ensure_image
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_options
+from airflow_provider_cuzk.units import GiB, format_size, parse_size
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.cluster.stack import Stack
+
+_PORT = click.IntRange(1, 65535)
+_SERVICES_BYTES = 3 * GiB
+"""What Airflow's components, the database and the broker take beside the worker."""
+_WORKER_BYTES = 3 * GiB
+_READY_SECONDS = 600
+
+
+@click.group()
+def compose() -> None:
+    """PostgreSQL, a broker, Airflow, a worker and the gateway, in containers on this host."""
+
+
+@compose.command()
+@click.option("--port", type=_PORT, help="Airflow's, on loopback. At first, 8080.")
+@click.option("--gateway-port", type=_PORT, help="The gateway's, on loopback. At first, 9820.")
+@click.option(
+    "--memory",
+    callback=common.parsed(parse_size),
+    help="The worker's limit, and so the work's. At first, the host's less 3GiB.",
+)
+def up(port: int | None, gateway_port: int | None, memory: int | None) -> None:
+    """Build the images and start the stack, or bring it up to date. Options are remembered."""
+    from airflow_provider_cuzk.cluster.stack import Stack, compose_command
+    from airflow_provider_cuzk.launch.image import service_images
+    from airflow_provider_cuzk.resources.cgroups import effective_memory
+    from airflow_provider_cuzk.resources.devices import find_devices
+
+    compose_command()
+    own = Settings.from_environment()
+    stack = Stack(own.home)
+    before = stack.variables
+    port = port or int(before.get("CUZK_PORT", 8080))
+    if memory is None:
+        memory = int(before.get("CUZK_MEMORY", effective_memory().bytes - _SERVICES_BYTES))
+    if memory < _WORKER_BYTES:
+        raise ConfigurationError(
+            f"the worker needs {format_size(_WORKER_BYTES)} at least", "Give a larger --memory."
+        )
+    stack.configure(configured_options(airflow_lookup(os.environ)), own, port)
+    settings = stack.settings
+    with_gpus = any(device.backend == "cuda" for device in find_devices(settings))
+    changes = {
+        "CUZK_IMAGE": ALL_IN_ONE,
+        "CUZK_WORKER_IMAGE": settings.image,
+        "CUZK_PORT": port,
+        "CUZK_GATEWAY_PORT": gateway_port or before.get("CUZK_GATEWAY_PORT", 9820),
+        "CUZK_MEMORY": memory,
+    }
+    stack.write(changes, with_gpus=with_gpus)
+    ensure_image(settings.image, cuda=12 if with_gpus else None)
+    ensure_image(ALL_IN_ONE, all_in_one=True)
+    if "DATABASE_IMAGE" not in before:  # For good: only that one can read its files.
+        database, broker = service_images(common.say)
+        stack.write({"DATABASE_IMAGE": database, "BROKER_IMAGE": broker}, with_gpus=with_gpus)
+    stack.run("up", "--detach")
+    with common.progress("Waiting for the DAGs and the pools"):
+        _await_readiness(stack)
+    click.echo(f"Airflow is at http://127.0.0.1:{port}")
+    click.echo(f"The gateway is at 127.0.0.1:{changes['CUZK_GATEWAY_PORT']}")
+    click.echo(f"The password of {USERNAME} is in {stack.airflow_home / 'passwords.json'}")
+    click.echo(f"For the command: export AIRFLOW_HOME={shlex.quote(str(stack.airflow_home))}")
+
+
+def _await_readiness(stack: "Stack") -> None:
+    from airflow_provider_cuzk.client import AirflowClient
+
+    client, deadline = AirflowClient(stack.settings), time.monotonic() + _READY_SECONDS
+    while True:
+        try:
+            for kind in Kind:
+                client.require_ready(kind, even_if_paused=True)
+            return
+        except CuzkError as error:
+            if time.monotonic() > deadline:
+                cause = f"the stack did not get ready: {error.message}"
+                raise CuzkError(cause, stack.where_to_look) from None
+        time.sleep(2)
+
+
+@compose.command()
+def down() -> None:
+    """Stop the stack, once running tasks have finished. The database and the store stay."""
+    from airflow_provider_cuzk.cluster.stack import Stack
+    from airflow_provider_cuzk.launch.base import remove_all
+    from airflow_provider_cuzk.launch.containers import DockerLauncher
+
+    stack = Stack(Settings.from_environment().home)
+    stack.run("down")
+    with suppress(ConfigurationError):  # After an upgrade, with no image yet. Idle provers exit.
+        remove_all(DockerLauncher(stack.settings.image, stack.home))

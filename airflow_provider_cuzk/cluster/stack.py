@@ -1,0 +1,170 @@
+"""The directory from which Compose runs the stack: its files, its settings and its secrets."""
+
+import base64
+import json
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping
+from pathlib import Path
+
+from airflow_provider_cuzk.airflow_config import (
+    USERNAME,
+    Sections,
+    usual_sections,
+    write_config,
+    write_passwords,
+)
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
+from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.launch.base import short_digest
+from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
+
+_SOURCE = Path(__file__).parent.parent / "images" / "compose.yaml"
+_PROVING = "worker", "gateway"
+_OTHERS = "api-server", "dag-processor", "scheduler", "triggerer"
+_QUEUES = {
+    "synthesis_queue": "cuzk_synthesis",
+    "prove_queue": "cuzk_gpu",
+    "post_queue": "cuzk_post",
+}
+_PATHS = "store", "parameter_cache", "daemon_config", "inbox", "outbox"
+
+
+class Stack:
+    def __init__(self, home: Path) -> None:
+        self.home, self.directory = home, home / "compose"
+        self.airflow_home = self.directory / "airflow"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those of `.env`, which are kept from one start to the next."""
+        path = self.directory / ".env"
+        text = path.read_text() if path.exists() else ""
+        return {k: v.strip("'\"") for k, v in re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE)}
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.read(airflow_lookup({"AIRFLOW_HOME": str(self.airflow_home)}))
+
+    def configure(self, options: Mapping[str, str], own: Settings, port: int) -> None:
+        """With this host's settings. From then on `airflow.cfg` is the user's, but for the port."""
+        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        url, config = f"http://127.0.0.1:{port}", self.airflow_home / "airflow.cfg"
+        if config.exists():
+            ours = r"^((?:api|base)_url = )http://127\.0\.0\.1:\d+$"
+            publish(config, re.sub(ours, rf"\g<1>{url}", config.read_text(), flags=re.MULTILINE))
+            return
+        (self.airflow_home / "dags").mkdir(parents=True, exist_ok=True)
+        password = secrets.token_urlsafe(16)
+        write_passwords(self.airflow_home, password)
+        # Resolved here, because `~` and the environment are not the same in a container.
+        paths = {name: path for name in _PATHS if (path := getattr(own, name))}
+        login = {
+            "api_url": url,
+            "api_username": USERNAME,
+            "api_password": password,
+            "api_token": "",
+        }
+        cuzk = {**_QUEUES, **options, **paths, "store": own.bucket or own.store, **login}
+        sections: Sections = {
+            "core": {"parallelism": 256},
+            "api": {"base_url": url},
+            SECTION: cuzk | {"home": self.home},
+        }
+        usual = usual_sections(self.airflow_home, self.airflow_home / "dags")
+        write_config(self.airflow_home, usual, sections)
+
+    def write(self, changes: Mapping[str, object], *, with_gpus: bool) -> None:
+        settings, engine = self.settings, _engine_socket()
+        if not settings.parameter_cache.is_dir():
+            raise ConfigurationError(
+                f"there is no directory {settings.parameter_cache}",
+                "Set parameter_cache, or run `airflow-cuzk params fetch --size SIZE`.",
+            )
+        publish(self.directory / _SOURCE.name, _SOURCE.read_bytes())
+        publish(self.directory / "compose.host.yaml", _for_this_host(settings, with_gpus))
+        present = self.directory.glob("compose.override.y*ml")
+        facts = {
+            "COMPOSE_PROJECT_NAME": f"cuzk-{short_digest(self.home)}",
+            "COMPOSE_FILE": ":".join(
+                [_SOURCE.name, "compose.host.yaml", *(p.name for p in present)]
+            ),
+            "CUZK_HOME": self.home,
+            "CUZK_PARAMETERS": settings.parameter_cache,
+            "CUZK_HOSTNAME": socket.gethostname(),
+            "CUZK_USER": f"{os.getuid()}:{os.getgid()}",
+            "DOCKER_SOCKET": engine,
+            "DOCKER_GROUP": engine.stat().st_gid,
+        }
+        variables = {**_fresh_secrets(), **self.variables, **facts, **changes}
+        for value in variables.values():
+            if re.search(r"['$\\\n]", str(value)):
+                raise ConfigurationError(f"Compose cannot be given the text {str(value)!r}")
+        publish(self.directory / ".env", "".join(f"{k}='{v}'\n" for k, v in variables.items()))
+        (self.directory / ".env").chmod(0o600)
+
+    def run(self, *arguments: str) -> None:
+        if not self.variables:
+            raise ConfigurationError(
+                f"{self.directory} has no stack", "Run `airflow-cuzk compose up`."
+            )
+        # The shell's variables would override those of `.env`.
+        environment = {k: v for k, v in os.environ.items() if k not in self.variables}
+        command = [*compose_command(), *arguments]
+        done = subprocess.run(
+            command, cwd=self.directory, env=environment, stdout=sys.stderr, check=False
+        )
+        if done.returncode != 0:
+            raise CuzkError(f"`{' '.join(command)}` failed", self.where_to_look)
+
+    @property
+    def where_to_look(self) -> str:
+        return f"See `{' '.join(compose_command())} logs`, in {self.directory}."
+
+
+def compose_command() -> list[str]:
+    for command in ["docker", "compose"], ["docker-compose"]:
+        if shutil.which(command[0]):
+            probe = subprocess.run([*command, "version"], capture_output=True, check=False)
+            if probe.returncode == 0:
+                return command
+    raise ConfigurationError("Docker Compose is not installed", "Install 1.29 or later.")
+
+
+def _engine_socket() -> Path:
+    address = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
+    if not address.startswith("unix://"):
+        raise ConfigurationError("the stack needs an engine on this host", "Unset DOCKER_HOST.")
+    return Path(address.removeprefix("unix://"))
+
+
+def _fresh_secrets() -> dict[str, str]:
+    names = "DATABASE_PASSWORD", "BROKER_PASSWORD", "API_SECRET", "JWT_SECRET"
+    fernet = base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
+    return {name: secrets.token_hex(32) for name in names} | {"FERNET_KEY": fernet}
+
+
+def _for_this_host(settings: Settings, with_gpus: bool) -> str:
+    """What variables cannot say: the GPUs, and directories outside `home`. JSON is YAML too."""
+    outbox = settings.inbox and (settings.outbox or settings.inbox.with_name("outbox"))
+    directories = [path for path in (settings.store, settings.inbox, outbox) if path]
+    for directory in directories:
+        directory.mkdir(parents=True, exist_ok=True)
+    volumes = [
+        {"type": "bind", "source": str(path), "target": str(path)}
+        for path in filter(None, (*directories, settings.daemon_config))
+        if not path.is_relative_to(settings.home)
+    ]
+    services: dict[str, dict[str, object]] = {
+        name: {"volumes": volumes} for name in (*_PROVING, *_OTHERS)
+    }
+    # To list and watch them. Only the provers compute.
+    gpus = {"driver": "nvidia", "count": "all", "capabilities": ["gpu", "utility"]}
+    for name in _PROVING if with_gpus else ():
+        services[name]["deploy"] = {"resources": {"reservations": {"devices": [gpus]}}}
+    return json.dumps({"services": services}, indent=1).replace("$", "$$")

@@ -1,0 +1,64 @@
+"""Opens the store. A bucket's address and keys come from an Airflow connection."""
+
+import sys
+from collections.abc import Callable
+from contextlib import redirect_stdout
+from typing import Any
+
+from airflow_provider_cuzk.errors import ConfigurationError, StoreError
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage.bucket import BucketStore
+from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.storage.s3 import Access
+
+
+def variable_of(conn_id: str) -> str:
+    return f"AIRFLOW_CONN_{conn_id.upper()}"
+
+
+def _outside_a_task(conn_id: str) -> Any:
+    """From the environment, a secrets backend or the database. The SDK skips the last."""
+    with redirect_stdout(sys.stderr):  # Airflow logs to stdout, where a command's result goes.
+        from airflow.models.connection import Connection
+
+        return Connection.get_connection_from_secrets(conn_id)
+
+
+def open_store(settings: Settings, find: Callable[[str], Any] = _outside_a_task) -> Store:
+    """Contacts nothing, and imports Airflow only once a bucket is used."""
+    if not settings.bucket:
+        return Store(settings.store)
+    return BucketStore(settings.store, settings.bucket, lambda: _access(settings, find))
+
+
+def _access(settings: Settings, find: Callable[[str], Any]) -> Access:
+    name = settings.store_conn_id
+    try:
+        connection = find(name)
+    except Exception as error:
+        # Airflow calls it missing as well when its API or database is down, so tasks try again.
+        raise StoreError(
+            f"Airflow gave no connection {name} for {settings.bucket} ({type(error).__name__})",
+            f"Create it, or set {variable_of(name)}.",
+        ) from None
+    # Without keys, boto3 would search this host and its network for someone else's.
+    if not (connection.login and connection.password):
+        raise ConfigurationError(
+            f"the connection {name} has no keys",
+            "Give the access key as its login, and the secret key as its password.",
+        )
+    extra, endpoint = connection.extra_dejson, connection.host
+    if endpoint and "://" not in endpoint:
+        endpoint = f"{connection.schema or 'https'}://{endpoint}"
+    if endpoint and connection.port:
+        endpoint += f":{connection.port}"
+    verify = extra.get("verify", True)
+    return Access(
+        connection=name,
+        key=connection.login,
+        secret=connection.password,
+        token=extra.get("aws_session_token"),
+        endpoint=extra.get("endpoint_url") or endpoint or None,
+        region=extra.get("region_name") or Access.region,
+        verify={"true": True, "false": False}.get(str(verify).lower(), verify),
+    )

@@ -1,0 +1,180 @@
+"""The store as a bucket. Task containers have no network, so their tasks copy for them.
+
+Each object carries the time at which its file was written, and the newer one wins either way.
+`force` compares these times too, so the hosts' clocks must agree.
+"""
+
+import copy
+import os
+import re
+import tempfile
+import time
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from functools import cache
+from pathlib import Path
+
+from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError
+from airflow_provider_cuzk.files import publishing, require_room
+from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES
+from airflow_provider_cuzk.jobs.store import PLAN_AGAIN, JobFiles, submitted_directory
+from airflow_provider_cuzk.resources.status import status_directory
+from airflow_provider_cuzk.settings import is_bucket_url
+from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.storage.s3 import Access, Listed, Server
+from airflow_provider_cuzk.units import format_size
+
+_AT_ONCE = 8
+_QUIET_SECONDS = 60
+"""After a note did not get through, so that the work does not wait for each of the next."""
+
+_INTERMEDIATES = ("/witness", "/vanilla", ".trace")
+
+
+class BucketStore(Store):
+    is_working_copy = True
+
+    def __init__(self, root: Path, url: str, access: Callable[[], Access]) -> None:
+        super().__init__(root)
+        self._bucket, prefix = _split(url)
+        self._prefix = prefix and f"{prefix}/"
+        access = cache(access)
+        self._server, self._hasty = Server(access), Server(access, hasty=True)
+        self._quiet_until = 0.0
+
+    def planned(self, reference: str) -> JobFiles:
+        files = self.job(reference)
+        self.pull(files.plan)
+        if not files.plan.exists():
+            raise PermanentError(f"there is no {self.uri(files.plan)}", PLAN_AGAIN)
+        return files
+
+    def uri(self, path: Path) -> str:
+        return f"s3://{self._bucket}/{self._key(path)}"
+
+    def location(self, path: Path) -> str:
+        return self.uri(path)
+
+    def pull(self, *paths: Path) -> None:
+        _for_each(self._pull, paths)
+
+    def pull_all(self, directory: Path, *endings: str) -> None:
+        names = (each.key.removeprefix(self._prefix) for each in self._list(directory))
+        # A key may be any text, and must not lead out of the working copy.
+        ours = (name for name in names if re.fullmatch(r"([\w-]+/)+\.?[\w-][\w.-]*", name))
+        self.pull(*(self.root / name for name in ours if name.endswith(endings)))
+
+    def push(self, *paths: Path) -> None:
+        _for_each(self._push, paths)
+
+    def hand_over(self, path: Path) -> None:
+        self.push(path)
+        path.unlink(missing_ok=True)
+
+    def post(self, path: Path) -> None:
+        if time.monotonic() < self._quiet_until:
+            return
+        try:
+            if path.exists():
+                self._hasty.put(self._bucket, self._key(path), path.read_bytes(), time.time_ns())
+            else:
+                self._hasty.delete(self._bucket, self._key(path))
+        except (CuzkError, OSError):
+            self._quiet_until = time.monotonic() + _QUIET_SECONDS
+
+    def remove(self, path: Path) -> None:
+        super().remove(path)
+        self._server.delete(self._bucket, self._key(path))
+
+    def note_activity(self, job: JobFiles) -> None:
+        """Apart from the jobs, so that finding the idle ones takes no listing of all."""
+        super().note_activity(job)
+        self._server.put(self._bucket, self._key(self.root / "active" / job.id), b"", 0)
+
+    def expire(self, seconds: float) -> list[int]:
+        def old(directory: Path) -> list[Listed]:
+            return [e for e in self._list(directory) if time.time() - e.uploaded_at > seconds]
+
+        needless = [*old(submitted_directory(self.root)), *old(status_directory(self.root))]
+        for marker in old(self.root / "active"):
+            with suppress(BadInputError):
+                stored = self._list(self.job(marker.key).directory)
+                needless += [*(e for e in stored if e.key.endswith(_INTERMEDIATES)), marker]
+        for each in needless:
+            self._server.delete(self._bucket, each.key)
+        return [each.bytes for each in needless if each.bytes]
+
+    @contextmanager
+    def view(self, *, hasty: bool = False) -> Iterator[Store]:
+        with tempfile.TemporaryDirectory(prefix="cuzk-view-") as directory:
+            fresh = copy.copy(self)
+            fresh.root = Path(directory)
+            fresh._server = self._hasty if hasty else self._server
+            yield fresh
+
+    @contextmanager
+    def input(self, location: str | Path) -> Iterator[str | Path]:
+        url = str(location)
+        if not is_bucket_url(url):
+            yield location
+            return
+        (bucket, key), inputs = _split(url), self.root / "inputs"
+        if not (bucket and key):
+            raise BadInputError(f"{url} names no object", "Write it as s3://BUCKET/KEY.")
+        inputs.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=inputs) as directory:
+            name = re.sub(r"[^\w.-]", "_", key.rpartition("/")[2], flags=re.ASCII)[-100:]
+            path = Path(directory, name.lstrip(".") or "input")
+            with self._server.get(bucket, key) as found, path.open("wb") as file:
+                if not found:
+                    raise BadInputError(f"there is no {url}")
+                if found.bytes > MAX_INPUT_BYTES:
+                    raise BadInputError(f"{url} is larger than {format_size(MAX_INPUT_BYTES)}")
+                found.copy_to(file)
+            try:
+                yield path
+            except BadInputError as error:
+                raise BadInputError(error.message.replace(str(path), url), error.remedy) from None
+
+    def _key(self, path: Path) -> str:
+        return f"{self._prefix}{path.relative_to(self.root)}"
+
+    def _list(self, directory: Path) -> list[Listed]:
+        return self._server.list(self._bucket, f"{self._key(directory)}/")
+
+    def _pull(self, path: Path) -> None:
+        key = self._key(path)
+        with suppress(FileNotFoundError):
+            if path.stat().st_mtime_ns >= (self._server.written_ns(self._bucket, key) or 0):
+                return
+        with self._server.get(self._bucket, key) as found:
+            if found:
+                require_room(path.parent, found.bytes, f"a copy of {self.uri(path)}")
+                path.parent.mkdir(parents=True, exist_ok=True)
+                with publishing(path) as file:
+                    found.copy_to(file)
+                    file.flush()
+                    os.utime(file.fileno(), ns=(found.written_ns, found.written_ns))
+
+    def _push(self, path: Path) -> None:
+        key = self._key(path)
+        with suppress(FileNotFoundError), path.open("rb") as file:
+            ours = os.fstat(file.fileno()).st_mtime_ns
+            theirs = self._server.written_ns(self._bucket, key)
+            if theirs is None or theirs < ours:
+                self._server.put(self._bucket, key, file, ours)
+
+
+def _split(url: str) -> tuple[str, str]:
+    bucket, _, key = url.partition("://")[2].partition("/")
+    return bucket, key
+
+
+def _for_each(copy_one: Callable[[Path], None], paths: Sequence[Path]) -> None:
+    if len(paths) == 1:
+        copy_one(paths[0])
+        return
+    with ThreadPoolExecutor(_AT_ONCE) as pool:
+        for _ in pool.map(copy_one, paths):
+            pass

@@ -1,0 +1,39 @@
+"""All the hosts that use a store, and the pools that they fill together."""
+
+from collections import Counter
+
+from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.pools import Pool, pools_of
+from airflow_provider_cuzk.resources.status import (
+    HostStatus,
+    read_statuses,
+    status_directory,
+    status_path,
+)
+from airflow_provider_cuzk.storage.directory import Store
+
+
+def hosts(store: Store) -> list[HostStatus]:
+    with store.view() as view:
+        view.pull_all(status_directory(view.root), ".json")
+        return sorted(read_statuses(view.root), key=lambda status: (status.name, status.id))
+
+
+def cluster_pools(statuses: list[HostStatus]) -> list[Pool]:
+    slots: Counter[str] = Counter()
+    for status in statuses:
+        if not status.has_gone:
+            slots.update(status.pool_slots)
+    return pools_of(slots)
+
+
+def forget(store: Store, name: str) -> HostStatus:
+    """By its name or its id. It is back as soon as it does any work."""
+    found = [status for status in hosts(store) if name in (status.name, status.id)]
+    if len(found) != 1:
+        raise BadInputError(
+            f"{len(found) or 'no'} hosts are called {name}",
+            "Give an id that `airflow-cuzk hosts` shows.",
+        )
+    store.remove(status_path(store.root, found[0].id))
+    return found[0]

@@ -1,0 +1,71 @@
+"""The store as a directory. It needs no copying, so it is also the interface of any store."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from airflow_provider_cuzk.jobs.store import JobFiles
+
+
+class Store:
+    """Steps work on the files under `root`. They pull what they read, and push what they make."""
+
+    is_working_copy = False
+
+    def __init__(self, root: Path) -> None:
+        self.root = root
+
+    def job(self, reference: str) -> JobFiles:
+        return JobFiles.in_store(self.root, reference)
+
+    def planned(self, reference: str) -> JobFiles:
+        """The job, with its plan at hand."""
+        return self.job(reference)
+
+    def finished(self, reference: str) -> JobFiles:
+        """The job, with its proof and result at hand if it has them."""
+        files = self.job(reference)
+        self.pull(files.proof, files.result)
+        return files
+
+    def uri(self, path: Path) -> str:
+        return path.as_uri()
+
+    def location(self, path: Path) -> str:
+        """For people, and for a run's `input`."""
+        return str(path)
+
+    def pull(self, *paths: Path) -> None:
+        """Brings each file, unless there is none or ours is as new."""
+
+    def pull_all(self, directory: Path, *endings: str) -> None:
+        """Pulls all below `directory` whose names end so."""
+
+    def push(self, *paths: Path) -> None:
+        """Lets other hosts have each file, unless there is none or theirs is as new."""
+
+    def hand_over(self, path: Path) -> None:
+        """Pushes a file that this host has no further use for."""
+
+    def post(self, path: Path) -> None:
+        """Pushes a note for the Proving page, or its absence. It is quick, and never fails."""
+
+    def remove(self, path: Path) -> None:
+        path.unlink(missing_ok=True)
+
+    def note_activity(self, job: JobFiles) -> None:
+        job.activity.touch()
+
+    def expire(self, seconds: float) -> list[int]:
+        """Removes what is rebuildable, older than that and not under `root`. Returns the sizes."""
+        return []
+
+    @contextmanager
+    def view(self, *, hasty: bool = False) -> Iterator["Store"]:
+        """The store as other hosts see it, without anything that this host has kept."""
+        yield self
+
+    @contextmanager
+    def input(self, location: str | Path) -> Iterator[str | Path]:
+        """A user's input, where this process can read it."""
+        yield location

@@ -1,0 +1,167 @@
+"""The few calls that we make to an S3-compatible server, and what its failures mean."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, BinaryIO
+
+from airflow_provider_cuzk.errors import ConfigurationError, StoreError
+from airflow_provider_cuzk.units import MiB
+
+if TYPE_CHECKING:
+    from botocore.response import StreamingBody
+    from mypy_boto3_s3 import S3Client
+
+_WRITTEN = "cuzk-written-ns"
+"""In an object's metadata. The server's own time is that of the upload, in whole seconds."""
+
+_ABSENT = ("404", "NoSuchKey", "NotFound")
+_PASSING = ("RequestTimeout", "BadDigest", "IncompleteBody", "XAmzContentSHA256Mismatch")
+
+
+@dataclass(frozen=True)
+class Access:
+    connection: str
+    key: str
+    secret: str = field(repr=False)
+    token: str | None = field(default=None, repr=False)
+    endpoint: str | None = None
+    region: str = "us-east-1"
+    verify: bool | str = True
+
+
+@dataclass(frozen=True)
+class Listed:
+    key: str
+    bytes: int
+    uploaded_at: float
+
+
+@dataclass(frozen=True)
+class Download:
+    bytes: int
+    written_ns: int
+    body: "StreamingBody"
+
+    def copy_to(self, file: BinaryIO) -> None:
+        for piece in self.body.iter_chunks(MiB):
+            file.write(piece)
+
+
+class Server:
+    """Contacts nothing until it is used. A `hasty` one gives up within seconds."""
+
+    def __init__(self, access: Callable[[], Access], *, hasty: bool = False) -> None:
+        self._access, self._hasty = access, hasty
+        self._lock = threading.Lock()
+        self._client: S3Client | None = None
+
+    def written_ns(self, bucket: str, key: str) -> int | None:
+        """None if there is no such object."""
+        with self._calling("read", bucket, key) as client:
+            try:
+                return _written_ns(client.head_object(Bucket=bucket, Key=key)["Metadata"])
+            except client.exceptions.ClientError as error:
+                if error.response["Error"]["Code"] not in _ABSENT:
+                    raise
+        return None
+
+    @contextmanager
+    def get(self, bucket: str, key: str) -> Iterator[Download | None]:
+        with self._calling("read", bucket, key) as client:
+            try:
+                reply = client.get_object(Bucket=bucket, Key=key)
+            except client.exceptions.ClientError as error:
+                if error.response["Error"]["Code"] not in _ABSENT:
+                    raise
+                reply = None
+            try:
+                yield reply and Download(
+                    reply["ContentLength"], _written_ns(reply["Metadata"]), reply["Body"]
+                )
+            finally:
+                if reply:
+                    reply["Body"].close()
+
+    def put(self, bucket: str, key: str, content: BinaryIO | bytes, written_ns: int) -> None:
+        """In one piece, so that a killed task leaves no parts. No witness reaches S3's 5 GiB."""
+        with self._calling("write", bucket, key) as client:
+            metadata = {_WRITTEN: str(written_ns)}
+            client.put_object(Bucket=bucket, Key=key, Body=content, Metadata=metadata)
+
+    def delete(self, bucket: str, key: str) -> None:
+        with self._calling("remove", bucket, key) as client:
+            client.delete_object(Bucket=bucket, Key=key)
+
+    def list(self, bucket: str, prefix: str) -> list[Listed]:
+        with self._calling("list", bucket, prefix) as client:
+            pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
+            return [
+                Listed(each["Key"], each["Size"], each["LastModified"].timestamp())
+                for page in pages
+                for each in page.get("Contents", ())
+            ]
+
+    @contextmanager
+    def _calling(self, verb: str, bucket: str, key: str) -> Iterator["S3Client"]:
+        with self._lock:
+            self._client = client = self._client or _connect(self._access(), self._hasty)
+        from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
+
+        what = f"{verb} s3://{bucket}/{key}"
+        check = f"Check `store`, and the Airflow connection {self._access().connection}."
+        try:
+            yield client
+        except ClientError as error:
+            details, reply = error.response["Error"], error.response["ResponseMetadata"]
+            cause = f"the server refused to {what}: {details.get('Message') or details['Code']}"
+            status = reply.get("HTTPStatusCode", 500)
+            if status >= 500 or status in (408, 429) or details["Code"] in _PASSING:
+                raise StoreError(cause) from None
+            raise ConfigurationError(cause, check) from None
+        except ParamValidationError:
+            raise ConfigurationError(f"s3://{bucket}/{key} is not the name of an object") from None
+        except BotoCoreError as error:
+            raise StoreError(f"could not {what}: {error}", check) from None
+
+
+def _written_ns(metadata: dict[str, str]) -> int:
+    """Zero for an object that someone else put there, which any file of ours then outdates."""
+    text = {name.lower(): value for name, value in metadata.items()}.get(_WRITTEN, "")
+    return int(text) if text.isdecimal() else 0
+
+
+def _connect(access: Access, hasty: bool) -> "S3Client":
+    try:
+        import boto3
+        from botocore.config import Config
+    except ImportError:
+        raise ConfigurationError(
+            "a store in a bucket needs boto3", "Run: pip install 'airflow-provider-cuzk[s3]'"
+        ) from None
+    if isinstance(access.verify, str) and not Path(access.verify).exists():
+        raise ConfigurationError(f"the connection {access.connection} names no {access.verify}")
+    config = Config(
+        connect_timeout=2 if hasty else 10,
+        read_timeout=5 if hasty else 60,
+        retries={"mode": "standard", "total_max_attempts": 1 if hasty else 5},
+        s3={"addressing_style": "path" if access.endpoint else "auto"},
+        # Many servers do not know Amazon's newer checksums. Our files have their own.
+        request_checksum_calculation="when_required",
+        response_checksum_validation="when_required",
+    )
+    try:
+        return boto3.Session().client(
+            "s3",
+            aws_access_key_id=access.key,
+            aws_secret_access_key=access.secret,
+            aws_session_token=access.token,
+            endpoint_url=access.endpoint,
+            region_name=access.region,
+            verify=access.verify,
+            config=config,
+        )
+    except ValueError as error:
+        raise ConfigurationError(f"the connection {access.connection}: {error}") from None

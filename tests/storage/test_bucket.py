@@ -1,0 +1,214 @@
+"""Hosts with homes of their own, and nothing in common but a bucket on a real server."""
+
+import json
+import os
+import time
+from types import SimpleNamespace
+
+import pytest
+
+from airflow_provider_cuzk.connections import open_store
+from airflow_provider_cuzk.demo.embedded import free_port
+from airflow_provider_cuzk.errors import (
+    BadInputError,
+    ConfigurationError,
+    PermanentError,
+    StoreError,
+)
+from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
+from airflow_provider_cuzk.launch.base import remove_all
+from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.launch.tidying import tidy
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage import census
+from airflow_provider_cuzk.submission import stage
+from tests.support import material
+
+
+@pytest.fixture
+def bucket(s3):
+    return s3.new_bucket()
+
+
+@pytest.fixture
+def host(s3, bucket, options, tmp_path, log):
+    """A function that gives the engine of a host."""
+    made = []
+
+    def make(name, connection=None, **changes):
+        own = {"home": tmp_path / name, "store": f"s3://{bucket}/our/proofs/"}
+        settings = Settings.of(**options | own | changes)
+        fields = {"login": "cuzk", "password": s3.secret, "host": s3.url, "port": None}
+        found = SimpleNamespace(**fields | {"extra_dejson": {}} | (connection or {}))
+        store = open_store(settings, lambda _: found)
+        made.append(Engine(settings, log.append, log.append, store=store))
+        return made[-1]
+
+    yield make
+    for engine in made:
+        remove_all(engine.host.launcher)
+
+
+def planned(engine, tmp_path, sectors=3):
+    return engine.plan(material.job_file(tmp_path, "window-post", sectors=sectors), {})
+
+
+def test_a_host_with_only_the_vk_feeds_one_that_proves(
+    either_launcher, host, s3, bucket, tmp_path, log
+):
+    keys = tmp_path / "keys"
+    keys.mkdir()
+    key = material.parameters("window-post").vk_path
+    (keys / key.name).write_bytes(key.read_bytes())
+    cpu, gpu = host("cpu", role="synthesis", parameter_cache=keys), host("gpu", role="proving")
+    plan = planned(host("planner"), tmp_path)
+    for index in range(plan.partitions):
+        cpu.synthesize(plan.job_id, index)
+    assert sum(key.endswith("/witness") for key in s3.keys(bucket)) == 2
+    for index in range(plan.partitions):
+        gpu.prove(plan.job_id, index)
+    result = host("assembler").assemble(plan.job_id)
+
+    key = f"our/proofs/jobs/{plan.job_id}/proof.bin"
+    proof = s3.client.get_object(Bucket=bucket, Key=key)["Body"].read()
+    assert result.proof_uri == f"s3://{bucket}/{key}"
+    assert stock.verify(plan.statement, proof, material.PARAMETERS)
+    assert len(result.reports) == 6
+    assert not any("again" in line for line in log)
+    assert not [*tmp_path.rglob("witness"), *(k for k in s3.keys(bucket) if "witness" in k)]
+    assert not cpu.settings.circuits.exists()
+
+
+def test_a_proof_is_reused_on_another_host_and_a_forced_one_replaces_it_there(host, tmp_path):
+    one, other = host("one"), host("other")
+    job = planned(one, tmp_path, 1).job_id
+    one.prove(job, 0)
+    assert other.prove(job, 0).reused
+    one.assemble(job)
+    first = one.store.finished(job).read_proof()
+    assert not other.prove(job, 0, redo_before=time.time()).reused
+    other.assemble(job)
+    assert first != one.store.finished(job).read_proof() == other.files(job).read_proof()
+
+
+def test_damaged_objects_are_made_again(host, s3, bucket, tmp_path, log):
+    one = host("one")
+    job = planned(one, tmp_path).job_id
+    one.synthesize(job, 0)
+    one.prove(job, 1)
+    for name in "0/witness", "0/vanilla", "1/proof.bin":
+        key = f"our/proofs/jobs/{job}/partition-{name}"
+        s3.client.put_object(Bucket=bucket, Key=key, Body=bytes(192))
+    host("other").prove(job, 0)
+    assert host("third").assemble(job).verified
+    for words in "Synthesizing again", "Restoring", "Proving again":
+        assert any(words in line for line in log)
+    assert host("fourth").prove(job, 1).reused
+
+
+def test_an_input_may_be_an_object(host, s3, bucket):
+    material.parameters("window-post")
+    engine, job = host("one"), material.job("window-post")
+    location = stage(host("laptop").store, job)["input"]
+    assert location.startswith(f"s3://{bucket}/our/proofs/submitted/")
+    assert engine.plan(location, {}).input_digest == job.digest
+
+    s3.client.put_object(Bucket=bucket, Key="a b/$(c) %2F.json", Body=b"nonsense")
+    with pytest.raises(BadInputError) as refusal:
+        engine.plan(f"s3://{bucket}/a b/$(c) %2F.json", {})
+    assert refusal.value.message.startswith(f"s3://{bucket}/a b/$(c) %2F.json: ")
+    for wrong, words in (f"s3://{bucket}/none", "there is no"), (f"s3://{bucket}", "no object"):
+        with pytest.raises(BadInputError, match=words):
+            engine.plan(wrong, {})
+    with pytest.raises(PermanentError, match=f"there is no s3://{bucket}/our/proofs/jobs/0"):
+        engine.prove("0" * 32, 0)
+    assert not list((engine.store.root / "inputs").iterdir())
+
+
+def test_wrong_settings_fail_for_good_and_an_outage_does_not(host, s3):
+    cases = {
+        "no keys": host("a", {"password": None}),
+        "refused to list": host("b", {"password": "not the secret"}),
+        "bucket does not exist": host("c", store="s3://no-such-bucket"),
+    }
+    for words, engine in cases.items():
+        with pytest.raises(ConfigurationError, match=words) as refusal:
+            census.hosts(engine.store)
+        assert "secret" not in refusal.value.message
+    away = host("d", {"host": f"http://127.0.0.1:{free_port()}"})
+    away.host.announce()
+    with pytest.raises(StoreError, match="could not list"), away.store.view(hasty=True) as view:
+        census.hosts(view)
+
+
+def test_tidying_keeps_all_that_cannot_be_rebuilt(host, s3, bucket, tmp_path):
+    one = host("one")
+    job = planned(one, tmp_path).job_id
+    one.prove(job, 0)
+    one.synthesize(job, 1)
+    stage(one.store, material.job("window-post"))
+    before = s3.keys(bucket)
+    assert (one.store.expire(3600), s3.keys(bucket)) == ([], before)
+    one.store.expire(-5)
+    gone = {key.split("/")[2 if "/jobs/" not in key else -1] for key in before - s3.keys(bucket)}
+    assert gone == {"active", "hosts", "submitted", "vanilla", "witness"}
+
+    directory = one.files(job).directory
+    os.utime(one.files(job).activity, (0, 0))
+    tidy(one.host, print)
+    assert {path.name for path in directory.glob("[!.]*.*")} == {"plan.json", "plan-report.json"}
+    os.utime(directory, (0, 0))
+    tidy(one.host, print)
+    assert not directory.exists()
+    assert one.assemble(job).verified
+
+
+def test_the_pools_are_the_sum_of_the_hosts(host):
+    def slots():
+        return [pool.slots for pool in census.cluster_pools(census.hosts(laptop.store))]
+
+    laptop, cpu = host("laptop", role="none"), host("cpu", role="synthesis")
+    gpus = host("a", role="proving", gpus="cpu0,cpu1"), host("b", role="proving")
+    same_home = host("b", role="proving")
+    for engine in laptop, cpu, *gpus, same_home:
+        engine.host.announce()
+    assert slots() == [cpu.host.pools[0].slots, 6, 8, 2]
+
+    (path,) = (gpus[0].store.root / "hosts").iterdir()
+    silent = json.loads(path.read_text()) | {"written_at": time.time() - 600}
+    for is_regular, pipelines in (False, 6), (True, 2):
+        path.write_text(json.dumps(silent | {"is_regular": is_regular}))
+        gpus[0].store.post(path)
+        assert slots()[1] == pipelines
+    census.forget(laptop.store, silent["id"])
+    assert len(census.hosts(laptop.store)) == 2
+    with pytest.raises(BadInputError, match="2 hosts are called"):
+        census.forget(laptop.store, silent["name"])
+
+
+def test_the_inbox_receipts_follow_the_sweep_from_host_to_host(host):
+    receipt = Receipt(name_hex=b"c1".hex(), stamp="1", changed_at=0, state="proved")
+    one, other = host("one").store, host("other").store
+    for store, before, action in (one, [], "put"), (other, [receipt], "remove"), (one, [], "put"):
+        with store.view() as view:
+            receipts = Receipts(view, view.root / "inbox")
+            assert list(receipts) == before
+            getattr(receipts, action)(receipt)
+
+
+def test_the_command_takes_the_connection_from_airflow(options, cuzk, s3, bucket, tmp_path):
+    options["store"] = f"s3://{bucket}"
+    cuzk.extra_environment["AIRFLOW_CONN_CUZK_STORE"] = s3.connection()
+    result = cuzk.json("prove", material.job_file(tmp_path, "window-post"), "--out", "proof")
+    stored = s3.client.get_object(Bucket=bucket, Key=f"jobs/{result['job_id']}/proof.bin")
+    assert stored["Body"].read() == (tmp_path / "proof").read_bytes()
+    options["store_conn_id"] = "other"
+    assert "AIRFLOW_CONN_OTHER" in cuzk("hosts", status=1).stderr
+
+
+@pytest.mark.parametrize("url", ["s3://", "s3://key:hush@bucket", "s3://b//p", "s3://b?key=hush"])
+def test_a_wrong_url_is_refused_and_not_repeated(url):
+    with pytest.raises(ConfigurationError, match=r"\[cuzk\] store") as refusal:
+        Settings.of(store=url)
+    assert "hush" not in str(refusal.value)

@@ -1,0 +1,87 @@
+"""A broker and an S3 server of the tests' own, on loopback."""
+
+import json
+import os
+import secrets
+import shutil
+import socket
+import subprocess
+from contextlib import contextmanager, suppress
+
+import boto3
+import httpx
+import pytest
+
+from airflow_provider_cuzk.demo.embedded import free_port
+from tests.support import material
+from tests.support.waiting import until
+
+
+def program(name):
+    found = shutil.which(name) or shutil.which(name, path=material.CACHE / "tools" / "bin")
+    if not found:
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"{name} is not installed")
+    return found
+
+
+@contextmanager
+def _serving(command, port, directory, environment=None):
+    def listens():
+        assert process.poll() is None, (directory / "log").read_text()
+        with suppress(OSError), socket.create_connection(("127.0.0.1", port)):
+            return True
+
+    with (directory / "log").open("wb") as log:
+        process = subprocess.Popen(command, cwd=directory, env=environment, stdout=log, stderr=log)
+    try:
+        until(listens)
+        yield process
+    finally:
+        process.kill()
+        process.wait()
+
+
+@contextmanager
+def broker(directory):
+    """Yields its URL."""
+    port, password = free_port(), secrets.token_hex(12)
+    (directory / "conf").write_text(f'bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave ""')
+    with _serving([program("redis-server"), "conf"], port, directory):
+        yield f"redis://:{password}@127.0.0.1:{port}/0"
+
+
+class S3:
+    def __init__(self, port, secret):
+        self.url, self.secret = f"http://127.0.0.1:{port}", secret
+        self.client = boto3.client(
+            "s3",
+            endpoint_url=self.url,
+            aws_access_key_id="cuzk",
+            aws_secret_access_key=secret,
+            region_name="us-east-1",
+        )
+
+    def connection(self, **changes):
+        """As Airflow reads one from a variable."""
+        fields = {"conn_type": "aws", "login": "cuzk", "password": self.secret}
+        return json.dumps(fields | {"extra": {"endpoint_url": self.url}} | changes)
+
+    def new_bucket(self):
+        name = f"proofs-{secrets.token_hex(4)}"
+        self.client.create_bucket(Bucket=name)
+        return name
+
+    def keys(self, bucket):
+        return {e["Key"] for e in self.client.list_objects_v2(Bucket=bucket).get("Contents", ())}
+
+
+@contextmanager
+def s3(directory):
+    port, secret = free_port(), secrets.token_hex(16)
+    options = {"ROOT_USER": "cuzk", "ROOT_PASSWORD": secret, "BROWSER": "off", "UPDATE": "off"}
+    environment = {"HOME": str(directory)} | {f"MINIO_{k}": v for k, v in options.items()}
+    command = [program("minio"), "server", "--quiet", f"--address=127.0.0.1:{port}", "data"]
+    with _serving(command, port, directory, environment):
+        server = S3(port, secret)
+        until(lambda: httpx.get(f"{server.url}/minio/health/cluster", trust_env=False).is_success)
+        yield server
