@@ -7,9 +7,14 @@ CARGO_FLAGS := --manifest-path native/Cargo.toml
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: build demo test test-slow soak lint format lock proto
+.PHONY: build dist demo test test-slow test-install soak lint format lock proto
 
 build: $(EXTENSION)
+
+# The wheel runs on any Linux whose C library is as new as its name says.
+dist: .venv/installed
+	$(BIN)/maturin build --out dist
+	$(BIN)/maturin sdist --out dist
 
 # make demo ARGS=--keep-ui
 demo: build
@@ -21,6 +26,10 @@ test: build
 
 test-slow: build
 	$(BIN)/pytest -m slow $(ARGS)
+
+# Of the last commit. Needs python3.11, python3.12 and python3.13 on the path.
+test-install: build
+	$(BIN)/pytest -m install $(ARGS)
 
 # Needs PostgreSQL's server programs. SOAK_RUNS and SOAK_SEED change the defaults.
 soak: build

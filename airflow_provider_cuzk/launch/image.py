@@ -15,6 +15,7 @@ from docker import DockerClient
 from docker.errors import ImageNotFound
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
+from packaging.version import Version
 
 from airflow_provider_cuzk import __version__, _native
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
@@ -195,7 +196,13 @@ def _python_version(client: DockerClient, base: str) -> str:
 def _download_wheels(requirements: list[str], python_version: str, directory: Path) -> None:
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
     command += ["--python-version", python_version, "--dest", str(directory)]
-    done = subprocess.run([*command, "pip", *requirements], capture_output=True, check=False)
-    if done.returncode != 0:
-        detail = done.stderr.decode(errors="replace").strip()[-1000:]
-        raise LaunchError(f"pip could not download wheels for Python {python_version}:\n{detail}")
+    tries = [requirements]
+    if Version(python_version).release[:2] < sys.version_info[:2]:
+        # What is installed here may have dropped the base's older Python.
+        tries.append([each.replace("==", "<=") for each in requirements])
+    for wanted in tries:
+        done = subprocess.run([*command, "pip", *wanted], capture_output=True, check=False)
+        if done.returncode == 0:
+            return
+    detail = done.stderr.decode(errors="replace").strip()[-1000:]
+    raise LaunchError(f"pip could not download wheels for Python {python_version}:\n{detail}")
