@@ -1,7 +1,7 @@
 """The Rust extension. Scalars are 32 little-endian bytes, or rows of four uint64 limbs.
 
-Every call releases the GIL. A buffer of the wrong type or shape raises `ValueError` or
-`BufferError`; anything else that goes wrong, a panic included, raises `NativeError`.
+Every long call releases the GIL. A buffer of the wrong type or shape raises `ValueError` or
+`BufferError`; anything else that goes wrong in one, a panic included, raises `NativeError`.
 """
 
 from collections.abc import Callable, Mapping, Sequence

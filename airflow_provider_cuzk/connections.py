@@ -7,7 +7,7 @@ from typing import Any
 
 from airflow_provider_cuzk.errors import ConfigurationError, StoreError
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.storage.bucket import BucketStore
+from airflow_provider_cuzk.storage.bucket import BucketStore, Wait
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.storage.s3 import Access
 
@@ -24,11 +24,19 @@ def _outside_a_task(conn_id: str) -> Any:
         return Connection.get_connection_from_secrets(conn_id)
 
 
-def open_store(settings: Settings, find: Callable[[str], Any] = _outside_a_task) -> Store:
+def open_store(
+    settings: Settings,
+    find: Callable[[str], Any] = _outside_a_task,
+    *,
+    hasty: bool = False,
+    wait: Wait | None = None,
+) -> Store:
     """Contacts nothing, and imports Airflow only once a bucket is used."""
     if not settings.bucket:
         return Store(settings.store)
-    return BucketStore(settings.store, settings.bucket, lambda: _access(settings, find))
+    return BucketStore(
+        settings.store, settings.bucket, lambda: _access(settings, find), hasty=hasty, wait=wait
+    )
 
 
 def _access(settings: Settings, find: Callable[[str], Any]) -> Access:

@@ -53,6 +53,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         "parameters": lambda: _parameters(host),
         "store": lambda: _store(host),
         "pools": lambda: _pools(host),
+        "airflow": _airflow,
         "disk": lambda: _disk(host),
     }
     for name, check in checks.items():
@@ -204,6 +205,10 @@ def _pools(host: Host) -> Verdicts:
     if parallelism.isdecimal() and int(parallelism) < needed:
         detail = f"[core] parallelism is {parallelism}, so PoSt may wait for the executor"
         yield "warn", detail, f"Raise it to {needed} or more."
+    yield "ok", ", ".join(f"{name} {count}" for name, count in slots.items()), ""
+
+
+def _airflow() -> Verdicts:
     retries = airflow_lookup(os.environ)("workers", "execution_api_retries") or "5"
     if retries.isdecimal() and int(retries) < _LEAST_API_RETRIES:
         detail = "tasks would use up their tries while the API server is down for two minutes"
@@ -211,7 +216,8 @@ def _pools(host: Host) -> Verdicts:
             "Set [workers] execution_api_retries to 30, and execution_api_retry_wait_max to 10."
         )
         yield "warn", detail, remedy
-    yield "ok", ", ".join(f"{name} {count}" for name, count in slots.items()), ""
+    else:
+        yield "ok", "tasks wait out an API server that is down", ""
 
 
 def _disk(host: Host) -> Verdicts:

@@ -1,4 +1,7 @@
-"""Every failure we expect. Each says what went wrong, what to do, and whether a retry can help."""
+"""Every failure we expect. Each says what went wrong, what to do, and whether a retry can help.
+
+Only the classes in this file keep their type when they cross from a worker to its task.
+"""
 
 import errno
 from collections.abc import Mapping
@@ -76,7 +79,11 @@ class DiskFullError(CuzkError):
 
 
 class StoreError(CuzkError):
-    """The bucket cannot be reached just now."""
+    """The bucket cannot be used just now."""
+
+
+class StoreOutageError(StoreError):
+    """Its server does not answer, or has trouble of its own. That is worth waiting out."""
 
 
 class DamagedFileError(CuzkError):

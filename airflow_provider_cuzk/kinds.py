@@ -53,3 +53,11 @@ FLAG_HELP = {
     "comm_d_new": "The new unsealed commitment, as a CID, in hex or in base64.",
     "circuit_proofs": "For non-interactive PoRep: the circuit proofs, not their aggregate.",
 }
+
+
+JOB_OPTIONS = ("force", "deadline", "job_name", *FLAG_HELP)
+"""What goes with an `input`: as operator arguments, as Params, and in the inbox."""
+
+
+def option_name(field: str) -> str:
+    return "--" + field.replace("_", "-")

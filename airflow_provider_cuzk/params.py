@@ -5,8 +5,7 @@ from typing import Any
 from airflow.sdk import DAG, Param
 
 from airflow_provider_cuzk.deadlines import DEADLINE_HELP
-from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
-from airflow_provider_cuzk.operators.inputs import JOB_OPTIONS
+from airflow_provider_cuzk.kinds import FLAG_HELP, JOB_OPTIONS, Kind
 
 _FLAG_TYPES = {
     "miner": ["null", "string", "integer"],

@@ -29,6 +29,16 @@ class Queues:
             return self.post
         return {"synthesize": self.synthesis, "prove": self.prove}.get(step, self.general)
 
+    @property
+    def proving(self) -> set[str]:
+        """Those whose tasks need a device."""
+        return {self.of(kind, "prove") for kind in Kind}
+
+    @property
+    def has_one_for_proving(self) -> bool:
+        """If not, a worker cannot tell how many of the tasks that it takes will want a device."""
+        return bool(self.post) and self.prove not in (self.general, self.synthesis, self.post)
+
     def served(self, role: str, pools: list[Pool]) -> dict[str, int]:
         """The tasks that a host with these pools takes at once from each queue."""
         if role == "none":

@@ -6,14 +6,13 @@ from typing import Any
 from airflow.sdk import TaskGroup, XComArg, task_group
 
 from airflow_provider_cuzk.hooks.cuzk import airflow_queues
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.kinds import JOB_OPTIONS, Kind
 from airflow_provider_cuzk.operators import (
     AssembleProofOperator,
     PlanProofOperator,
     ProveOperator,
     SynthesizeOperator,
 )
-from airflow_provider_cuzk.operators.inputs import JOB_OPTIONS
 from airflow_provider_cuzk.pools import UNPOOLED_TASKS, base_weight, pool_for
 
 

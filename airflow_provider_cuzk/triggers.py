@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from typing import Any
 
 from airflow.triggers.base import BaseTrigger, TriggerEvent
@@ -11,10 +11,11 @@ from asgiref.sync import sync_to_async
 from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.hooks.cuzk import airflow_settings
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.task_api import run_state
 
 
-def withdraw(run: Run, warn: Callable[[str], None]) -> None:
+def withdraw(run: Run, warn: Log) -> None:
     """Tasks may start a run but not stop one, so this takes the login in the settings."""
     try:
         settings = airflow_settings()

@@ -63,7 +63,8 @@ services:
   database:
     image: ${DATABASE_IMAGE:?}
     restart: unless-stopped
-    command: [postgres]
+    # Each process of a worker keeps a connection, for its results.
+    command: [postgres, -c, max_connections=500]
     environment:
       POSTGRES_USER: airflow
       POSTGRES_PASSWORD: ${DATABASE_PASSWORD:?}

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from airflow_provider_cuzk.demo.embedded import free_port
+from airflow_provider_cuzk.embedded.airflow import free_port
 
 
 @pytest.mark.parametrize(

@@ -2,16 +2,16 @@
 
 import statistics
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 
 from airflow_provider_cuzk import submission
 from airflow_provider_cuzk.client import UNFINISHED, Run
-from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.proof_types import default_type
 from airflow_provider_cuzk.jobs.sample import sample_job
 from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.logs import Log
 
 _SECTORS = 6
 
@@ -30,9 +30,7 @@ class Contention:
         return statistics.median(self.behind) / allowed
 
 
-def measure(
-    airflow: EmbeddedAirflow, queued: int, rounds: int, log: Callable[[str], None]
-) -> Contention:
+def measure(airflow: EmbeddedAirflow, queued: int, rounds: int, log: Log) -> Contention:
     client, store = airflow.client, airflow.host.store
     porep, window = (default_type(kind, "2KiB") for kind in (Kind.POREP, Kind.WINDOW_POST))
 

@@ -8,7 +8,7 @@ import sqlalchemy
 
 from airflow_provider_cuzk import submission
 from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, Run
-from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import StepReport

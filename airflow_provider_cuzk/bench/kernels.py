@@ -18,6 +18,7 @@ from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import ProvingKey, VerifyingKey
 from airflow_provider_cuzk.groth16.prover import prove_with
 from airflow_provider_cuzk.groth16.timing import Timings
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.selftest import open_backend
 
 SMALLEST, LARGEST = 16, 27
@@ -33,14 +34,14 @@ Case = Callable[[Backend[Any], int, int], Timed]
 
 
 def run(
-    name: str, sizes: range, rounds: int, shape: str, say: Callable[[str], None]
+    name: str, sizes: range, rounds: int, shape: str, say: Log, cpu_kernels: str = "auto"
 ) -> dict[str, Any]:
     """Each case runs once cold, which uploads its bases, and then `rounds` times."""
     cases: list[tuple[str, int, Case]]
     cases = [(each.__name__[1:], size, each) for size in sizes for each in (_ntt, _msm_g1)]
     cases += [("msm_g2", sizes[-1] - 2, _msm_g2), (f"{shape} shape", sizes[-1], _partition(shape))]
     results = []
-    with open_backend(name) as (backend, device):
+    with open_backend(name, cpu_kernels) as (backend, device):
         say(f"Timing {device}")
         for label, log_size, case in cases:
             try:
@@ -141,4 +142,4 @@ def _key(circuit: Circuit) -> ProvingKey:
     counts = circuit.domain_size - 1, circuit.aux, population(circuit.a_used), 0
     h, private, a, b_g1 = map(first, counts)
     b_g2 = known.points(Group.G2, population(circuit.b_used))
-    return ProvingKey(Path("synthetic"), 0, vk, h, private, a, b_g1, b_g2)
+    return ProvingKey(Path("synthetic"), vk, h, private, a, b_g1, b_g2)

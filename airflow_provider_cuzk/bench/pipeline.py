@@ -1,7 +1,6 @@
 """Many proofs through one resident prover, with the memory of all processes at every stage."""
 
 import time
-from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from functools import partial
@@ -14,6 +13,7 @@ from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources import cgroups, residency
 from airflow_provider_cuzk.resources.budget import budget_for
 from airflow_provider_cuzk.resources.monitor import MemoryMonitor
@@ -45,7 +45,7 @@ def run(
     *,
     gpu_seconds: float | None,
     compare_old: bool,
-    log: Callable[[str], None],
+    log: Log,
 ) -> Pipeline:
     """`settings` name an empty home, so that the circuit is compiled first."""
     result, engine = Pipeline(), Engine(settings, lambda _: None, log)

@@ -7,7 +7,6 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
-from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -22,6 +21,7 @@ from airflow_provider_cuzk.filecoin.circuits import load_circuit
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import Result
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import SECTION, Settings, variable_name
 
 
@@ -40,7 +40,7 @@ class Comparison:
         return statistics.median(self.stock) / statistics.median(self.ours)
 
 
-def compare(settings: Settings, job: Job, rounds: int, log: Callable[[str], None]) -> Comparison:
+def compare(settings: Settings, job: Job, rounds: int, log: Log) -> Comparison:
     """Both start warm: the parameters are in the page cache, and our circuit is compiled."""
     proof_type = job.statement.proof_type
     parameters = ParameterSet(settings.parameter_cache, proof_type)

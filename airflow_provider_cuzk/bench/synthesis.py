@@ -30,7 +30,7 @@ def witness_of(job: Job, partition: int = 0) -> Iterator[tuple[Witness, int]]:
         yield read_witness(path, "bench"), path.stat().st_size
 
 
-def time_once(job: Job, circuit: Circuit | None) -> dict[str, float]:
+def time_once(job: Job, circuit: Circuit | None, cpu_kernels: str) -> dict[str, float]:
     """Of the first partition. Without a circuit, the witness alone."""
     timings, statement = Timings(), job.statement
     with ExitStack() as kept:
@@ -39,7 +39,7 @@ def time_once(job: Job, circuit: Circuit | None) -> dict[str, float]:
         if circuit:
             with timings.stage("rows"):
                 for matrix in circuit.a, circuit.b, circuit.c:
-                    CpuBackend().rows(matrix, witness, circuit.domain_size)
+                    CpuBackend(cpu_kernels).rows(matrix, witness, circuit.domain_size)
             with timings.stage("ordinary"):
                 statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, 0, len)
     return timings.seconds | {"witness_bytes": size, "witness_peak_bytes": monitor.peak}

@@ -8,7 +8,6 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.units import format_size
 
 _FREEING_SECONDS = 10
@@ -59,7 +58,8 @@ def preload(kind: Kind, size: str) -> None:
     from airflow_provider_cuzk.launch.engine import Engine
 
     proof_type = default_type(kind, size)
-    engine = Engine(Settings.from_environment(), common.say, common.warn)
+    host = common.this_host()
+    engine = Engine(host.settings, common.say, common.warn, store=host.store)
     try:
         with common.progress(f"Loading {proof_type}"):
             engine.preload(proof_type)

@@ -18,9 +18,8 @@ def worker(skip_serve_logs: bool) -> None:
     from airflow_provider_cuzk.cluster.worker import serve
     from airflow_provider_cuzk.queues import Queues
 
-    host = common.this_host()
-    queues = Queues.read(airflow_lookup(os.environ)).served(host.settings.role, host.pools)
-    serve(host, queues, common.log, serve_logs=not skip_serve_logs)
+    queues = Queues.read(airflow_lookup(os.environ))
+    serve(common.this_host(), queues, common.log, serve_logs=not skip_serve_logs)
 
 
 @click.group(invoke_without_command=True)

@@ -15,7 +15,7 @@ from rich.table import Table
 
 from airflow_provider_cuzk.deadlines import DEADLINE_HELP, parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.kinds import FLAG_HELP, Kind, option_name
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
@@ -44,8 +44,9 @@ deadline_option = click.option(
 def input_options(command: Command) -> Command:
     """The input file, and the flags for what it does not carry."""
     for name, text in reversed(FLAG_HELP.items()):
-        flag = "--" + name.replace("_", "-")
-        command = click.option(flag, is_flag=name == "circuit_proofs", help=text)(command)
+        command = click.option(option_name(name), is_flag=name == "circuit_proofs", help=text)(
+            command
+        )
     command = click.option("--kind", type=KINDS, help="The kind of proof.")(command)
     return click.argument("file")(command)
 

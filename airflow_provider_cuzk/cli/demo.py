@@ -15,7 +15,7 @@ from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
     from airflow_provider_cuzk.jobs.job import Job
 
 _WINDOW_POST_SECTORS = 5
@@ -32,7 +32,7 @@ _WINDOW_POST_SECTORS = 5
 @click.option("--port", type=click.IntRange(1, 65535), help="Airflow's port. Default: a free one.")
 def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
     """Prove a fresh sample of each kind through an embedded Airflow."""
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
 
     own = Settings.from_environment()
     directory = directory or own.home / "demo"

@@ -36,7 +36,7 @@ def budget(as_json: bool) -> None:
         for entry in (*state.granted, *state.waiting)
     ]
     facts = figures | {
-        "idle_provers_bytes": host.static_bytes,
+        "idle_provers_bytes": host.idle_provers_bytes,
         "cached_bytes": state.cached_bytes,
         "reserved_bytes": reserved,
         "threads": usable_threads(),
@@ -44,7 +44,7 @@ def budget(as_json: bool) -> None:
     }
     lines = [
         f"Budget: {host.budget}",
-        f"Of it: {format_size(host.static_bytes)} for idle provers, "
+        f"Of it: {format_size(host.idle_provers_bytes)} for idle provers, "
         f"{format_size(state.cached_bytes)} cached, "
         f"{format_size(reserved)} reserved",
         f"Threads: {usable_threads()}",

@@ -34,7 +34,7 @@ def ensure_image(
 
 @image.command()
 @click.option("--base", help="An image with Python 3.11 or later, in place of the default.")
-@click.option("--all-in-one", is_flag=True, help="Airflow and all, for hosts without Docker.")
+@click.option("--all-in-one", is_flag=True, help="With Airflow: for Compose, or on its own.")
 @click.option("--tag", help=f"Default: the `image` setting, or {ALL_IN_ONE} with --all-in-one.")
 @click.option(
     "--cuda",

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airflow_provider_cuzk.cli import common, official
+from airflow_provider_cuzk.cli import common, params_fetch
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
@@ -20,8 +20,8 @@ def params() -> None:
     """The parameter files in parameter_cache."""
 
 
-params.add_command(official.fetch)
-params.add_command(official.verify)
+params.add_command(params_fetch.fetch)
+params.add_command(params_fetch.verify)
 
 
 def ensure_parameters(settings: Settings, proof_type: "ProofType") -> "ParameterSet":

@@ -56,7 +56,12 @@ def selftest(
         raise click.UsageError("--kernels-only proves no sample, so it takes no KIND or --size.")
     settings = Settings.from_environment()
     parameters = None if kernels_only else _choose(settings, kind, size)
-    report = run(backend or usual_backend(), log_size or DEFAULT_LOG_SIZE, common.say)
+    report = run(
+        backend or usual_backend(),
+        log_size or DEFAULT_LOG_SIZE,
+        common.say,
+        Settings.from_environment().cpu_kernels,
+    )
     lines, report["sample"] = [verdict(report)], None
     if parameters and report["passed"]:
         if backend:

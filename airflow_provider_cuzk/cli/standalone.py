@@ -17,7 +17,7 @@ from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_
 from airflow_provider_cuzk.units import MiB, format_size
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
 
 _AIRFLOW_BYTES = 1280 * MiB
 _TASK_BYTES = 96 * MiB
@@ -33,7 +33,7 @@ _TASK_BYTES = 96 * MiB
 @click.option("--database", envvar="CUZK_DATABASE", help="A PostgreSQL URL, in place of SQLite.")
 def standalone(port: int, dags_folder: Path | None, database: str | None) -> None:
     """Run Airflow with the proof DAGs on loopback, in `airflow` under `home`, until stopped."""
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
     from airflow_provider_cuzk.resources.budget import margin_for
     from airflow_provider_cuzk.resources.cgroups import effective_memory
 
@@ -51,9 +51,9 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
         # Airflow lives under the same limit as the work.
         tasks, limit = executor_slots(sum(pool.slots for pool in host.pools)), effective_memory()
         margin = margin_for(limit.bytes) + _AIRFLOW_BYTES + tasks * _TASK_BYTES
-        if margin + host.static_bytes >= limit.bytes:
+        if margin + host.idle_provers_bytes >= limit.bytes:
             raise ConfigurationError(
-                f"Airflow and idle provers need {format_size(margin + host.static_bytes)}, "
+                f"Airflow and idle provers need {format_size(margin + host.idle_provers_bytes)}, "
                 f"and {limit.source} allows {format_size(limit.bytes)}",
                 "Raise the limit, or do without Airflow: `airflow-cuzk prove`.",
             )

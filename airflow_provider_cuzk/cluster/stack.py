@@ -19,6 +19,7 @@ from airflow_provider_cuzk.airflow_config import (
     write_config,
     write_passwords,
 )
+from airflow_provider_cuzk.connections import variable_of
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.launch.base import short_digest
@@ -53,12 +54,14 @@ class Stack:
 
     def configure(self, options: Mapping[str, str], own: Settings, port: int) -> None:
         """With this host's settings. From then on `airflow.cfg` is the user's, but for the port."""
-        self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.directory.chmod(0o700)
         url, config = f"http://127.0.0.1:{port}", self.airflow_home / "airflow.cfg"
         if config.exists():
             ours = r"^((?:api|base)_url = )http://127\.0\.0\.1:\d+$"
             publish(config, re.sub(ours, rf"\g<1>{url}", config.read_text(), flags=re.MULTILINE))
             return
+        _require_parameters(own, "")
         (self.airflow_home / "dags").mkdir(parents=True, exist_ok=True)
         password = secrets.token_urlsafe(16)
         write_passwords(self.airflow_home, password)
@@ -81,13 +84,10 @@ class Stack:
 
     def write(self, changes: Mapping[str, object], *, with_gpus: bool) -> None:
         settings, engine = self.settings, _engine_socket()
-        if not settings.parameter_cache.is_dir():
-            raise ConfigurationError(
-                f"there is no directory {settings.parameter_cache}",
-                "Set parameter_cache, or run `airflow-cuzk params fetch --size SIZE`.",
-            )
+        _require_parameters(settings, f" in {self.airflow_home / 'airflow.cfg'}")
         publish(self.directory / _SOURCE.name, _SOURCE.read_bytes())
-        publish(self.directory / "compose.host.yaml", _for_this_host(settings, with_gpus))
+        own = _for_this_host(settings, self._connection(settings), with_gpus)
+        publish(self.directory / "compose.host.yaml", own)
         present = self.directory.glob("compose.override.y*ml")
         facts = {
             "COMPOSE_PROJECT_NAME": f"cuzk-{short_digest(self.home)}",
@@ -122,6 +122,17 @@ class Stack:
         if done.returncode != 0:
             raise CuzkError(f"`{' '.join(command)}` failed", self.where_to_look)
 
+    def _connection(self, settings: Settings) -> dict[str, str]:
+        """A new database has none, and no pool is made until the worker has reached the bucket."""
+        name, kept = variable_of(settings.store_conn_id), self.directory / "store-connection"
+        if not settings.bucket:
+            return {}
+        if given := os.environ.get(name):
+            publish(kept, given)
+        if not kept.exists():
+            raise ConfigurationError(f"the stack has no keys for {settings.bucket}", f"Set {name}.")
+        return {name: kept.read_text()}
+
     @property
     def where_to_look(self) -> str:
         return f"See `{' '.join(compose_command())} logs`, in {self.directory}."
@@ -134,6 +145,14 @@ def compose_command() -> list[str]:
             if probe.returncode == 0:
                 return command
     raise ConfigurationError("Docker Compose is not installed", "Install 1.29 or later.")
+
+
+def _require_parameters(settings: Settings, place: str) -> None:
+    if not settings.parameter_cache.is_dir():
+        raise ConfigurationError(
+            f"there is no directory {settings.parameter_cache}",
+            f"Set parameter_cache{place}, or run `airflow-cuzk params fetch --size SIZE`.",
+        )
 
 
 def _engine_socket() -> Path:
@@ -149,10 +168,9 @@ def _fresh_secrets() -> dict[str, str]:
     return {name: secrets.token_hex(32) for name in names} | {"FERNET_KEY": fernet}
 
 
-def _for_this_host(settings: Settings, with_gpus: bool) -> str:
+def _for_this_host(settings: Settings, environment: dict[str, str], with_gpus: bool) -> str:
     """What variables cannot say: the GPUs, and directories outside `home`. JSON is YAML too."""
-    outbox = settings.inbox and (settings.outbox or settings.inbox.with_name("outbox"))
-    directories = [path for path in (settings.store, settings.inbox, outbox) if path]
+    directories = [path for path in (settings.store, settings.inbox, settings.outbox) if path]
     for directory in directories:
         directory.mkdir(parents=True, exist_ok=True)
     volumes = [
@@ -161,7 +179,7 @@ def _for_this_host(settings: Settings, with_gpus: bool) -> str:
         if not path.is_relative_to(settings.home)
     ]
     services: dict[str, dict[str, object]] = {
-        name: {"volumes": volumes} for name in (*_PROVING, *_OTHERS)
+        name: {"volumes": volumes, "environment": environment} for name in (*_PROVING, *_OTHERS)
     }
     # To list and watch them. Only the provers compute.
     gpus = {"driver": "nvidia", "count": "all", "capabilities": ["gpu", "utility"]}

@@ -1,6 +1,6 @@
 """Filecoin's circuits: compiled once into a cache, and given a witness for each partition."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,15 +13,14 @@ from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.files import discard_unpublished
 from airflow_provider_cuzk.groth16.circuit import Circuit, read_circuit, write_circuit
 from airflow_provider_cuzk.groth16.witness import write_witness
+from airflow_provider_cuzk.logs import Log
 
 
 def circuit_path(proof_type: ProofType, directory: Path) -> Path:
     return directory / f"{proof_type.parameter_name}.pce"
 
 
-def load_circuit(
-    proof_type: ProofType, directory: Path, log: Callable[[str], None] = lambda _: None
-) -> Circuit:
+def load_circuit(proof_type: ProofType, directory: Path, log: Log = lambda _: None) -> Circuit:
     """Compiles the circuit if no whole copy is cached; once, however many ask together."""
     path = circuit_path(proof_type, directory)
     with suppress(DamagedFileError):

@@ -3,7 +3,6 @@
 import os
 import re
 import time
-from collections.abc import Callable
 from dataclasses import dataclass
 from http import HTTPStatus
 from itertools import chain
@@ -14,6 +13,7 @@ import httpx
 from airflow_provider_cuzk.errors import CuzkError, DiskFullError
 from airflow_provider_cuzk.filecoin.digests import Progress, short_name
 from airflow_provider_cuzk.files import require_room
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.units import KiB, MiB, format_size
 
 _CHUNK = 64 * KiB
@@ -55,7 +55,7 @@ def size_of(path: Path) -> int:
 class Downloader:
     retries: int
     """How often in a row to ask again after a try that brought nothing new."""
-    say: Callable[[str], None]
+    say: Log
     progress: Progress
 
     def complete(self, url: httpx.URL, path: Path, about_bytes: int) -> None:

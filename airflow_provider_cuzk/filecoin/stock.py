@@ -45,7 +45,7 @@ def prove(statement: Statement, vanilla: Sequence[bytes], parameter_cache: Path)
 
 
 def generate_parameters(proof_type: ProofType, directory: Path) -> None:
-    """Development parameters from bellperson, for PoSt only: PoRep's take twenty minutes."""
+    """For tests: bellperson's own. Of PoSt only, since PoRep's take twenty minutes."""
     isolated.call(proof_type.scheme_arguments, "stock_generate", parameter_cache=directory)
 
 

@@ -18,7 +18,7 @@ from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import now
 from airflow_provider_cuzk.jobs.store import JobFiles, job_id
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 
@@ -40,7 +40,7 @@ class Desk:
     ) -> None:
         self.settings, self.queue_limit = settings, queue_limit
         # Requests and the express path keep to this host's files, so PoSt needs no bucket.
-        self._own, self._store = Store(settings.store), open_store(settings)
+        self._own, self._store = Store(settings.store), open_store(settings, hasty=True)
         self.runs, self.express = Runs(settings, self._store), Express(settings, log, warn)
         self.endings: Counter[tuple[Kind, Ending | None]] = Counter()
         self.outage: CuzkError | None = None

@@ -14,7 +14,7 @@ from airflow_provider_cuzk.jobs.sample import sample_job
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.cancellation import Cancellation
 from airflow_provider_cuzk.launch.engine import Engine
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
 
 _TRIES = 3

@@ -15,7 +15,7 @@ from airflow_provider_cuzk.errors import printable
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.records import now
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 
 Ending = Literal["completed", "failed", "cancelled"]
 

@@ -4,12 +4,12 @@ import threading
 from collections.abc import Callable
 from datetime import timedelta
 
-from airflow_provider_cuzk.errors import ConfigurationError, CuzkError, explain
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError, StoreError, explain
 from airflow_provider_cuzk.gateway.desk import Desk
 from airflow_provider_cuzk.gateway.orders import Order
 from airflow_provider_cuzk.jobs.records import now
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 
 _STORE_SECONDS = 0.2
 _AIRFLOW_SECONDS = 2
@@ -105,7 +105,14 @@ class Rounds:
 
     def _close(self, order: Order) -> None:
         if order.run and (error := self._desk.runs.failure(order.run)):
-            if self._desk.fetch_proof(order.ticket.job_id):
+            try:
+                is_proved = self._desk.fetch_proof(order.ticket.job_id)
+            except CuzkError as trouble:  # The order stays open, for the next round.
+                self._warn(str(trouble))
+                if order.ticket.kind is Kind.WINDOW_POST:
+                    self._desk.hurry(order, trouble.message)
+                return
+            if is_proved:
                 order.end("completed")
             else:
                 order.end("failed", str(error))
@@ -116,7 +123,7 @@ class Rounds:
         for order in orders:
             try:
                 self._desk.runs.settle(order, self._desk.siblings(order))
-            except ConfigurationError as error:  # Such as one paused DAG.
+            except (ConfigurationError, StoreError) as error:  # Such as one paused DAG.
                 self._warn(f"A {order.ticket.kind} job is not recorded yet: {error}")
 
     def _forget_the_old(self) -> None:

@@ -70,7 +70,7 @@ class Runs:
 
     def settle(self, order: Order, siblings: Collection[Order]) -> None:
         """Records express work, in a run that finds its proof stored, and stops needless runs."""
-        if order.ticket.express:
+        if order.ticket.express and order.ticket.ending == "completed":
             self._share_work(order.ticket)
         if order.run is None and order.ticket.express:
             order.update(run_id=self.start(order.ticket, siblings))
@@ -85,8 +85,7 @@ class Runs:
 
     def _share_work(self, ticket: Ticket) -> None:
         files = self._store.job(ticket.job_id)
-        products = files.products(len(files.stored_partitions()))
-        self._store.push(*products)
+        self._store.push(*files.products(len(files.stored_partitions())))
 
     @contextmanager
     def _writing(self) -> Iterator[None]:

@@ -18,7 +18,7 @@ from airflow_provider_cuzk.gateway.desk import Desk
 from airflow_provider_cuzk.gateway.rounds import Rounds
 from airflow_provider_cuzk.gateway.service import Service
 from airflow_provider_cuzk.launch.host import Host
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
 
 _GRACE_SECONDS = 1

@@ -17,7 +17,7 @@ from airflow_provider_cuzk.gateway.requests import job_of
 from airflow_provider_cuzk.gateway.status import Status
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.host import Host
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 
 Fields = dict[str, Any]
 
@@ -47,6 +47,7 @@ class Service:
         self._status = Status(desk, host)
         self._readers = {kind: ThreadPoolExecutor(_READS_AT_ONCE) for kind in Kind}
         self._loader = ThreadPoolExecutor(1)
+        self._fetchers = ThreadPoolExecutor(_READS_AT_ONCE)
 
     def handler(self) -> grpc.GenericRpcHandler:
         methods = {
@@ -123,9 +124,13 @@ class Service:
             await asyncio.wrap_future(order.accepted)
             return order
         with suppress(BadInputError):
-            if await asyncio.to_thread(self._desk.fetch_proof, name):
+            if await self._fetch_proof(name):
                 return None
         raise UnknownJobError(f"there is no job {kept_form(name)!r}")
+
+    async def _fetch_proof(self, name: str) -> bool:
+        """Not in the loop's own threads, which a slow bucket must not take from WinningPoSt."""
+        return await asyncio.wrap_future(self._fetchers.submit(self._desk.fetch_proof, name))
 
     async def _outcome(self, order: Order | None, name: str, seconds: float | None) -> Fields:
         if order is None:
@@ -134,7 +139,7 @@ class Service:
             await asyncio.wait_for(asyncio.wrap_future(order.ended), seconds)
         if order.ticket.ending == "failed" and order.run:  # It may have been retried by hand.
             with suppress(CuzkError):
-                await asyncio.to_thread(self._desk.fetch_proof, order.ticket.job_id)
+                await self._fetch_proof(order.ticket.job_id)
         return await asyncio.to_thread(answer, self._desk.files(order.ticket.job_id), order.ticket)
 
 

@@ -36,7 +36,6 @@ class VerifyingKey:
 @dataclass(frozen=True)
 class ProvingKey:
     path: Path
-    file_bytes: int
     vk: VerifyingKey
     h: Points
     l: Points  # noqa: E741 - the name that bellperson and the literature use
@@ -109,4 +108,4 @@ def read_proving_key(path: Path) -> ProvingKey:
     reader = _Reader(path)
     vk = reader.verifying_key()
     h, private, a, b_g1 = (reader.vector(Group.G1) for _ in range(4))
-    return ProvingKey(path, reader.size, vk, h, private, a, b_g1, reader.vector(Group.G2))
+    return ProvingKey(path, vk, h, private, a, b_g1, reader.vector(Group.G2))

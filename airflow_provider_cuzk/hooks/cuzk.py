@@ -1,10 +1,12 @@
 """The hook through which tasks reach the prover."""
 
+import time
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from airflow.sdk import BaseHook, conf
 
+from airflow_provider_cuzk.errors import StoreOutageError
 from airflow_provider_cuzk.launch.cancellation import Cancellation
 from airflow_provider_cuzk.queues import Queues
 from airflow_provider_cuzk.settings import Settings
@@ -12,6 +14,9 @@ from airflow_provider_cuzk.settings import Settings
 if TYPE_CHECKING:
     from airflow_provider_cuzk.launch.engine import Engine
     from airflow_provider_cuzk.storage.directory import Store
+
+_OUTAGE_SECONDS = 300
+"""A restart of the bucket's server must not use up the tries of every task that runs."""
 
 
 def _configured(section: str, key: str) -> str | None:
@@ -48,7 +53,15 @@ class CuzkHook(BaseHook):
     def store(self) -> "Store":
         from airflow_provider_cuzk.connections import open_store
 
-        return open_store(self.settings, self.get_connection)
+        return open_store(self.settings, self.get_connection, wait=self._wait_for_the_bucket)
+
+    def _wait_for_the_bucket(self, error: StoreOutageError, seconds: float) -> None:
+        if seconds > _OUTAGE_SECONDS:
+            raise error
+        self.log.warning("Waiting for the bucket: %s", error.message)
+        for _ in range(50):
+            self.cancellation.check()
+            time.sleep(0.1)
 
     @cached_property
     def engine(self) -> "Engine":

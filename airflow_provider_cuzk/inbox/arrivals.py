@@ -13,12 +13,12 @@ from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.inputs import read_bytes, read_job
 from airflow_provider_cuzk.jobs.job import Job
-from airflow_provider_cuzk.kinds import FLAG_HELP
+from airflow_provider_cuzk.kinds import JOB_OPTIONS
 from airflow_provider_cuzk.units import KiB
 
 _FLAGS = ".flags"
 _UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", "~")
-_KEYS = ("kind", "force", "deadline", "job_name", *FLAG_HELP)
+_KEYS = ("kind", *JOB_OPTIONS)
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from airflow_provider_cuzk.errors import (
     BadInputError,
     ConfigurationError,
     CuzkError,
-    StoreError,
+    DamagedFileError,
     printable,
 )
 from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
@@ -36,8 +36,8 @@ class _Sweep:
             raise ConfigurationError("there is no inbox", "Set [cuzk] inbox to a directory.")
         if not settings.inbox.is_dir():
             raise ConfigurationError(f"the inbox {settings.inbox} is no directory", "Create it.")
-        outbox = settings.outbox or settings.inbox.with_name("outbox")
-        if outbox == settings.inbox:
+        outbox = settings.outbox
+        if outbox is None or outbox == settings.inbox:
             raise ConfigurationError(f"{outbox} is both inbox and outbox", "Set [cuzk] outbox.")
         self._store, self._state = store, store.root / "inbox"
         outbox.mkdir(parents=True, exist_ok=True)
@@ -114,18 +114,25 @@ class _Sweep:
         assert receipt.run
         try:
             job_id = self._api.result(receipt.run)["job_id"]
-            self._outbox.deliver(receipt.name, self._store.finished(job_id))
-        except StoreError:
-            raise
         except CuzkError as error:
-            if receipt.state == "failed":
-                return
-            self._outbox.refuse(receipt.name, error)
-            receipt.state, detail = "failed", str(error)
-        else:
-            receipt.state, detail = "proved", f"job {job_id}"
+            self._refuse(receipt, error)
+            return
+        files = self._store.finished(job_id)  # A bucket's trouble is no fault of the file's.
+        try:
+            self._outbox.deliver(receipt.name, files)
+        except DamagedFileError as error:
+            self._refuse(receipt, error)
+            return
+        receipt.state = "proved"
         self._receipts.put(receipt)
-        self._note(receipt.state, receipt.name, detail)
+        self._note(receipt.state, receipt.name, f"job {job_id}")
+
+    def _refuse(self, receipt: Receipt, error: CuzkError) -> None:
+        if receipt.state != "failed":
+            self._outbox.refuse(receipt.name, error)
+            receipt.state = "failed"
+            self._receipts.put(receipt)
+            self._note(receipt.state, receipt.name, str(error))
 
     def _note(self, what: str, name: str, detail: str) -> None:
         self._counts[what] += 1

@@ -5,18 +5,16 @@ from pathlib import Path
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.proof_types import ProofType, find_type
 from airflow_provider_cuzk.jobs.content import Content, Flags
-from airflow_provider_cuzk.jobs.job import PARSERS, Job, option_name
-from airflow_provider_cuzk.jobs.preview import guess_kind
+from airflow_provider_cuzk.jobs.job import PARSERS, Job
 from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES, input_path, read_bytes
 from airflow_provider_cuzk.jobs.recognition import recognise
 from airflow_provider_cuzk.jobs.values import quoted
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.kinds import Kind, option_name
 from airflow_provider_cuzk.units import format_size
 
 __all__ = [
     "MAX_INPUT_BYTES",
     "Flags",
-    "guess_kind",
     "input_path",
     "parse_job",
     "read_bytes",

@@ -12,7 +12,7 @@ from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.filecoin.statement import Statement, to_field
 from airflow_provider_cuzk.jobs import values
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.kinds import Kind, option_name
 
 FORMAT, VERSION = "airflow-cuzk-job", 1
 
@@ -34,10 +34,6 @@ _REQUIRED = {
 }
 _OPTIONAL = {Kind.SNAP_DEALS: ("miner", "sector")}
 """Not part of the proof; kept so that people can tell whose job it is."""
-
-
-def option_name(field: str) -> str:
-    return "--" + field.replace("_", "-")
 
 
 @dataclass(frozen=True)

@@ -12,7 +12,7 @@ from docker.errors import DockerException
 
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
 from airflow_provider_cuzk.launch.containers import engine_errors
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 
 _REPOSITORY = "airflow-cuzk-base"
 

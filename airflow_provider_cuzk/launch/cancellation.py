@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from airflow_provider_cuzk.errors import CancelledError, ExpiredError
+from airflow_provider_cuzk.logs import Log
 
 
 class Cancellation:
@@ -46,7 +47,7 @@ class Cancellation:
 class Caller:
     """Whoever asked for a step. `waiting` is told what it waits for, and `log` all else."""
 
-    log: Callable[[str], None]
+    log: Log
     waiting: Callable[[str], None]
     cancellation: Cancellation = field(default_factory=Cancellation)
 

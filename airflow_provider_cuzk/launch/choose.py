@@ -3,7 +3,7 @@
 from airflow_provider_cuzk.errors import CuzkError, MismatchError
 from airflow_provider_cuzk.launch.base import Launcher
 from airflow_provider_cuzk.launch.processes import ProcessLauncher
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
 
 

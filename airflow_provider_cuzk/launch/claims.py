@@ -14,14 +14,14 @@ from typing import BinaryIO
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.jobs.store import PartitionFiles
 from airflow_provider_cuzk.launch.cancellation import Caller
-from airflow_provider_cuzk.runner.partition import Step
+from airflow_provider_cuzk.runner.partition import PartitionStep
 
 _POLL_SECONDS = 0.05
 
 
 @contextmanager
 def leading(
-    files: PartitionFiles, step: Step, caller: Caller, stop: Callable[[], None]
+    files: PartitionFiles, step: PartitionStep, caller: Caller, stop: Callable[[], None]
 ) -> Iterator[None]:
     """After a cancel the block always raises that, never a success or the worker's death."""
     with _open(files, step, "wanted") as wanted, _open(files, step, "lead") as lead:
@@ -42,7 +42,7 @@ def leading(
 
 
 @contextmanager
-def unless_wanted(files: PartitionFiles, step: Step) -> Iterator[bool]:
+def unless_wanted(files: PartitionFiles, step: PartitionStep) -> Iterator[bool]:
     """Whether no task wants the step. If so, none can come to want it during the block."""
     with _open(files, step, "wanted") as wanted:
         yield _try(wanted, fcntl.LOCK_EX)
@@ -62,7 +62,7 @@ def _withdraw(wanted: BinaryIO, stop: Callable[[], None], caller: Caller) -> Non
         caller.log("The work is stopped")
 
 
-def _open(files: PartitionFiles, step: Step, role: str) -> BinaryIO:
+def _open(files: PartitionFiles, step: PartitionStep, role: str) -> BinaryIO:
     # For reading and writing: NFS wants the one for a shared lock, the other for an exclusive one.
     return (files.directory / f".{step}.{role}").open("a+b")
 

@@ -23,11 +23,11 @@ from airflow_provider_cuzk.launch.processes import ProcessLauncher
 from airflow_provider_cuzk.launch.proving import Proving
 from airflow_provider_cuzk.launch.resident import ResidentProver
 from airflow_provider_cuzk.launch.synthesis import Synthesis
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources.cgroups import usable_threads
 from airflow_provider_cuzk.resources.monitor import GrowthGauge
 from airflow_provider_cuzk.resources.needs import Need
 from airflow_provider_cuzk.runner import assembly, planning
-from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import PreloadRequest
 from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.settings import Settings
@@ -40,7 +40,7 @@ class Engine:
     What was made before the time `redo_before` is made again. A time and not a switch, so that
     the retry of a forced step takes what its earlier try finished.
 
-    `finish` makes a brief witness in this process if it would get no container, or if `hurried`.
+    `finish` makes a small witness in this process if it would get no container, or if `hurried`.
     """
 
     def __init__(

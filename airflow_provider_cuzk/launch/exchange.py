@@ -7,8 +7,8 @@ from contextlib import suppress
 from pydantic import BaseModel, ValidationError
 
 from airflow_provider_cuzk.errors import LaunchError
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.runner import protocol
-from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import Message
 from airflow_provider_cuzk.units import MiB
 

@@ -16,6 +16,7 @@ from airflow_provider_cuzk.launch.base import Launcher
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.choose import choose_launcher
 from airflow_provider_cuzk.locks import locked
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.pools import Pool, wanted_pools
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.budget import Budget, budget_for
@@ -26,7 +27,6 @@ from airflow_provider_cuzk.resources.needs import Fit, Need, fit
 from airflow_provider_cuzk.resources.roster import Roster
 from airflow_provider_cuzk.resources.shapes import MAINNET_POREP
 from airflow_provider_cuzk.resources.status import HostStatus, host_id, status_path
-from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
@@ -76,7 +76,7 @@ class Host:
         return vars(self).get("budget") or self._budget([])
 
     @property
-    def static_bytes(self) -> int:
+    def idle_provers_bytes(self) -> int:
         """Set aside for good, so that an idle prover can never be what work waits for."""
         return sum(estimates.idle_prover_bytes(each.backend) for each in self.devices.values())
 
@@ -106,12 +106,14 @@ class Host:
         # A host that only synthesizes cannot tell how far behind the provers are.
         usual_lookahead = self.slots if self.settings.proves else sys.maxsize
         rules = Rules(
-            capacity=budget.budget_bytes - self.static_bytes,
+            capacity=budget.budget_bytes - self.idle_provers_bytes,
             post_reserve=self.settings.post_reserve,
             eviction_min_idle=self.settings.eviction_min_idle,
             lookahead=self.settings.synthesis_lookahead or usual_lookahead,
         )
-        why = f"the budget is {budget}, and idle provers keep {format_size(self.static_bytes)}"
+        why = (
+            f"the budget is {budget}, and idle provers keep {format_size(self.idle_provers_bytes)}"
+        )
         if rules.post_reserve and not need.urgency:
             why += f"; post_reserve keeps {format_size(rules.post_reserve)}"
         return rules, fit(need, rules.ceiling(need.urgency), why)
@@ -163,7 +165,7 @@ class Host:
     def announce(self) -> None:
         """Tells the Proving page how things stand. No work fails for want of that."""
         with suppress(OSError, CuzkError):
-            self.write_status(self.store.post)
+            self.write_status(self.store.try_push)
 
     def write_status(self, send: Callable[[Path], None]) -> None:
         if self.settings.role == "none":
@@ -180,7 +182,7 @@ class Host:
                 written_at=time.time(),
                 budget_bytes=budget.budget_bytes,
                 budget=str(budget),
-                idle_provers_bytes=self.static_bytes,
+                idle_provers_bytes=self.idle_provers_bytes,
                 ledger=self.ledger.review(),
                 devices=[(each, self.roster.standing(each.name)) for each in devices],
                 role=settings.role,
@@ -190,7 +192,7 @@ class Host:
             path = status_path(self.store.root, status.id)
             path.parent.mkdir(parents=True, exist_ok=True)
             publish(path, status.model_dump_json(), durable=False)
-            send(path)
+        send(path)  # Outside the lock, or a slow bucket would hold up all work on this host.
 
     def _grant(self, entry: Entry, need: Need, fitted: Fit) -> Grant:
         device = self.devices.get(entry.device or "")

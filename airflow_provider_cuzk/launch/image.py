@@ -21,7 +21,7 @@ from airflow_provider_cuzk import __version__, _native
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
 from airflow_provider_cuzk.launch.base_image import obtain_base
 from airflow_provider_cuzk.launch.containers import VERSION_LABEL, connect_engine, engine_errors
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 
 CONTENT_LABEL = "airflow-cuzk.content"
 

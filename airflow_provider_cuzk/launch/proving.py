@@ -1,7 +1,7 @@
 """One partition's proof, from the outside: handed to a device's prover, or found there."""
 
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from airflow_provider_cuzk.errors import (
     CuzkError,
@@ -45,7 +45,8 @@ class Proving:
             report = self._rejoin(caller) or self._make(plan, caller, redo_before)
             store.push(*files.products)
             if store.is_working_copy:  # The prover has removed only this host's.
-                store.remove(files.witness)
+                with suppress(CuzkError):  # It expires in any case.
+                    store.remove(files.witness)
             return report
 
     def stop(self) -> None:

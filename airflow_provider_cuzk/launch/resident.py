@@ -16,10 +16,10 @@ from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.launch.trace import Trace
 from airflow_provider_cuzk.launch.vigil import LogRelay, PulseWatch, Vigil
 from airflow_provider_cuzk.locks import locked
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.devices import Device
 from airflow_provider_cuzk.runner import protocol
-from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import (
     AttachRequest,
     CancelRequest,

@@ -35,7 +35,7 @@ from airflow_provider_cuzk.runner.synthesis import synthesize
 
 _POLL_SECONDS = 0.1
 _INSPECT_SECONDS = 2
-_BRIEF_VARIABLES = 1 << 22
+_INLINE_VARIABLES = 1 << 22
 """The witness of so many takes less time than the start of a process."""
 
 
@@ -55,7 +55,7 @@ class Synthesis:
     def run(
         self, plan: Plan, caller: Caller, *, redo_before: float, ahead: bool, inline: bool = False
     ) -> StepReport:
-        """With `inline`, a brief synthesis is done in this process."""
+        """With `inline`, a small synthesis is done in this process."""
         store, files = self._host.store, self.files
         with leading(files, "synthesize", caller, self.stop):
             report = self._rejoin(caller) or self._make(plan, caller, redo_before, ahead, inline)
@@ -83,14 +83,14 @@ class Synthesis:
             return reused_report(files, "synthesize")
         self._require_share(plan, caller)
         shape = shape_of(plan.statement.proof_type)
-        is_brief = shape.variables <= _BRIEF_VARIABLES
+        is_small = shape.variables <= _INLINE_VARIABLES
         with (
             host.reserve(sizing.for_synthesis(plan, files, ahead=ahead), caller) as reservation,
             sizing.learning_from_kills(files, reservation),
         ):
             require_room(files.directory, shape.witness_bytes, "the witness")
             order = self._order(reservation, redo_before)
-            if inline and is_brief:
+            if inline and is_small:
                 report = synthesize(order, GrowthGauge(), None, caller.log, caller.check)
                 return_freed_memory()
                 return report

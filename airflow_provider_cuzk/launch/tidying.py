@@ -14,8 +14,8 @@ from airflow_provider_cuzk.launch.claims import unless_wanted
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.launch.resident import ResidentProver
 from airflow_provider_cuzk.launch.synthesis import Synthesis
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources.status import status_directory
-from airflow_provider_cuzk.runner.partition import Log
 
 _ABANDONED_SECONDS = 3600
 """A temporary file that has not been written to for so long has lost its writer."""
@@ -90,8 +90,8 @@ def _needless_files(host: Host) -> Iterator[Path]:
         yield from _older(directory, "*.json", max(settings.retention, _ABANDONED_SECONDS))
     for directory in submitted, hosts, settings.circuits, settings.home:
         yield from _older(directory, TEMPORARY_FILES, _ABANDONED_SECONDS)
-    yield from _older(settings.store, "inputs/*/*", _ABANDONED_SECONDS)
-    is_copy = host.store.is_working_copy
+    if is_copy := host.store.is_working_copy:
+        yield from _older(settings.store, "inputs/*/*", _ABANDONED_SECONDS)
     retention = min(settings.retention, _ABANDONED_SECONDS) if is_copy else settings.retention
     for marker in _older(settings.store, "jobs/*/.active", retention):
         yield from _intermediates(JobFiles(marker.parent), retention, is_copy)

@@ -6,7 +6,7 @@ from contextlib import suppress
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.records import StepReport, now
 from airflow_provider_cuzk.jobs.store import PartitionFiles
-from airflow_provider_cuzk.runner.partition import Step
+from airflow_provider_cuzk.runner.partition import PartitionStep
 from airflow_provider_cuzk.runner.pulse import Beat
 from airflow_provider_cuzk.storage.directory import Store
 
@@ -17,7 +17,9 @@ _WRITE_SECONDS = 3
 class Trace:
     """Its file stays if the block fails. After a success, the step's own report says more."""
 
-    def __init__(self, store: Store, files: PartitionFiles, step: Step, device: str) -> None:
+    def __init__(
+        self, store: Store, files: PartitionFiles, step: PartitionStep, device: str
+    ) -> None:
         self._store, self._path, self._written_at = store, files.trace(step), 0.0
         self._beat: Beat | None = None
         self._report = StepReport(
@@ -37,7 +39,7 @@ class Trace:
     def __exit__(self, error_type: object, *_: object) -> None:
         if error_type is None:
             self._path.unlink(missing_ok=True)
-            self._store.post(self._path)
+            self._store.try_push(self._path)
         elif self._report.series:
             self._write()
 
@@ -61,4 +63,4 @@ class Trace:
         self._written_at = self._report.seconds
         with suppress(OSError):
             publish(self._path, self._report.model_dump_json(), durable=False)
-            self._store.post(self._path)
+            self._store.try_push(self._path)

@@ -11,7 +11,7 @@ from pathlib import Path
 from airflow_provider_cuzk.errors import CuzkError, HungError, LaunchError, OutOfMemoryError
 from airflow_provider_cuzk.launch.base import Worker
 from airflow_provider_cuzk.launch.trace import Trace
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.runner.protocol import OUT_OF_MEMORY_STATUS
 from airflow_provider_cuzk.runner.pulse import last_beat
 from airflow_provider_cuzk.units import format_size

@@ -11,15 +11,12 @@ from airflow.sdk import Context
 from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError, printable
-from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.kinds import FLAG_HELP, JOB_OPTIONS, Kind
 from airflow_provider_cuzk.operators.base import CuzkOperator
 from airflow_provider_cuzk.operators.links import ProvingLink
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.jobs.records import Plan
-
-JOB_OPTIONS = ("force", "deadline", "job_name", *FLAG_HELP)
-"""The arguments that go with an `input`, which are the Params too."""
 
 _NAME_LENGTH = 200
 

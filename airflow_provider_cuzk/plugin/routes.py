@@ -41,7 +41,7 @@ def _may_see(user: Any, dag_id: str) -> bool:
 
 
 def _store() -> Iterator[Store]:
-    with open_store(airflow_settings()).view(hasty=True) as view:
+    with open_store(airflow_settings(), hasty=True).view() as view:
         yield view
 
 

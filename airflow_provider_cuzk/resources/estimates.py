@@ -93,6 +93,6 @@ def _msm_bytes(points: int, group: Group, threads: int) -> int:
         for width in range(2, 21)
         for count in [-(-255 // width)]
     )
-    shares = max(2 * windows, 24 * threads)
+    shares = max(2 * windows, 14 * threads)
     buckets = (windows << (bits - 1)) * (group + 4)
     return buckets + shares * 4096 * group + min(points, _MSM_CHUNK) * (group + 4 * windows + 16)

@@ -38,6 +38,10 @@ class HostStatus(BaseModel):
     def has_gone(self) -> bool:
         return self.is_regular and time.time() - self.written_at > SILENT_SECONDS
 
+    @property
+    def can_prove(self) -> bool:
+        return any(standing.status == "in use" for _, standing in self.devices)
+
 
 def read_host_id(home: Path) -> str | None:
     with suppress(FileNotFoundError):

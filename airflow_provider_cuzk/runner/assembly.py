@@ -8,8 +8,9 @@ from airflow_provider_cuzk.filecoin.verification import require_verifiable
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.records import Result
 from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources.monitor import GrowthGauge
-from airflow_provider_cuzk.runner.partition import Log, has_proof, planned_parameters
+from airflow_provider_cuzk.runner.partition import has_proof, planned_parameters
 from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.settings import Settings

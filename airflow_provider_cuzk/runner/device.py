@@ -13,7 +13,7 @@ from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
 from airflow_provider_cuzk.backends.cuda.gpu import Gpu
 from airflow_provider_cuzk.backends.cuda.layout import Layout
-from airflow_provider_cuzk.runner.partition import Log
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.runner.protocol import ProverOrder
 
 _START_SECONDS = 600

@@ -13,9 +13,9 @@ from airflow_provider_cuzk.files import stamp
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import ProvingKey
 from airflow_provider_cuzk.locks import locked
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources import residency
 from airflow_provider_cuzk.resources.ledger import Ledger
-from airflow_provider_cuzk.runner.partition import Log
 
 
 @dataclass(frozen=True)

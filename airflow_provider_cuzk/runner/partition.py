@@ -1,6 +1,5 @@
 """What the steps share about one partition: its key, its stored proof, its stored reports."""
 
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Literal
@@ -12,8 +11,7 @@ from airflow_provider_cuzk.groth16.witness import read_witness
 from airflow_provider_cuzk.jobs.records import Plan, StepReport, now
 from airflow_provider_cuzk.jobs.store import PartitionFiles
 
-Log = Callable[[str], None]
-Step = Literal["synthesize", "prove"]
+PartitionStep = Literal["synthesize", "prove"]
 
 
 def planned_parameters(plan: Plan, parameter_cache: Path) -> ParameterSet:
@@ -47,7 +45,7 @@ def has_witness(files: PartitionFiles, redo_before: float = 0) -> bool:
     return False
 
 
-def reused_report(files: PartitionFiles, step: Step) -> StepReport:
+def reused_report(files: PartitionFiles, step: PartitionStep) -> StepReport:
     """A lost report loses figures, never work."""
     report = files.read_report(step) or StepReport(
         step=step,

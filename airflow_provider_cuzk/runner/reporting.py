@@ -5,8 +5,8 @@ from typing import Literal
 
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.jobs.records import StepReport, now
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources.monitor import Gauge, MemoryMonitor, disk_bytes_read
-from airflow_provider_cuzk.runner.partition import Log
 from airflow_provider_cuzk.runner.protocol import Grant
 
 

@@ -8,8 +8,9 @@ from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.jobs.shares import read_share
 from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.locks import locked
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources.monitor import Gauge
-from airflow_provider_cuzk.runner.partition import Log, has_witness, reused_report
+from airflow_provider_cuzk.runner.partition import has_witness, reused_report
 from airflow_provider_cuzk.runner.protocol import SynthesisOrder
 from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.units import format_size

@@ -1,7 +1,7 @@
 """Checks every kernel of a back end, and one whole proof. CUDA's needs only numpy and CuPy."""
 
 import json
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
@@ -15,6 +15,7 @@ from airflow_provider_cuzk.groth16.keys import read_proving_key
 from airflow_provider_cuzk.groth16.prover import prove_with
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.witness import read_witness
+from airflow_provider_cuzk.logs import Log
 
 FIXTURE = Path(__file__).with_name("fixture")
 """A 2KiB WindowPoSt on development parameters, and a proof of it that Filecoin's verifier took."""
@@ -23,12 +24,12 @@ DEFAULT_LOG_SIZE = 16
 
 
 @contextmanager
-def open_backend(name: str) -> Iterator[tuple[Backend[Any], str]]:
+def open_backend(name: str, cpu_kernels: str) -> Iterator[tuple[Backend[Any], str]]:
     """The back end, and the name of its device."""
     if name == "cpu":
         from airflow_provider_cuzk.backends.cpu import CpuBackend  # It needs the extension.
 
-        yield CpuBackend(), "cpu"
+        yield CpuBackend(cpu_kernels), "cpu"
     else:
         gpu = Gpu()
         gpu.compile()
@@ -47,8 +48,8 @@ def _whole_proof(backend: Backend[Any]) -> bool:
     return bool(prove_fixture(backend, expected["u"], expected["v"]).hex() == expected["proof"])
 
 
-def run(name: str, log_size: int, say: Callable[[str], None]) -> dict[str, Any]:
-    with open_backend(name) as (backend, device):
+def run(name: str, log_size: int, say: Log, cpu_kernels: str = "auto") -> dict[str, Any]:
+    with open_backend(name, cpu_kernels) as (backend, device):
         say(f"Testing {device}")
         outcomes = {}
         for label, check in (*checks.all_checks(log_size), ("a whole WindowPoSt", _whole_proof)):

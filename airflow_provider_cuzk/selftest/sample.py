@@ -3,7 +3,6 @@
 import shutil
 import tempfile
 import time
-from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -14,11 +13,10 @@ from airflow_provider_cuzk.filecoin.parameters import ParameterSet, parameter_se
 from airflow_provider_cuzk.jobs.sample import sample_job
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.units import MiB
-
-Log = Callable[[str], None]
 
 
 def cheapest_set(directory: Path, kind: Kind | None, size: str | None) -> ParameterSet | None:

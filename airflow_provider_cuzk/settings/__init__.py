@@ -42,6 +42,7 @@ class Settings:
     store_conn_id: str
     role: str
     queue: str
+    """This and the next three are only checked here. `Queues` reads them by itself."""
     synthesis_queue: str
     prove_queue: str
     post_queue: str
@@ -102,6 +103,8 @@ class Settings:
         if isinstance(url := values["store"], str):
             name = hashlib.sha256(url.encode()).hexdigest()[:12]
             values |= {"bucket": url, "store": values["home"] / "bucket" / name}
+        if values["inbox"] and not values["outbox"]:
+            values["outbox"] = values["inbox"].parent / "outbox"
         return cls(**values, warnings=tuple(warnings))
 
     @classmethod

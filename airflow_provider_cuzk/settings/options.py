@@ -196,9 +196,9 @@ OPTIONS = {
         parse_duration, "7d", "How long a job's intermediates are kept after its last step."
     ),
     "api_url": Option(
-        str, "", "Airflow's address, for `submit`. Default: `[api] base_url`, else this host."
+        str, "", "Airflow's address, for its REST API. Default: `[api] base_url`, else this host."
     ),
-    "api_username": Option(str, "", "The Airflow user that `submit` logs in as."),
+    "api_username": Option(str, "", "The Airflow user that we log in as."),
     "api_password": Option(str, "", "That user's password.", sensitive=True),
     "api_token": Option(str, "", "A bearer token, in place of the login.", sensitive=True),
 }

@@ -12,10 +12,9 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
-from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError
+from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError, StoreOutageError
 from airflow_provider_cuzk.files import publishing, require_room
 from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES
 from airflow_provider_cuzk.jobs.store import PLAN_AGAIN, JobFiles, submitted_directory
@@ -31,17 +30,28 @@ _QUIET_SECONDS = 60
 
 _INTERMEDIATES = ("/witness", "/vanilla", ".trace")
 
+Wait = Callable[[StoreOutageError, float], None]
+"""Is told of an outage and its seconds so far. It returns for another try, or raises."""
+
 
 class BucketStore(Store):
     is_working_copy = True
 
-    def __init__(self, root: Path, url: str, access: Callable[[], Access]) -> None:
+    def __init__(
+        self,
+        root: Path,
+        url: str,
+        access: Callable[[], Access],
+        *,
+        hasty: bool = False,
+        wait: Wait | None = None,
+    ) -> None:
         super().__init__(root)
         self._bucket, prefix = _split(url)
         self._prefix = prefix and f"{prefix}/"
-        access = cache(access)
-        self._server, self._hasty = Server(access), Server(access, hasty=True)
-        self._quiet_until = 0.0
+        self._hasty = Server(access, hasty=True)
+        self._server = self._hasty if hasty else Server(access)
+        self._wait, self._quiet_until = wait, 0.0
 
     def planned(self, reference: str) -> JobFiles:
         files = self.job(reference)
@@ -57,7 +67,7 @@ class BucketStore(Store):
         return self.uri(path)
 
     def pull(self, *paths: Path) -> None:
-        _for_each(self._pull, paths)
+        self._persist(_for_each, self._pull, paths)
 
     def pull_all(self, directory: Path, *endings: str) -> None:
         names = (each.key.removeprefix(self._prefix) for each in self._list(directory))
@@ -66,13 +76,13 @@ class BucketStore(Store):
         self.pull(*(self.root / name for name in ours if name.endswith(endings)))
 
     def push(self, *paths: Path) -> None:
-        _for_each(self._push, paths)
+        self._persist(_for_each, self._push, paths)
 
     def hand_over(self, path: Path) -> None:
         self.push(path)
         path.unlink(missing_ok=True)
 
-    def post(self, path: Path) -> None:
+    def try_push(self, path: Path) -> None:
         if time.monotonic() < self._quiet_until:
             return
         try:
@@ -90,7 +100,8 @@ class BucketStore(Store):
     def note_activity(self, job: JobFiles) -> None:
         """Apart from the jobs, so that finding the idle ones takes no listing of all."""
         super().note_activity(job)
-        self._server.put(self._bucket, self._key(self.root / "active" / job.id), b"", 0)
+        marker = self._key(self.root / "active" / job.id)
+        self._persist(self._server.put, self._bucket, marker, b"", 0)
 
     def expire(self, seconds: float) -> list[int]:
         def old(directory: Path) -> list[Listed]:
@@ -106,11 +117,10 @@ class BucketStore(Store):
         return [each.bytes for each in needless if each.bytes]
 
     @contextmanager
-    def view(self, *, hasty: bool = False) -> Iterator[Store]:
+    def view(self) -> Iterator[Store]:
         with tempfile.TemporaryDirectory(prefix="cuzk-view-") as directory:
             fresh = copy.copy(self)
             fresh.root = Path(directory)
-            fresh._server = self._hasty if hasty else self._server
             yield fresh
 
     @contextmanager
@@ -126,16 +136,29 @@ class BucketStore(Store):
         with tempfile.TemporaryDirectory(dir=inputs) as directory:
             name = re.sub(r"[^\w.-]", "_", key.rpartition("/")[2], flags=re.ASCII)[-100:]
             path = Path(directory, name.lstrip(".") or "input")
-            with self._server.get(bucket, key) as found, path.open("wb") as file:
-                if not found:
-                    raise BadInputError(f"there is no {url}")
-                if found.bytes > MAX_INPUT_BYTES:
-                    raise BadInputError(f"{url} is larger than {format_size(MAX_INPUT_BYTES)}")
-                found.copy_to(file)
+            self._persist(self._download, url, path)
             try:
                 yield path
             except BadInputError as error:
                 raise BadInputError(error.message.replace(str(path), url), error.remedy) from None
+
+    def _persist(self, call: Callable[..., None], *arguments: object) -> None:
+        since = time.monotonic()
+        while True:
+            try:
+                return call(*arguments)
+            except StoreOutageError as error:
+                if not self._wait:
+                    raise
+                self._wait(error, time.monotonic() - since)
+
+    def _download(self, url: str, path: Path) -> None:
+        with self._server.get(*_split(url)) as found, path.open("wb") as file:
+            if not found:
+                raise BadInputError(f"there is no {url}")
+            if found.bytes > MAX_INPUT_BYTES:
+                raise BadInputError(f"{url} is larger than {format_size(MAX_INPUT_BYTES)}")
+            found.copy_to(file)
 
     def _key(self, path: Path) -> str:
         return f"{self._prefix}{path.relative_to(self.root)}"

@@ -3,7 +3,7 @@
 from collections import Counter
 
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.pools import Pool, pools_of
+from airflow_provider_cuzk.pools import SYNTHESIS, Pool, pools_of
 from airflow_provider_cuzk.resources.status import (
     HostStatus,
     read_statuses,
@@ -19,11 +19,22 @@ def hosts(store: Store) -> list[HostStatus]:
         return sorted(read_statuses(view.root), key=lambda status: (status.name, status.id))
 
 
+def at_work(statuses: list[HostStatus]) -> list[HostStatus]:
+    """Where `airflow-cuzk worker` is in use, a host without it has merely run some command."""
+    regular = [status for status in statuses if status.is_regular]
+    return [status for status in regular or statuses if not status.has_gone]
+
+
+def stands_back(status: HostStatus, statuses: list[HostStatus]) -> bool:
+    """With no device in use it leaves proving to the others. If none can, work waits as ever."""
+    return not status.can_prove and any(each.can_prove for each in at_work(statuses))
+
+
 def cluster_pools(statuses: list[HostStatus]) -> list[Pool]:
     slots: Counter[str] = Counter()
-    for status in statuses:
-        if not status.has_gone:
-            slots.update(status.pool_slots)
+    for status in at_work(statuses):
+        share = status.pool_slots
+        slots.update({SYNTHESIS: share[SYNTHESIS]} if stands_back(status, statuses) else share)
     return pools_of(slots)
 
 

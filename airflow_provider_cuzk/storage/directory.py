@@ -47,7 +47,7 @@ class Store:
     def hand_over(self, path: Path) -> None:
         """Pushes a file that this host has no further use for."""
 
-    def post(self, path: Path) -> None:
+    def try_push(self, path: Path) -> None:
         """Pushes a note for the Proving page, or its absence. It is quick, and never fails."""
 
     def remove(self, path: Path) -> None:
@@ -61,7 +61,7 @@ class Store:
         return []
 
     @contextmanager
-    def view(self, *, hasty: bool = False) -> Iterator["Store"]:
+    def view(self) -> Iterator["Store"]:
         """The store as other hosts see it, without anything that this host has kept."""
         yield self
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 
-from airflow_provider_cuzk.errors import ConfigurationError, StoreError
+from airflow_provider_cuzk.errors import ConfigurationError, StoreError, StoreOutageError
 from airflow_provider_cuzk.units import MiB
 
 if TYPE_CHECKING:
@@ -18,7 +18,10 @@ _WRITTEN = "cuzk-written-ns"
 """In an object's metadata. The server's own time is that of the upload, in whole seconds."""
 
 _ABSENT = ("404", "NoSuchKey", "NotFound")
-_PASSING = ("RequestTimeout", "BadDigest", "IncompleteBody", "XAmzContentSHA256Mismatch")
+_PASSING = (
+    *("RequestTimeout", "BadDigest", "IncompleteBody", "XAmzContentSHA256Mismatch"),
+    *("ExpiredToken", "RequestTimeTooSkewed", "QuotaExceeded", "OperationAborted"),
+)
 
 
 @dataclass(frozen=True)
@@ -56,7 +59,7 @@ class Server:
     def __init__(self, access: Callable[[], Access], *, hasty: bool = False) -> None:
         self._access, self._hasty = access, hasty
         self._lock = threading.Lock()
-        self._client: S3Client | None = None
+        self._session: tuple[S3Client, Access] | None = None
 
     def written_ns(self, bucket: str, key: str) -> int | None:
         """None if there is no such object."""
@@ -107,24 +110,30 @@ class Server:
     @contextmanager
     def _calling(self, verb: str, bucket: str, key: str) -> Iterator["S3Client"]:
         with self._lock:
-            self._client = client = self._client or _connect(self._access(), self._hasty)
+            if self._session is None:
+                access = self._access()
+                self._session = _connect(access, self._hasty), access
+            client, access = self._session
         from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
 
         what = f"{verb} s3://{bucket}/{key}"
-        check = f"Check `store`, and the Airflow connection {self._access().connection}."
+        check = f"Check `store`, and the Airflow connection {access.connection}."
         try:
             yield client
         except ClientError as error:
             details, reply = error.response["Error"], error.response["ResponseMetadata"]
             cause = f"the server refused to {what}: {details.get('Message') or details['Code']}"
             status = reply.get("HTTPStatusCode", 500)
-            if status >= 500 or status in (408, 429) or details["Code"] in _PASSING:
-                raise StoreError(cause) from None
+            if status >= 500 or status in (408, 429):
+                raise StoreOutageError(cause) from None
+            self._session = None  # A process that runs for months must see new keys.
+            if details["Code"] in _PASSING:
+                raise StoreError(cause, check) from None
             raise ConfigurationError(cause, check) from None
         except ParamValidationError:
             raise ConfigurationError(f"s3://{bucket}/{key} is not the name of an object") from None
         except BotoCoreError as error:
-            raise StoreError(f"could not {what}: {error}", check) from None
+            raise StoreOutageError(f"could not {what}: {error}", check) from None
 
 
 def _written_ns(metadata: dict[str, str]) -> int:
@@ -145,8 +154,8 @@ def _connect(access: Access, hasty: bool) -> "S3Client":
         raise ConfigurationError(f"the connection {access.connection} names no {access.verify}")
     config = Config(
         connect_timeout=2 if hasty else 10,
-        read_timeout=5 if hasty else 60,
-        retries={"mode": "standard", "total_max_attempts": 1 if hasty else 5},
+        read_timeout=4 if hasty else 60,
+        retries={"mode": "standard", "total_max_attempts": 2 if hasty else 3},
         s3={"addressing_style": "path" if access.endpoint else "auto"},
         # Many servers do not know Amazon's newer checksums. Our files have their own.
         request_checksum_calculation="when_required",

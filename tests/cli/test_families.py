@@ -3,7 +3,7 @@ import subprocess
 
 import psutil
 
-from airflow_provider_cuzk.demo import families
+from airflow_provider_cuzk.embedded import families
 from tests.support.waiting import until
 
 

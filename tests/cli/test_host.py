@@ -5,7 +5,7 @@ import sys
 import psutil
 import pytest
 
-from airflow_provider_cuzk.demo.embedded import free_port
+from airflow_provider_cuzk.embedded.airflow import free_port
 from airflow_provider_cuzk.units import GiB, MiB
 from tests.support import material
 

@@ -11,7 +11,7 @@ from docker.types import Mount
 from airflow_provider_cuzk.cli.image import ALL_IN_ONE, ensure_image
 from airflow_provider_cuzk.client import AirflowClient, Run
 from airflow_provider_cuzk.cluster.stack import Stack, compose_command
-from airflow_provider_cuzk.demo.embedded import free_port
+from airflow_provider_cuzk.embedded.airflow import free_port
 from airflow_provider_cuzk.units import GiB
 from tests.support import curio, material
 from tests.support.command import Command

@@ -12,8 +12,8 @@ import pytest
 from filelock import FileLock
 
 from airflow_provider_cuzk.client import Run
-from airflow_provider_cuzk.demo import families
-from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+from airflow_provider_cuzk.embedded import families
+from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
 from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.runner.planning import plan
@@ -74,10 +74,13 @@ class Worker:
                 command, env=self.cuzk.environment, stdout=log, stderr=log
             )
 
+    @property
+    def log(self):
+        return (self.host.settings.home / "log").read_text()
+
     def is_ready(self):
-        log = (self.host.settings.home / "log").read_text()
-        assert self.process.poll() is None, log
-        return log.count(" ready.") == 3
+        assert self.process.poll() is None, self.log
+        return self.log.count(" ready.") == 3
 
     @contextmanager
     def stalled(self, job_id, partitions):
@@ -151,6 +154,16 @@ def test_the_gateway_fetches_proofs_and_shares_its_own(central, workers, laptop)
         (record,) = until(lambda: runs.runs_of(central.client, dag_id, name), interval=1)
         sha256 = await_result(central.client, record)["proof_sha256"]
     assert sha256 == hashlib.sha256(outcome["proof"]).hexdigest()
+
+
+def test_a_drained_host_leaves_proving_to_the_other(central, workers, laptop, tmp_path):
+    drained = workers[0]
+    drained.cuzk("devices", "drain", "cpu0")
+    until(lambda: "Warm shutdown" in drained.log, interval=1)
+    source = material.job_file(tmp_path, "window-post", sectors=5, variant=2)
+    assert laptop.json("submit", source, "--wait")["device"] == "cpu1"
+    drained.cuzk("devices", "restore", "cpu0")
+    until(lambda: drained.log.count(" ready.") == 4, interval=1)
 
 
 def test_a_run_outlasts_a_host_that_dies_in_mid_proof(central, workers, laptop, tmp_path):

@@ -68,7 +68,7 @@ def partition(kind, size="32GiB"):
     counts = shape.inputs, shape.domain - 1, shape.aux, shape.in_a, 1
     inputs, *g1 = (Points(Group.G1, untouched(count * Group.G1)) for count in counts)
     vk = VerifyingKey(*(bytes(size) for size in (96, 96, 192, 192, 96, 192)), inputs)
-    key = ProvingKey(Path(), 0, vk, *g1, Points(Group.G2, untouched(shape.in_b * Group.G2)))
+    key = ProvingKey(Path(), vk, *g1, Points(Group.G2, untouched(shape.in_b * Group.G2)))
     whole, values = (
         spread(shape.whole_values, shape.variables),
         untouched(4 * shape.whole_values, np.uint64),

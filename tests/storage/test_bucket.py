@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import pytest
 
 from airflow_provider_cuzk.connections import open_store
-from airflow_provider_cuzk.demo.embedded import free_port
+from airflow_provider_cuzk.embedded.airflow import free_port
 from airflow_provider_cuzk.errors import (
     BadInputError,
     ConfigurationError,
@@ -36,12 +36,12 @@ def host(s3, bucket, options, tmp_path, log):
     """A function that gives the engine of a host."""
     made = []
 
-    def make(name, connection=None, **changes):
+    def make(name, connection=None, wait=None, **changes):
         own = {"home": tmp_path / name, "store": f"s3://{bucket}/our/proofs/"}
         settings = Settings.of(**options | own | changes)
         fields = {"login": "cuzk", "password": s3.secret, "host": s3.url, "port": None}
         found = SimpleNamespace(**fields | {"extra_dejson": {}} | (connection or {}))
-        store = open_store(settings, lambda _: found)
+        store = open_store(settings, lambda _: found, wait=wait)
         made.append(Engine(settings, log.append, log.append, store=store))
         return made[-1]
 
@@ -138,8 +138,22 @@ def test_wrong_settings_fail_for_good_and_an_outage_does_not(host, s3):
         assert "secret" not in refusal.value.message
     away = host("d", {"host": f"http://127.0.0.1:{free_port()}"})
     away.host.announce()
-    with pytest.raises(StoreError, match="could not list"), away.store.view(hasty=True) as view:
-        census.hosts(view)
+    with pytest.raises(StoreError, match="could not list"):
+        census.hosts(away.store)
+
+
+def test_an_outage_is_waited_out_for_as_long_as_the_caller_likes(host):
+    waits = []
+
+    def wait(error, seconds):
+        waits.append(seconds)
+        if len(waits) == 2:
+            raise error
+
+    away = host("away", {"host": f"http://127.0.0.1:{free_port()}"}, wait)
+    with pytest.raises(StoreError, match="could not read"):
+        away.prove("0" * 32, 0)
+    assert 0 < waits[0] < waits[1]
 
 
 def test_tidying_keeps_all_that_cannot_be_rebuilt(host, s3, bucket, tmp_path):
@@ -176,11 +190,16 @@ def test_the_pools_are_the_sum_of_the_hosts(host):
     assert slots() == [cpu.host.pools[0].slots, 6, 8, 2]
 
     (path,) = (gpus[0].store.root / "hosts").iterdir()
+    gpus[1].host.roster.drain("cpu")
+    gpus[1].host.announce()
+    assert slots()[1:] == [4, 5, 1]
     silent = json.loads(path.read_text()) | {"written_at": time.time() - 600}
-    for is_regular, pipelines in (False, 6), (True, 2):
+    gpus[1].host.worker_mark.touch()
+    gpus[1].host.announce()
+    for is_regular in False, True:  # One that runs no worker, and one whose worker is silent.
         path.write_text(json.dumps(silent | {"is_regular": is_regular}))
-        gpus[0].store.post(path)
-        assert slots()[1] == pipelines
+        gpus[0].store.try_push(path)
+        assert slots() == [0, 2, 3, 1]
     census.forget(laptop.store, silent["id"])
     assert len(census.hosts(laptop.store)) == 2
     with pytest.raises(BadInputError, match="2 hosts are called"):

@@ -5,7 +5,7 @@ from contextlib import contextmanager, suppress
 
 import psutil
 
-from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
 from tests.support import material
 
 QUICK_TO_NOTICE_THE_DEAD = {

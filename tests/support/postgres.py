@@ -8,7 +8,7 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
-from airflow_provider_cuzk.demo.embedded import free_port
+from airflow_provider_cuzk.embedded.airflow import free_port
 
 
 @contextmanager

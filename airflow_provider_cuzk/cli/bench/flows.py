@@ -148,7 +148,7 @@ def dag(
     from airflow_provider_cuzk.bench import plots
     from airflow_provider_cuzk.bench.dag import DAGS, require_empty, run
     from airflow_provider_cuzk.bench.occupancy import occupancy
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     proof_type, simulated = default_type(Kind(kind), size), _simulated_devices(gpu_seconds, devices)

@@ -66,8 +66,8 @@ def _prove(
     proof_type: "ProofType", home: Path, budget: int
 ) -> tuple[dict[str, Any], list["StepReport"]]:
     from airflow_provider_cuzk import submission
-    from airflow_provider_cuzk.demo import families
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.embedded import families
+    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
     from airflow_provider_cuzk.jobs.inputs import read_job
     from airflow_provider_cuzk.jobs.store import JobFiles
     from airflow_provider_cuzk.resources import residency

@@ -118,7 +118,9 @@ def synthesis(
     job = options.sample(proof_type, 1)
     circuit = None if witness_only else load_circuit(proof_type, directory, common.say)
     with common.progress(f"Synthesizing {proof_type}"):
-        measured = [time_once(job, circuit) for _ in range(rounds)]
+        measured = [
+            time_once(job, circuit, Settings.from_environment().cpu_kernels) for _ in range(rounds)
+        ]
     facts: dict[str, Any] = {
         key: statistics.median(m[key] for m in measured) for key in measured[0]
     }
@@ -173,7 +175,7 @@ def scaling(log_size: int, rounds: int, as_json: bool) -> None:
 @click.command()
 @backend_option
 @click.option(
-    "--smallest", type=click.IntRange(6, 27), default=16, help="A power of 2. Default: 16."
+    "--smallest", type=click.IntRange(6, 27), default=16, help="The exponent of 2. Default: 16."
 )
 @click.option("--largest", type=click.IntRange(6, 27), help="Default: 27, or 22 on the CPU.")
 @click.option("--rounds", type=click.IntRange(1), default=3, show_default=True)
@@ -190,5 +192,12 @@ def kernels(
 
     backend = backend or usual_backend()
     largest = largest or (22 if backend == "cpu" else LARGEST)
-    report = run(backend, range(min(smallest, largest), largest + 1), rounds, shape, common.say)
+    report = run(
+        backend,
+        range(min(smallest, largest), largest + 1),
+        rounds,
+        shape,
+        common.say,
+        Settings.from_environment().cpu_kernels,
+    )
     common.emit(as_json, report, summary(report))

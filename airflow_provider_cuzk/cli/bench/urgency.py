@@ -18,7 +18,7 @@ from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
     from airflow_provider_cuzk.filecoin.proof_types import ProofType
 
 _queued = click.option(
@@ -28,7 +28,7 @@ _queued = click.option(
 
 @contextmanager
 def _airflow_for(post: "ProofType") -> Iterator["EmbeddedAirflow"]:
-    from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     own = Settings.from_environment()
@@ -68,7 +68,7 @@ def gateway(size: str, queued: int, rounds: int, as_json: bool) -> None:
     """Time WinningPoSt calls to the gateway, alone and with PoRep runs in every pipeline."""
     require_grpc()
 
-    from airflow_provider_cuzk.bench.express import measure
+    from airflow_provider_cuzk.bench.gateway import measure
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     winning = default_type(Kind.WINNING_POST, size)

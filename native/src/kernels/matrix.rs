@@ -1,4 +1,4 @@
-//! Products with one matrix of a compiled circuit. `groth16/circuit.py` describes the arrays.
+//! Products with one matrix of a compiled circuit. `backends/base.py` describes the arrays.
 
 use std::ops::Range;
 

@@ -62,6 +62,7 @@ impl Forecast {
 /// For tables that are read at random: small pages would add a miss of the TLB to each read.
 pub fn huge_vector<T: Clone>(value: T, len: usize, capacity: usize) -> Vec<T> {
     const HUGE_PAGE: usize = 2 << 20;
+    assert!(len <= capacity);
     let mut vector: Vec<T> = Vec::with_capacity(capacity);
     let start = (vector.as_ptr() as usize).next_multiple_of(HUGE_PAGE);
     let end = (vector.as_ptr() as usize + len * size_of::<T>()) / HUGE_PAGE * HUGE_PAGE;

@@ -174,6 +174,7 @@ pub fn msm<F: Coordinate>(
 ) -> F::Jacobian {
     // A bucket costs one addition more than its points, and about two once it is out of the cache.
     let windows = Windows::cheapest(count, if count < CHUNK { 1 } else { 2 }, MAX_WINDOW_BITS);
+    // `estimates.py` counts on there being fewer than twice as many.
     let shares_per_window = match rayon::current_num_threads() {
         1 => 1,
         threads => (7 * threads).div_ceil(windows.count).next_power_of_two(),

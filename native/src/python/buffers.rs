@@ -31,7 +31,8 @@ pub fn write<T: Element + Pod, U: Pod>(buffer: &mut PyBuffer<T>) -> PyResult<&mu
     if buffer.item_count() == 0 {
         return Ok(&mut []);
     }
-    // SAFETY: as in `read`, and the buffer is writable.
+    // SAFETY: as in `read`, and the buffer is writable. Callers never pass one array as both an
+    // input and the output; where a slip is easy, `require_apart` checks that.
     let items = unsafe {
         std::slice::from_raw_parts_mut(buffer.buf_ptr().cast::<T>(), buffer.item_count())
     };

@@ -10,7 +10,7 @@ from typing import Any
 
 import grpc
 
-from airflow_provider_cuzk.demo.embedded import EmbeddedAirflow
+from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
 from airflow_provider_cuzk.errors import CuzkError, InvalidProofError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.proof_types import ProofType, default_type
@@ -18,6 +18,7 @@ from airflow_provider_cuzk.gateway import wire
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.sample import sample_job
 from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.logs import Log
 
 _KIND_NUMBERS = {kind: number for number, kind in wire.KINDS.items()}
 _PAUSE_SECONDS = 10
@@ -35,7 +36,7 @@ def measure(
     winning: ProofType,
     queued: int,
     rounds: int,
-    log: Callable[[str], None],
+    log: Log,
 ) -> Answers:
     with _gateway(airflow, queued) as call:
 

@@ -26,7 +26,7 @@ from airflow_provider_cuzk.airflow_config import (
 )
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
 from airflow_provider_cuzk.connections import open_store, variable_of
-from airflow_provider_cuzk.demo import families
+from airflow_provider_cuzk.embedded import families
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.base import remove_all

@@ -1,1 +1,0 @@
-"""Everything from nothing: an embedded Airflow that proves fresh samples."""

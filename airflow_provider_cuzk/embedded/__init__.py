@@ -1,0 +1,1 @@
+"""An Airflow that we start and stop ourselves: for the demo, `standalone` and the benchmarks."""
