@@ -15,6 +15,7 @@ from airflow_provider_cuzk.client import Run
 from airflow_provider_cuzk.embedded import families
 from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
 from airflow_provider_cuzk.launch.base import remove_all
+from airflow_provider_cuzk.launch.containers import DockerLauncher
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.runner.planning import plan
 from airflow_provider_cuzk.settings import Settings, airflow_lookup
@@ -114,9 +115,9 @@ def workers(central, tmp_path_factory):
 
 @pytest.fixture
 def laptop(central, tmp_path):
-    return Command(
-        {"home": tmp_path / "laptop"}, tmp_path, {"AIRFLOW_HOME": str(central.directory)}
-    )
+    home = tmp_path / "laptop"
+    yield Command({"home": home}, tmp_path, {"AIRFLOW_HOME": str(central.directory)})
+    remove_all(DockerLauncher(central.settings.image, home))  # A gateway keeps its prover up.
 
 
 def test_one_proof_is_spread_over_both(central, workers, laptop, s3, bucket, tmp_path):
