@@ -83,7 +83,9 @@ def _prove(
     if not source.exists():
         with common.progress(f"Making a sample of {proof_type}"):
             common.write_output(source, options.sample(proof_type, 1).encode())
-    with EmbeddedAirflow(home / "airflow", cuzk) as airflow:
+    # Steps take minutes here, and a scheduler that looks more often takes a fifth of a core.
+    config = {"scheduler": {"scheduler_idle_sleep_time": 2}}
+    with EmbeddedAirflow(home / "airflow", cuzk, config=config) as airflow:
         started, show = time.time(), common.task_reporter("")
 
         def follow(tasks: list["Task"]) -> None:
