@@ -31,6 +31,7 @@ _RUNNER_PACKAGES = ("runner", "resources", "jobs", "filecoin", "groth16", "backe
 _RUNNER_MODULES = ("__init__", "errors", "files", "kinds", "locks", "logs", "units")
 _RUNNER_NEEDS = ("filelock", "numpy", "pydantic")
 _ALL_IN_ONE_EXTRAS = ("celery", "gateway", "s3")
+_OLDEST_PYTHON = {"python_version": "3.11", "python_full_version": "3.11.0"}
 _OFFICIAL_SERVICES = "postgres:17", "redis:7.2"
 _OWN_SERVICES = "airflow-cuzk-services:1"
 
@@ -125,7 +126,9 @@ def _pinned(root: str, extras: tuple[str, ...]) -> list[str]:
             continue
         seen.add(current)
         for needed in map(Requirement, metadata.requires(name) or ()):
-            if needed.marker and not needed.marker.evaluate({"extra": extra}):
+            # The base's Python may be older than ours, and need more.
+            places = {"extra": extra}, {"extra": extra, **_OLDEST_PYTHON}
+            if needed.marker and not any(map(needed.marker.evaluate, places)):
                 continue
             other, needed.marker = canonicalize_name(needed.name), None
             try:
