@@ -3,6 +3,7 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
@@ -158,6 +159,15 @@ class AirflowClient:
             Task(each["task_id"], each["map_index"], each["state"], each["try_number"])
             for each in self._pages(f"{run.path}/taskInstances", "task_instances")
         ]
+
+    def unclaimed_seconds(self, dag_id: str) -> float:
+        """How long a task of the DAG has awaited a worker. Zero while any of them runs."""
+        path = f"dags/{dag_id}/dagRuns/~/taskInstances"
+        tasks = list(self._pages(path, "task_instances", state=("queued", "running")))
+        if any(each["state"] == "running" for each in tasks):
+            return 0
+        times = (datetime.fromisoformat(at) for each in tasks if (at := each["queued_when"]))
+        return max((time.time() - at.timestamp() for at in times), default=0)
 
     def xcom(self, run: Run, task_id: str, key: str = "return_value", map_index: int = -1) -> Any:
         path = f"{run.path}/taskInstances/{task_id}/xcomEntries/{key}"

@@ -81,10 +81,10 @@ class Rounds:
             self._hurry_window_posts(error)
 
     def _rescue_the_stuck(self) -> None:
-        """A DAG that is paused, or a pool that is emptied, stops runs that have begun too."""
-        if self._left_to_airflow(Kind.WINDOW_POST) and not self._desk.outage:
+        """What stops one WindowPoSt's run while the scheduler is up stops them all."""
+        if (orders := self._left_to_airflow(Kind.WINDOW_POST)) and not self._desk.outage:
             try:
-                self._desk.runs.require_ready(Kind.WINDOW_POST)
+                self._desk.runs.require_progress(orders[0].ticket)
             except CuzkError as error:
                 self._hurry_window_posts(error)
 

@@ -8,12 +8,12 @@ from contextlib import contextmanager
 from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, ApiUnavailableError, Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.gateway.orders import Order, Ticket
-from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 
 _PREFIX = "gateway__"
 _TIMEOUT_SECONDS = 15
+_UNCLAIMED_SECONDS = 60
 
 
 class Runs:
@@ -26,8 +26,12 @@ class Runs:
         if not health or health["scheduler"]["status"] != "healthy":
             raise ApiUnavailableError("Airflow's scheduler is not running", "Start it.")
 
-    def require_ready(self, kind: Kind) -> None:
-        self._client.require_ready(kind)
+    def require_progress(self, ticket: Ticket) -> None:
+        """Of its run, which has begun. It takes a DAG, pools, the store and a live worker."""
+        self._client.require_ready(ticket.kind)
+        self._store.pull(ticket.input)
+        if (seconds := self._client.unclaimed_seconds(ticket.kind.dag_id)) > _UNCLAIMED_SECONDS:
+            raise CuzkError(f"no worker has taken a task for {seconds:.0f} s")
 
     def start(self, ticket: Ticket, siblings: Collection[Order]) -> str:
         """The id of its run, never that of an earlier attempt, which may await its cancel.
@@ -35,7 +39,7 @@ class Runs:
         Ids follow from the job, so a run whose start went unanswered is found and not doubled.
         """
         self.require_scheduler()
-        self.require_ready(ticket.kind)
+        self._client.require_ready(ticket.kind)
         self._store.push(ticket.input)
         taken = {order.ticket.run_id for order in siblings}
         names = (f"{_PREFIX}{ticket.job_id}-{number}" for number in itertools.count(1))

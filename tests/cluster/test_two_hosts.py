@@ -4,6 +4,7 @@ import hashlib
 import json
 import shutil
 import subprocess
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 import httpx
@@ -120,6 +121,11 @@ def laptop(central, tmp_path):
     remove_all(DockerLauncher(central.settings.image, home))  # A gateway keeps its prover up.
 
 
+def job_id_of(source, home):
+    scratch = Settings.of(home=home, parameter_cache=material.PARAMETERS, allow_dev_parameters=True)
+    return plan(scratch, source, {}).job_id
+
+
 def test_one_proof_is_spread_over_both(central, workers, laptop, s3, bucket, tmp_path):
     source = material.job_file(tmp_path, "window-post", sectors=19)
     result = laptop.json("submit", source, "--out", "proof")
@@ -157,6 +163,20 @@ def test_the_gateway_fetches_proofs_and_shares_its_own(central, workers, laptop)
     assert sha256 == hashlib.sha256(outcome["proof"]).hexdigest()
 
 
+def test_a_window_post_outlasts_the_bucket(central, workers, laptop, s3, tmp_path):
+    job = material.job("window-post", variant=92)
+    (tmp_path / "job").write_text(job.encode())
+    name = job_id_of(tmp_path / "job", tmp_path)
+    with curio.serving(laptop) as gateway, ThreadPoolExecutor() as pool:
+        with workers[0].stalled(name, 1), workers[1].stalled(name, 1):
+            outcome = pool.submit(gateway.client.prove, job)
+            until(lambda: any(worker.proving() for worker in workers), interval=0.5)
+            with s3.frozen():
+                assert curio.proves(outcome.result(120), job)
+        (run,) = runs.runs_of(central.client, "cuzk_window_post", name)
+        assert central.client.wait(run) == "success"
+
+
 def test_a_drained_host_leaves_proving_to_the_other(central, workers, laptop, tmp_path):
     drained = workers[0]
     drained.cuzk("devices", "drain", "cpu0")
@@ -169,11 +189,8 @@ def test_a_drained_host_leaves_proving_to_the_other(central, workers, laptop, tm
 
 def test_a_run_outlasts_a_host_that_dies_in_mid_proof(central, workers, laptop, tmp_path):
     source = material.job_file(tmp_path, "window-post", sectors=19, variant=1)
-    scratch = Settings.of(
-        home=tmp_path, parameter_cache=material.PARAMETERS, allow_dev_parameters=True
-    )
     doomed = workers[0]
-    with doomed.stalled(plan(scratch, source, {}).job_id, 10):
+    with doomed.stalled(job_id_of(source, tmp_path), 10):
         started = laptop.json("submit", source)
         (lost,) = until(doomed.proving, interval=0.5)
         doomed.lose_power()

@@ -4,6 +4,7 @@ import json
 import os
 import secrets
 import shutil
+import signal
 import socket
 import subprocess
 from contextlib import contextmanager, suppress
@@ -51,8 +52,8 @@ def broker(directory):
 
 
 class S3:
-    def __init__(self, port, secret):
-        self.url, self.secret = f"http://127.0.0.1:{port}", secret
+    def __init__(self, process, port, secret):
+        self._process, self.url, self.secret = process, f"http://127.0.0.1:{port}", secret
         self.client = boto3.client(
             "s3",
             endpoint_url=self.url,
@@ -65,6 +66,14 @@ class S3:
         """As Airflow reads one from a variable."""
         fields = {"conn_type": "aws", "login": "cuzk", "password": self.secret}
         return json.dumps(fields | {"extra": {"endpoint_url": self.url}} | changes)
+
+    @contextmanager
+    def frozen(self):
+        self._process.send_signal(signal.SIGSTOP)
+        try:
+            yield
+        finally:
+            self._process.send_signal(signal.SIGCONT)
 
     def new_bucket(self):
         name = f"proofs-{secrets.token_hex(4)}"
@@ -81,7 +90,7 @@ def s3(directory):
     options = {"ROOT_USER": "cuzk", "ROOT_PASSWORD": secret, "BROWSER": "off", "UPDATE": "off"}
     environment = {"HOME": str(directory)} | {f"MINIO_{k}": v for k, v in options.items()}
     command = [program("minio"), "server", "--quiet", f"--address=127.0.0.1:{port}", "data"]
-    with _serving(command, port, directory, environment):
-        server = S3(port, secret)
+    with _serving(command, port, directory, environment) as process:
+        server = S3(process, port, secret)
         until(lambda: httpx.get(f"{server.url}/minio/health/cluster", trust_env=False).is_success)
         yield server
