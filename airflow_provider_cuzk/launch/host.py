@@ -29,10 +29,13 @@ from airflow_provider_cuzk.resources.shapes import MAINNET_POREP
 from airflow_provider_cuzk.resources.status import HostStatus, host_id, status_path
 from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage import census
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.units import format_size
 
 _REPEAT_SECONDS = 5
+_HAND_BACK_SECONDS = 45
+"""By then `worker` has left the proving queues, so the next try goes elsewhere."""
 
 
 @dataclass(frozen=True)
@@ -143,12 +146,15 @@ class Host:
             witness=need.witness and str(need.witness),
             partition=need.partition and str(need.partition),
         )
-        said, said_at = "", 0.0
+        said, said_at, compared_at = "", 0.0, time.monotonic()
 
         def on_wait(reason: str) -> None:
-            nonlocal said, said_at
+            nonlocal said, said_at, compared_at
             caller.check()
             meanwhile()
+            if need.pipelines and time.monotonic() - compared_at > _HAND_BACK_SECONDS:
+                compared_at = time.monotonic()
+                self._leave_to_other_hosts(need)
             if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS * bool(said):
                 said, said_at = reason, time.monotonic()
                 self._require_a_sound_device(need)
@@ -209,6 +215,19 @@ class Host:
         if budget.warning:
             self.warn(budget.warning)
         return budget
+
+    def _leave_to_other_hosts(self, need: Need) -> None:
+        if not self.worker_mark.exists() or set(need.pipelines) - set(self.roster.out_of_use()):
+            return
+        try:
+            statuses = census.at_work(census.hosts(self.store))
+        except CuzkError:
+            return  # Not worth one of the task's tries.
+        if any(each.can_prove and each.id != host_id(self.settings.home) for each in statuses):
+            raise CuzkError(
+                "this host's devices are out of use, and another's are not",
+                "Try again there, or run `airflow-cuzk devices restore NAME`.",
+            )
 
     def _require_a_sound_device(self, need: Need) -> None:
         """A drained device is expected back, so work waits for it. A faulty one is not."""

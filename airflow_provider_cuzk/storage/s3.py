@@ -67,9 +67,13 @@ class Server:
             try:
                 return _written_ns(client.head_object(Bucket=bucket, Key=key)["Metadata"])
             except client.exceptions.ClientError as error:
-                if error.response["Error"]["Code"] not in _ABSENT:
+                if error.response["Error"]["Code"] in _ABSENT:
+                    return None
+                if error.response["Error"]["Code"] not in ("400", "403"):
                     raise
-        return None
+        # The reply to a HEAD has no body, so only a GET tells an expired token from a wrong key.
+        with self.get(bucket, key) as found:
+            return found.written_ns if found else None
 
     @contextmanager
     def get(self, bucket: str, key: str) -> Iterator[Download | None]:

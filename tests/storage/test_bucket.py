@@ -12,6 +12,7 @@ from airflow_provider_cuzk.embedded.airflow import free_port
 from airflow_provider_cuzk.errors import (
     BadInputError,
     ConfigurationError,
+    CuzkError,
     PermanentError,
     StoreError,
 )
@@ -140,6 +141,29 @@ def test_wrong_settings_fail_for_good_and_an_outage_does_not(host, s3):
     away.host.announce()
     with pytest.raises(StoreError, match="could not list"):
         census.hosts(away.store)
+
+
+def test_a_refused_push_has_the_servers_reason(host):
+    store = host("a", {"password": "not the secret"}).store
+    store.root.mkdir(parents=True, exist_ok=True)
+    (store.root / "file").touch()
+    with pytest.raises(ConfigurationError, match="signature"):
+        store.push(store.root / "file")
+
+
+def test_a_drained_host_gives_up_its_task_for_another(host, tmp_path, monkeypatch):
+    monkeypatch.setattr("airflow_provider_cuzk.launch.host._HAND_BACK_SECONDS", 0.5)
+    drained, other = host("a"), host("b")
+    job = planned(drained, tmp_path, sectors=1).job_id
+    drained.host.roster.drain("cpu")
+    for engine in drained, other:
+        engine.host.settings.home.mkdir(exist_ok=True)
+        engine.host.worker_mark.touch()
+        engine.host.announce()
+    with pytest.raises(CuzkError, match="another's are not") as failure:
+        drained.prove(job, 0)
+    assert not isinstance(failure.value, PermanentError)
+    assert other.prove(job, 0).device == "cpu"
 
 
 def test_an_outage_is_waited_out_for_as_long_as_the_caller_likes(host):
