@@ -12,6 +12,7 @@ import docker
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
 from docker.models.containers import Container
 from docker.types import DeviceRequest, LogConfig, Mount
+from docker.utils import parse_repository_tag
 
 from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError, MismatchError
@@ -119,6 +120,19 @@ class ContainerWorker:
                     self._container.wait(condition="removed", timeout=_REMOVAL_SECONDS)
 
 
+def _missing_image(client: docker.DockerClient, image: str) -> ConfigurationError:
+    """The usual tag has the version, so after an upgrade it is absent and not out of date."""
+    others = client.images.list(parse_repository_tag(image)[0])
+    versions = {each.labels[VERSION_LABEL] for each in others if VERSION_LABEL in each.labels}
+    if versions and __version__ not in versions:
+        return MismatchError(
+            f"Docker has no image {image}. The one that it has is of version "
+            f"{' or '.join(sorted(versions))}, and the provider is of version {__version__}",
+            _IMAGE_REMEDY,
+        )
+    return ConfigurationError(f"Docker has no image {image}", _IMAGE_REMEDY)
+
+
 class DockerLauncher:
     def __init__(self, image: str, home: Path) -> None:
         self._client = connect_engine()
@@ -126,7 +140,7 @@ class DockerLauncher:
             try:
                 found = self._client.images.get(image)
             except ImageNotFound:
-                raise ConfigurationError(f"Docker has no image {image}", _IMAGE_REMEDY) from None
+                raise _missing_image(self._client, image) from None
             self._paths = PathMap.of_this_process(self._client)
         if (version := found.labels.get(VERSION_LABEL)) != __version__:
             built = f"is of version {version}" if version else "is none of ours"

@@ -84,6 +84,18 @@ def test_an_image_of_another_version_is_refused(docker, image, options, cuzk, so
     assert "image build" in refusal
 
 
+def test_an_image_that_an_upgrade_left_behind_is_refused(docker, image, options, cuzk, source):
+    container = docker.containers.create(image, labels={VERSION_LABEL: "0.0.9"})
+    old = container.commit("airflow-cuzk-upgraded", "0.0.9")
+    container.remove()
+    options.update(launcher="auto", image=f"airflow-cuzk-upgraded:{__version__}")
+    try:
+        refusal = cuzk.refusal("prove", source, "--out", "proof")
+    finally:
+        old.remove()
+    assert f"is of version 0.0.9, and the provider is of version {__version__}" in refusal
+
+
 def test_the_innermost_mount_maps_a_path():
     mounts = (Path("/data"), "/srv/a"), (Path("/data/store"), "/mnt/b"), (Path("/data/run"), "")
     paths = PathMap("worker", mounts)
