@@ -129,7 +129,7 @@ services:
   worker:
     <<: *proving
     command: [worker, --skip-serve-logs]
-    stop_grace_period: 5m
+    stop_grace_period: 30m # A mainnet partition takes many minutes on a CPU.
     depends_on:
       api-server:
         condition: service_healthy

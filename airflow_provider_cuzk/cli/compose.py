@@ -39,8 +39,12 @@ def compose() -> None:
     callback=common.parsed(parse_size),
     help="The worker's limit, and so the work's. At first, the host's less 3GiB.",
 )
-def up(port: int | None, gateway_port: int | None, memory: int | None) -> None:
-    """Build the images and start the stack, or bring it up to date. Options are remembered."""
+@click.option("--base", help="Build the images anew on this one, as `image build` does.")
+def up(port: int | None, gateway_port: int | None, memory: int | None, base: str | None) -> None:
+    """Build the images and start the stack, or bring it up to date.
+
+    The ports and the memory are remembered.
+    """
     from airflow_provider_cuzk.cluster.stack import Stack, compose_command
     from airflow_provider_cuzk.launch.image import service_images
     from airflow_provider_cuzk.resources.cgroups import effective_memory
@@ -68,10 +72,10 @@ def up(port: int | None, gateway_port: int | None, memory: int | None) -> None:
         "CUZK_MEMORY": memory,
     }
     stack.write(changes, with_gpus=with_gpus)
-    ensure_image(settings.image, cuda=12 if with_gpus else None)
-    ensure_image(ALL_IN_ONE, all_in_one=True)
+    ensure_image(settings.image, base, cuda=12 if with_gpus else None, keep_cuda=True)
+    ensure_image(ALL_IN_ONE, base, all_in_one=True, keep_cuda=True)
     if "DATABASE_IMAGE" not in before:  # For good: only that one can read its files.
-        database, broker = service_images(common.say)
+        database, broker = service_images(base, common.say)
         stack.write({"DATABASE_IMAGE": database, "BROKER_IMAGE": broker}, with_gpus=with_gpus)
     stack.run("up", "--detach")
     with common.progress("Waiting for the DAGs and the pools"):
@@ -100,7 +104,7 @@ def _await_readiness(stack: "Stack") -> None:
 
 @compose.command()
 def down() -> None:
-    """Stop the stack, once running tasks have finished. The database and the store stay."""
+    """Stop the stack. Running tasks get 30 minutes to finish. The database and the store stay."""
     from airflow_provider_cuzk.cluster.stack import Stack
     from airflow_provider_cuzk.launch.base import remove_all
     from airflow_provider_cuzk.launch.containers import DockerLauncher

@@ -78,7 +78,7 @@ def _prepare_launcher(own: Settings) -> str:
             raise
         common.warn(f"No Docker engine, so the demo uses the process launcher ({error.message})")
         return "process"
-    ensure_image(own.image, cuda=usual_cuda())
+    ensure_image(own.image, cuda=usual_cuda(), keep_cuda=True)
     return "docker"
 
 

@@ -21,13 +21,20 @@ def usual_cuda() -> int | None:
 
 
 def ensure_image(
-    tag: str, base: str | None = None, *, all_in_one: bool = False, cuda: int | None = None
+    tag: str,
+    base: str | None = None,
+    *,
+    all_in_one: bool = False,
+    cuda: int | None = None,
+    keep_cuda: bool = False,
 ) -> None:
+    """With `keep_cuda`, an image that is current with any CUDA version stays as it is."""
     from airflow_provider_cuzk.launch import image as images
 
-    recipe = images.all_in_one_recipe() if all_in_one else images.worker_recipe()
-    recipe = images.with_cuda(recipe, cuda) if cuda else recipe
-    if base or not images.is_current(recipe, tag):
+    plain = images.all_in_one_recipe() if all_in_one else images.worker_recipe()
+    recipe = images.with_cuda(plain, cuda) if cuda else plain
+    others = [images.with_cuda(plain, major) for major in (12, 13) if keep_cuda]
+    if base or not any(images.is_current(each, tag) for each in (recipe, *others)):
         with common.progress(f"Building the image {tag}"):
             images.build(recipe, tag, base, common.say)
 

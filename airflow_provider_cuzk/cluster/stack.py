@@ -25,6 +25,7 @@ from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.launch.base import short_digest
 from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
 
+_VERSION = "1"
 _SOURCE = Path(__file__).parent.parent / "images" / "compose.yaml"
 _PROVING = "worker", "gateway"
 _OTHERS = "api-server", "dag-processor", "scheduler", "triggerer"
@@ -46,7 +47,13 @@ class Stack:
         """Those of `.env`, which are kept from one start to the next."""
         path = self.directory / ".env"
         text = path.read_text() if path.exists() else ""
-        return {k: v.strip("'\"") for k, v in re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE)}
+        found = {k: v.strip("'\"") for k, v in re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE)}
+        if (version := found.get("CUZK_STACK_VERSION", _VERSION)) != _VERSION:
+            raise ConfigurationError(
+                f"{path} is of version {version}, and this release reads version {_VERSION}",
+                "Install the release that wrote it, or a later one.",
+            )
+        return found
 
     @property
     def settings(self) -> Settings:
@@ -90,6 +97,7 @@ class Stack:
         publish(self.directory / "compose.host.yaml", own)
         present = self.directory.glob("compose.override.y*ml")
         facts = {
+            "CUZK_STACK_VERSION": _VERSION,
             "COMPOSE_PROJECT_NAME": f"cuzk-{short_digest(self.home)}",
             "COMPOSE_FILE": ":".join(
                 [_SOURCE.name, "compose.host.yaml", *(p.name for p in present)]

@@ -83,7 +83,7 @@ def all_in_one_recipe() -> Recipe:
     return Recipe(_PACKAGE / "images" / "all-in-one.Dockerfile", files, pins)
 
 
-def service_images(log: Log) -> tuple[str, str]:
+def service_images(base: str | None, log: Log) -> tuple[str, str]:
     """Of PostgreSQL and of Redis: the official ones or, with no registry, one that we build."""
     client = connect_engine()
     with suppress(ConfigurationError):
@@ -96,7 +96,7 @@ def service_images(log: Log) -> tuple[str, str]:
         script.with_name("services.Dockerfile"), {script.name: script}, [], None, "default"
     )
     if not client.images.list(_OWN_SERVICES):  # A rebuild might bring another PostgreSQL.
-        build(recipe, _OWN_SERVICES, None, log)
+        build(recipe, _OWN_SERVICES, base, log)
     return _OWN_SERVICES, _OWN_SERVICES
 
 

@@ -74,6 +74,14 @@ def test_a_home_that_the_engine_cannot_see_is_refused(in_worker):
         in_worker("budget", PARAMETERS)
 
 
+def test_a_stack_of_a_later_release_is_left_alone(options, cuzk):
+    path = Stack(options["home"]).directory / ".env"
+    path.parent.mkdir(parents=True)
+    path.write_text("CUZK_STACK_VERSION='2'\n")
+    assert "is of version 2" in cuzk.refusal("compose", "up")
+    assert list(path.parent.iterdir()) == [path]
+
+
 def test_compose_starts_the_stack_and_keeps_its_data(image, docker, options, cuzk, tmp_path):
     source, ports = (
         material.job_file(tmp_path, "window-post", sectors=3),
@@ -94,6 +102,10 @@ def test_compose_starts_the_stack_and_keeps_its_data(image, docker, options, cuz
         client = curio.Client(f"127.0.0.1:{ports[1]}")
         for job in material.job("winning-post"), material.job("window-post"):
             assert curio.proves(client.prove(job), job)
+
+        stack.run("stop", "worker")
+        stranded = material.job("window-post", variant=1)
+        assert curio.proves(client.prove(stranded), stranded)
 
         project = {"label": f"com.docker.compose.project={secrets['COMPOSE_PROJECT_NAME']}"}
         published = [c.ports.values() for c in docker.containers.list(filters=project)]
