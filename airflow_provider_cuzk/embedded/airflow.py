@@ -135,8 +135,7 @@ class EmbeddedAirflow:
         for name in _COMPONENTS:
             if name != "scheduler":
                 self.start_component(name)
-        # Before any task: its first call stalls the server for seconds, and on SQLite the writes
-        # that pile up meanwhile can lock each other out.
+        # Before any task, since the first such call stalls the server for seconds.
         self._await("the API for tasks", self._serves_tasks)
         self.client.sync_pools(self.host.pools)
         self.start_component("scheduler")

@@ -1,9 +1,7 @@
 """The DAG runs of the gateway's orders."""
 
 import itertools
-import threading
-from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from collections.abc import Collection
 
 from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, ApiUnavailableError, Run
 from airflow_provider_cuzk.errors import CuzkError
@@ -19,7 +17,6 @@ _UNCLAIMED_SECONDS = 60
 class Runs:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._client, self._store = AirflowClient(settings, _TIMEOUT_SECONDS), store
-        self._turn = threading.Lock()
 
     def require_scheduler(self) -> None:
         health = self._client.call("GET", "monitor/health")
@@ -50,8 +47,7 @@ class Runs:
                     "input": self._store.location(ticket.input),
                     "job_name": [None, *ticket.request_ids][-1],
                 }
-                with self._writing():
-                    self._client.trigger(ticket.kind.dag_id, conf, run_id=name, note=_note(ticket))
+                self._client.trigger(ticket.kind.dag_id, conf, run_id=name, note=_note(ticket))
             if found is None or found["state"] in UNFINISHED:
                 break
         return name
@@ -83,23 +79,12 @@ class Runs:
         users = [order, *(each for each in siblings if each.run == run)]
         is_wanted = any(each.ticket.ending in (None, "completed") for each in users)
         if run and not is_wanted and self._client.call("GET", run.path):
-            with self._writing():
-                self._client.cancel(run)
+            self._client.cancel(run)
         order.update(settled=True)
 
     def _share_work(self, ticket: Ticket) -> None:
         files = self._store.job(ticket.job_id)
         self._store.push(*files.products(len(files.stored_partitions())))
-
-    @contextmanager
-    def _writing(self) -> Iterator[None]:
-        """One at a time: on SQLite, two writes can stall the API server until one times out."""
-        if not self._turn.acquire(timeout=_TIMEOUT_SECONDS):
-            raise ApiUnavailableError("Airflow is too slow to take runs")
-        try:
-            yield
-        finally:
-            self._turn.release()
 
 
 def _note(ticket: Ticket) -> str | None:

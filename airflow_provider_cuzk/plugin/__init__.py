@@ -1,4 +1,4 @@
-"""The Airflow plugin: the Proving page, and the reference that deadline alerts go by."""
+"""The Airflow plugin: the Proving page, the deadline alerts' reference, and a guard for SQLite."""
 
 from functools import cached_property
 from typing import Any
@@ -9,6 +9,7 @@ from airflow.sdk import conf
 
 from airflow_provider_cuzk.alerts import DeadlineWarningTime
 from airflow_provider_cuzk.operators.links import RUN_TAB
+from airflow_provider_cuzk.plugin.sqlite import OneWriteAtATime
 
 PREFIX = "/cuzk"
 
@@ -49,6 +50,9 @@ class CuzkPlugin(AirflowPlugin):
         base = airflow_root() + PREFIX
         self.deadline_references = [DeadlineWarningTime]
         self.fastapi_apps = [{"name": "Proving", "app": _LazyApp(), "url_prefix": PREFIX}]
+        database = conf.get("database", "sql_alchemy_conn", fallback=None) or ""
+        if database.startswith("sqlite"):
+            self.fastapi_root_middlewares = [{"name": "SQLite", "middleware": OneWriteAtATime}]
         self.external_views = [
             _VIEW | {"href": f"{base}/", "url_route": "proving", "nav_top_level": True},
             _VIEW
