@@ -57,6 +57,7 @@ def test_the_stand_in_takes_the_arguments_that_cupy_takes(cupy):
 def test_the_cuda_image_compiles_kernels(docker, major):
     tag = f"airflow-cuzk-worker:test-cuda{major}"
     ensure_image(tag, cuda=major)
+    ensure_image(tag, keep_cuda=True)  # As `compose up` and `demo` do.
     output = docker.containers.run(
         tag,
         ["-c", IN_IMAGE.format(calls=runtime_calls())],

@@ -4,6 +4,7 @@ import pytest
 
 from airflow_provider_cuzk.submission import await_result
 from tests.support import cluster, curio, material, runs
+from tests.support.command import Command
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import assert_nothing_is_left
 from tests.support.waiting import until
@@ -83,6 +84,25 @@ def test_a_window_post_whose_dag_is_paused_is_not_left_waiting(airflow, cuzk, su
         cluster.set_paused(airflow, "cuzk_window_post", False)
     (run,) = runs_for(airflow, job.job, job.files.id)
     assert airflow.client.wait(run) == "success"
+    job.assert_proved_cleanly()
+
+
+@pytest.mark.slow
+def test_a_window_post_that_the_gateway_cannot_prove_goes_back_to_its_run(
+    airflow, subject, tmp_path
+):
+    job = subject()
+    environment = {"AIRFLOW_HOME": str(airflow.directory)}
+    with serving(Command({"total_budget": "1MiB"}, tmp_path, environment)) as gateway:
+        try:
+            with job.stalled("synthesize"):
+                call = gateway.client.begin("Prove", submit=request_for(job.job))
+                job.worker("synthesize")
+                cluster.set_paused(airflow, "cuzk_window_post", True)
+                assert any("left to its run" in line for line in gateway.process.stderr)
+        finally:
+            cluster.set_paused(airflow, "cuzk_window_post", False)
+        assert proves(call.result()["result"], job.job)
     job.assert_proved_cleanly()
 
 
