@@ -54,6 +54,12 @@ def run(
     return max(ends).timestamp() - started, [r for each in runs for r in _reports(client, each)]
 
 
+def central_cpu_seconds(airflow: EmbeddedAirflow) -> dict[str, float]:
+    """So far, of the components that all hosts share. Not of their children, the tasks."""
+    times = {name: airflow.component(name).cpu_times() for name in ("scheduler", "api-server")}
+    return {name: each.user + each.system for name, each in times.items()}
+
+
 def _reports(client: AirflowClient, run: Run) -> list[StepReport]:
     mapped = [task for task in client.tasks(run) if task.map_index >= 0]
     entries = (client.xcom(run, task.task_id, map_index=task.map_index) for task in mapped)

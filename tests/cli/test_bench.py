@@ -89,6 +89,7 @@ def test_dag_goes_through_airflow(in_docker, cuzk, tmp_path, simulation):
     busy = facts["seconds"] - 4 * facts["overhead_per_partition"]
     assert busy >= (4 * 0.5 / 2 if simulation else 0.01)
     assert facts["busy_share"] > busy / facts["seconds"]
+    assert facts["scheduler_cpu_per_partition"] > 0 < facts["api_server_cpu_per_partition"]
     assert (tmp_path / "d.png").read_bytes().startswith(PNG)
 
 

@@ -146,7 +146,7 @@ def dag(
 ) -> None:
     """Queue jobs in an embedded Airflow, and give its overhead and how busy the devices were."""
     from airflow_provider_cuzk.bench import plots
-    from airflow_provider_cuzk.bench.dag import DAGS, require_empty, run
+    from airflow_provider_cuzk.bench.dag import DAGS, central_cpu_seconds, require_empty, run
     from airflow_provider_cuzk.bench.occupancy import occupancy
     from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
@@ -164,8 +164,10 @@ def dag(
         with EmbeddedAirflow(home, cuzk, dags_folder=DAGS, database=database) as airflow:
             with common.progress("Warming up with one job"):
                 run(airflow, [options.sample(proof_type, 1)], gpu_seconds)
+            before = central_cpu_seconds(airflow)
             with common.progress(f"Running {proofs} jobs"):
                 seconds, reports = run(airflow, jobs, gpu_seconds)
+            cpu = {name: now - before[name] for name, now in central_cpu_seconds(airflow).items()}
             count = len(airflow.host.devices)
     used, total = occupancy(reports, count), sum(job.statement.partitions for job in jobs)
     facts: dict[str, Any] = {
@@ -174,6 +176,8 @@ def dag(
         "partitions": total,
         "seconds": seconds,
         "overhead_per_partition": (seconds - used.busy_seconds) / total,
+        "scheduler_cpu_per_partition": cpu["scheduler"] / total,
+        "api_server_cpu_per_partition": cpu["api-server"] / total,
         "busy_share": used.busy_share,
     }
     heading = _heading(proof_type, proofs, gpu_seconds, count)
@@ -182,6 +186,8 @@ def dag(
     text = (
         f"{heading}\n{total} partitions in {seconds:.1f} s, "
         f"with {facts['overhead_per_partition']:.2f} s of overhead each. "
+        f"Each took {facts['scheduler_cpu_per_partition']:.2f} s of the scheduler's CPU time, "
+        f"and {facts['api_server_cpu_per_partition']:.2f} s of the API server's.\n"
         f"From the first to the last, the devices were busy {used.busy_share:.0%} of the time."
     )
     common.emit(as_json, facts, text)
