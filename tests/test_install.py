@@ -74,6 +74,6 @@ def test_it_changes_no_pin_and_runs_the_demo(docker, sources, source, python, tm
     try:
         assert here("airflow-cuzk", "demo").count(" verified ") == 4
     finally:
-        for built in docker.images.list(image):
-            built.remove(force=True)
+        if docker.images.list(image):
+            docker.images.remove(image)  # By its tag, since other tags may have the same layers.
         shutil.rmtree(tmp_path)
