@@ -2,8 +2,6 @@
 
 import hashlib
 import re
-import subprocess
-import sys
 import tempfile
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,10 +13,10 @@ from docker import DockerClient
 from docker.errors import ImageNotFound
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
-from packaging.version import Version
 
 from airflow_provider_cuzk import __version__, _native
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
+from airflow_provider_cuzk.launch import wheels
 from airflow_provider_cuzk.launch.base_image import obtain_base
 from airflow_provider_cuzk.launch.containers import VERSION_LABEL, connect_engine, engine_errors
 from airflow_provider_cuzk.logs import Log
@@ -31,7 +29,6 @@ _RUNNER_PACKAGES = ("runner", "resources", "jobs", "filecoin", "groth16", "backe
 _RUNNER_MODULES = ("__init__", "errors", "files", "kinds", "locks", "logs", "units")
 _RUNNER_NEEDS = ("filelock", "numpy", "pydantic")
 _ALL_IN_ONE_EXTRAS = ("celery", "gateway", "s3")
-_OLDEST_PYTHON = {"python_version": "3.11", "python_full_version": "3.11.0"}
 _OFFICIAL_SERVICES = "postgres:17", "redis:7.2"
 _OWN_SERVICES = "airflow-cuzk-services:1"
 
@@ -126,9 +123,7 @@ def _pinned(root: str, extras: tuple[str, ...]) -> list[str]:
             continue
         seen.add(current)
         for needed in map(Requirement, metadata.requires(name) or ()):
-            # The base's Python may be older than ours, and need more.
-            places = {"extra": extra}, {"extra": extra, **_OLDEST_PYTHON}
-            if needed.marker and not any(map(needed.marker.evaluate, places)):
+            if needed.marker and not needed.marker.evaluate({"extra": extra}):
                 continue
             other, needed.marker = canonicalize_name(needed.name), None
             try:
@@ -167,7 +162,7 @@ def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
         if recipe.requirements:
             log("Downloading dependencies")
             python_version = _python_version(client, base)
-            _download_wheels(recipe.requirements, python_version, Path(directory, "wheels"))
+            wheels.download(recipe.requirements, python_version, Path(directory, "wheels"))
         log(f"Building {tag} on {base}")
         output = ""
         with engine_errors(f"build {tag}"):
@@ -194,18 +189,3 @@ def _python_version(client: DockerClient, base: str) -> str:
             base, ["--version"], entrypoint="python3", network_mode="none", remove=True
         )
     return str(output.decode().split()[1])
-
-
-def _download_wheels(requirements: list[str], python_version: str, directory: Path) -> None:
-    command = [sys.executable, "-m", "pip", "download", "--quiet", "--only-binary=:all:"]
-    command += ["--python-version", python_version, "--dest", str(directory)]
-    tries = [requirements]
-    if Version(python_version).release[:2] < sys.version_info[:2]:
-        # What is installed here may have dropped the base's older Python.
-        tries.append([each.replace("==", "<=") for each in requirements])
-    for wanted in tries:
-        done = subprocess.run([*command, "pip", *wanted], capture_output=True, check=False)
-        if done.returncode == 0:
-            return
-    detail = done.stderr.decode(errors="replace").strip()[-1000:]
-    raise LaunchError(f"pip could not download wheels for Python {python_version}:\n{detail}")
