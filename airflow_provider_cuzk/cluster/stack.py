@@ -117,7 +117,7 @@ class Stack:
         (self.directory / ".env").chmod(0o600)
 
     def run(self, *arguments: str) -> None:
-        if not self.variables:
+        if "DATABASE_IMAGE" not in self.variables:  # The last that `compose up` writes.
             raise ConfigurationError(
                 f"{self.directory} has no stack", "Run `airflow-cuzk compose up`."
             )
