@@ -9,7 +9,7 @@ from collections import deque
 from typing import Any
 
 _WRITES = frozenset({"POST", "PUT", "PATCH", "DELETE"})
-_AIRFLOWS_OWN = "/api/v2/", "/execution/"
+_AIRFLOWS_OWN = "/api/v2/", "/execution/", "/ui/auth/"
 """Not a plugin's routes, which might call these while they have the turn."""
 
 
