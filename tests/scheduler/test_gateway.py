@@ -4,7 +4,6 @@ import pytest
 
 from airflow_provider_cuzk.submission import await_result
 from tests.support import cluster, curio, material, runs
-from tests.support.command import Command
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import assert_nothing_is_left
 from tests.support.waiting import until
@@ -88,12 +87,10 @@ def test_a_window_post_whose_dag_is_paused_is_not_left_waiting(airflow, cuzk, su
 
 
 @pytest.mark.slow
-def test_a_window_post_that_the_gateway_cannot_prove_goes_back_to_its_run(
-    airflow, subject, tmp_path
-):
+def test_a_window_post_that_the_gateway_cannot_prove_goes_back_to_its_run(airflow, cuzk, subject):
     job = subject()
-    environment = {"AIRFLOW_HOME": str(airflow.directory)}
-    with serving(Command({"total_budget": "1MiB"}, tmp_path, environment)) as gateway:
+    cuzk.options["total_budget"] = "1MiB"
+    with serving(cuzk) as gateway:
         try:
             with job.stalled("synthesize"):
                 call = gateway.client.begin("Prove", submit=request_for(job.job))
