@@ -5,6 +5,24 @@ from typing import TYPE_CHECKING
 
 __version__ = "0.1.0"
 
+__all__ = [
+    "PROOFS",
+    "AssembleProofOperator",
+    "CuzkHook",
+    "InboxOperator",
+    "MaintenanceOperator",
+    "PlanProofOperator",
+    "ProofTaskGroup",
+    "ProveJobOperator",
+    "ProveOperator",
+    "SubmitProofOperator",
+    "SynthesizeOperator",
+    "arguments_from_params",
+    "deadline_alert",
+    "proof_params",
+    "task_defaults",
+]
+
 # Lazy, because the worker image has no Airflow, and provider discovery imports this early.
 _MODULES = {
     "AssembleProofOperator": "operators",
@@ -21,28 +39,33 @@ _MODULES = {
     "arguments_from_params": "params",
     "deadline_alert": "alerts",
     "proof_params": "params",
-    "task_defaults": "task_groups",
+    "task_defaults": "operators.defaults",
 }
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.alerts import deadline_alert as deadline_alert
-    from airflow_provider_cuzk.assets import PROOFS as PROOFS
-    from airflow_provider_cuzk.hooks.cuzk import CuzkHook as CuzkHook
-    from airflow_provider_cuzk.operators import AssembleProofOperator as AssembleProofOperator
-    from airflow_provider_cuzk.operators import InboxOperator as InboxOperator
-    from airflow_provider_cuzk.operators import MaintenanceOperator as MaintenanceOperator
-    from airflow_provider_cuzk.operators import PlanProofOperator as PlanProofOperator
-    from airflow_provider_cuzk.operators import ProveJobOperator as ProveJobOperator
-    from airflow_provider_cuzk.operators import ProveOperator as ProveOperator
-    from airflow_provider_cuzk.operators import SubmitProofOperator as SubmitProofOperator
-    from airflow_provider_cuzk.operators import SynthesizeOperator as SynthesizeOperator
-    from airflow_provider_cuzk.params import arguments_from_params as arguments_from_params
-    from airflow_provider_cuzk.params import proof_params as proof_params
-    from airflow_provider_cuzk.task_groups import ProofTaskGroup as ProofTaskGroup
-    from airflow_provider_cuzk.task_groups import task_defaults as task_defaults
+    from airflow_provider_cuzk.alerts import deadline_alert
+    from airflow_provider_cuzk.assets import PROOFS
+    from airflow_provider_cuzk.hooks.cuzk import CuzkHook
+    from airflow_provider_cuzk.operators import (
+        AssembleProofOperator,
+        InboxOperator,
+        MaintenanceOperator,
+        PlanProofOperator,
+        ProveJobOperator,
+        ProveOperator,
+        SubmitProofOperator,
+        SynthesizeOperator,
+    )
+    from airflow_provider_cuzk.operators.defaults import task_defaults
+    from airflow_provider_cuzk.params import arguments_from_params, proof_params
+    from airflow_provider_cuzk.task_groups import ProofTaskGroup
 
 
 def __getattr__(name: str) -> object:
     if name not in _MODULES:
         raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
     return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})

@@ -1,19 +1,43 @@
 """The `airflow.cfg` of an Airflow that we set up."""
 
+import base64
 import configparser
 import json
+import os
+import secrets
+import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.files import publishing
 
 USERNAME = "admin"
 
 Sections = Mapping[str, Mapping[str, object]]
 
 
-def write_passwords(directory: Path, password: str) -> None:
-    publish(directory / "passwords.json", json.dumps({USERNAME: password}))
+def write_login(directory: Path, password: str) -> dict[str, str]:
+    """Stores the admin's password. Returns `[cuzk]` options that log in without showing it."""
+    _write_private(directory / "passwords.json", json.dumps({USERNAME: password}))
+    _write_private(path := directory / "api-password", password)
+    return {"api_username": USERNAME, "api_password_cmd": shlex.join(["cat", str(path)])}
+
+
+def new_fernet_key() -> str:
+    return base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
+
+
+def kept_fernet_key(directory: Path) -> str:
+    """Made once, because the connections in the database cannot be read with another."""
+    if not (path := directory / "fernet-key").exists():
+        _write_private(path, new_fernet_key())
+    return path.read_text().strip()
+
+
+def _write_private(path: Path, text: str) -> None:
+    with publishing(path) as file:
+        os.fchmod(file.fileno(), 0o600)
+        file.write(text.encode())
 
 
 def usual_sections(directory: Path, dags_folder: Path | None) -> Sections:

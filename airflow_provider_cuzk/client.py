@@ -12,7 +12,8 @@ import httpx
 from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.pools import Pool
+from airflow_provider_cuzk.login import Login, find_login
+from airflow_provider_cuzk.pools import Pool, pool_fault
 from airflow_provider_cuzk.settings import Settings
 
 UNFINISHED = ("queued", "running")
@@ -24,7 +25,7 @@ _PATIENCE_SECONDS = 300
 
 
 class ApiUnavailableError(CuzkError):
-    """The API server does not answer, or answers with an error of its own."""
+    """The API server does not answer or has an error of its own, or the scheduler is down."""
 
 
 @dataclass(frozen=True)
@@ -67,23 +68,27 @@ def paused_dag(dag_id: str) -> ConfigurationError:
     return ConfigurationError(f"the DAG {dag_id} is paused", "Unpause it.")
 
 
+def stopped_scheduler() -> ApiUnavailableError:
+    return ApiUnavailableError("Airflow's scheduler is not running", "Start it.")
+
+
 class AirflowClient:
     def __init__(self, settings: Settings, timeout: float = 30) -> None:
-        self._settings = settings
-        self.url = settings.api_url.rstrip("/")
-        if not self.url.startswith(("http://", "https://")):
-            raise ConfigurationError(f"[cuzk] api_url is not an HTTP address: {self.url}")
-        try:
-            self._http = httpx.Client(base_url=self.url, timeout=timeout)
-        except httpx.InvalidURL as error:
-            raise ConfigurationError(f"[cuzk] api_url {self.url}: {error}") from None
-        self._token = settings.api_token
+        self._settings, self._timeout = settings, timeout
+        self._login, self._token = Login(settings.api_url), ""
+        self._is_login_spent, self._has_used_token = True, False
+        self._http = self._connect(settings.api_url)
+
+    @property
+    def url(self) -> str:
+        """A connection's address replaces that of the settings at the first call."""
+        return self._login.url.rstrip("/")
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         """The reply's JSON, or None if a GET finds nothing."""
         response = self._authorised(method, path, options)
-        if response.status_code in (401, 403) and self._settings.api_username:
-            self._token = ""  # Tokens expire, and a wait can be longer.
+        if response.status_code in (401, 403):
+            self._token = ""  # Tokens expire and passwords change, and a wait can be longer.
             response = self._authorised(method, path, options)
         if response.status_code == 404 and method == "GET":
             return None
@@ -111,13 +116,18 @@ class AirflowClient:
         tasks = self.call("GET", f"dags/{kind.dag_id}/tasks")["tasks"]
         for name, needed in sorted({(task["pool"], task["pool_slots"]) for task in tasks}):
             pool = self.call("GET", f"pools/{name}")
-            # A pool of -1 slots is unlimited.
-            if pool is None or 0 <= pool["slots"] < needed:
-                problem = f"has {pool['slots']} slots, and a task needs {needed:g}" if pool else ""
-                raise ConfigurationError(
-                    f"the pool {name} {problem or 'does not exist'}",
-                    "Run `airflow-cuzk pools sync`.",
-                )
+            if fault := pool_fault(name, pool and pool["slots"], needed):
+                raise fault
+
+    def stopped_components(self) -> set[str]:
+        """Those among `scheduler`, `triggerer` and `dag_processor` that have no heartbeat."""
+        health = self.call("GET", "monitor/health") or {}
+        names = "scheduler", "triggerer", "dag_processor"
+        return {name for name in names if health.get(name, {}).get("status") != "healthy"}
+
+    def require_scheduler(self) -> None:
+        if "scheduler" in self.stopped_components():
+            raise stopped_scheduler()
 
     def trigger(
         self,
@@ -147,11 +157,6 @@ class AirflowClient:
     def cancel(self, run: Run) -> None:
         """Marks it failed, which stops its running tasks."""
         if self.state(run) in UNFINISHED:
-            # Or the last tasks are skipped, and a scheduler in mid-pass calls that a success.
-            for task in self.call("GET", f"dags/{quote(run.dag_id, safe='')}/tasks")["tasks"]:
-                if not task["downstream_task_ids"]:
-                    path = f"{run.path}/taskInstances/{quote(task['task_id'], safe='')}"
-                    self.call("PATCH", path, json={"new_state": "failed"})
             self.call("PATCH", run.path, json={"state": "failed"})
 
     def tasks(self, run: Run) -> list[Task]:
@@ -218,14 +223,35 @@ class AirflowClient:
         return self._send(method, f"api/v2/{path}", headers=headers, **options)
 
     def _log_in(self) -> str:
-        login = {"username": self._settings.api_username, "password": self._settings.api_password}
-        response = self._send("POST", "auth/token", json=login)
+        # A login that the server has not judged yet is kept, since finding one can be slow.
+        if self._is_login_spent or self._login.problem:
+            found = find_login(self._settings)
+            if found.url != self._login.url:
+                self._http = self._connect(found.url)
+            self._login, self._is_login_spent = found, False
+        login = self._login
+        if login.token and not (login.username and self._has_used_token):
+            self._has_used_token = self._is_login_spent = True
+            return login.token
+        body = {"username": login.username, "password": login.password}
+        response = self._send("POST", "auth/token", json=body)
+        self._is_login_spent = True
         if not response.is_success:
+            cause = f"wants a login, and {login.problem}" if login.problem else "refused the login"
             raise ConfigurationError(
-                f"Airflow at {self.url} refused the login",
-                "Set api_username and api_password, or api_token, in [cuzk].",
+                f"Airflow at {self.url} {cause}",
+                f"Put a user's name and password in the connection {self._settings.api_conn_id}, "
+                "or set api_username and api_password, or api_token, in [cuzk].",
             )
         return str(self._json(response)["access_token"])
+
+    def _connect(self, url: str) -> httpx.Client:
+        if not url.startswith(("http://", "https://")):
+            raise ConfigurationError(f"[cuzk] api_url is not an HTTP address: {url}")
+        try:
+            return httpx.Client(base_url=url.rstrip("/"), timeout=self._timeout)
+        except httpx.InvalidURL as error:
+            raise ConfigurationError(f"[cuzk] api_url {url}: {error}") from None
 
     def _json(self, response: httpx.Response) -> Any:
         try:

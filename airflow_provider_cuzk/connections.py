@@ -1,37 +1,51 @@
-"""Opens the store. A bucket's address and keys come from an Airflow connection."""
+"""Reads Airflow's connections, and opens the store with the one that a bucket needs."""
 
 import sys
 from collections.abc import Callable
 from contextlib import redirect_stdout
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
+from airflow_provider_cuzk import internals
 from airflow_provider_cuzk.errors import ConfigurationError, StoreError
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.storage.bucket import BucketStore, Wait
-from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.storage.s3 import Access
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.storage.bucket import Wait
+    from airflow_provider_cuzk.storage.directory import Store
 
 
 def variable_of(conn_id: str) -> str:
     return f"AIRFLOW_CONN_{conn_id.upper()}"
 
 
-def _outside_a_task(conn_id: str) -> Any:
+def find_connection(conn_id: str) -> Any:
     """From the environment, a secrets backend or the database. The SDK skips the last."""
     with redirect_stdout(sys.stderr):  # Airflow logs to stdout, where a command's result goes.
-        from airflow.models.connection import Connection
+        return internals.Connection.get_connection_from_secrets(conn_id)
 
-        return Connection.get_connection_from_secrets(conn_id)
+
+def address_of(connection: Any, usual_scheme: str) -> str | None:
+    """The URL in a connection's host, schema and port. None if it has no host."""
+    if not (url := connection.host):
+        return None
+    if "://" not in url:
+        url = f"{connection.schema or usual_scheme}://{url}"
+    return f"{url}:{connection.port}" if connection.port else str(url)
 
 
 def open_store(
     settings: Settings,
-    find: Callable[[str], Any] = _outside_a_task,
+    find: Callable[[str], Any] = find_connection,
     *,
     hasty: bool = False,
-    wait: Wait | None = None,
-) -> Store:
+    wait: "Wait | None" = None,
+) -> "Store":
     """Contacts nothing, and imports Airflow only once a bucket is used."""
+    # They load numerical code, which parsing a DAG must not.
+    from airflow_provider_cuzk.storage.bucket import BucketStore
+    from airflow_provider_cuzk.storage.directory import Store
+
     if not settings.bucket:
         return Store(settings.store)
     return BucketStore(
@@ -55,18 +69,14 @@ def _access(settings: Settings, find: Callable[[str], Any]) -> Access:
             f"the connection {name} has no keys",
             "Give the access key as its login, and the secret key as its password.",
         )
-    extra, endpoint = connection.extra_dejson, connection.host
-    if endpoint and "://" not in endpoint:
-        endpoint = f"{connection.schema or 'https'}://{endpoint}"
-    if endpoint and connection.port:
-        endpoint += f":{connection.port}"
+    extra = connection.extra_dejson
     verify = extra.get("verify", True)
     return Access(
         connection=name,
         key=connection.login,
         secret=connection.password,
         token=extra.get("aws_session_token"),
-        endpoint=extra.get("endpoint_url") or endpoint or None,
+        endpoint=extra.get("endpoint_url") or address_of(connection, "https"),
         region=extra.get("region_name") or Access.region,
         verify={"true": True, "false": False}.get(str(verify).lower(), verify),
     )

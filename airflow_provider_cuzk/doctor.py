@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Literal
 
-from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
+from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError, stopped_scheduler
 from airflow_provider_cuzk.connections import open_store
 from airflow_provider_cuzk.errors import CuzkError, MismatchError, explain
 from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
@@ -53,6 +53,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         "parameters": lambda: _parameters(host),
         "store": lambda: _store(host),
         "pools": lambda: _pools(host),
+        "scheduler": lambda: _scheduler(settings),
         "airflow": _airflow,
         "disk": lambda: _disk(host),
     }
@@ -206,6 +207,23 @@ def _pools(host: Host) -> Verdicts:
         detail = f"[core] parallelism is {parallelism}, so PoSt may wait for the executor"
         yield "warn", detail, f"Raise it to {needed} or more."
     yield "ok", ", ".join(f"{name} {count}" for name, count in slots.items()), ""
+
+
+def _scheduler(settings: Settings) -> Verdicts:
+    try:
+        stopped = AirflowClient(settings).stopped_components()
+    except ApiUnavailableError as error:
+        yield "warn", f"not checked: {error.message}", error.remedy
+        return
+    if "scheduler" in stopped:
+        yield "fail", stopped_scheduler().message, stopped_scheduler().remedy
+    if "triggerer" in stopped:
+        detail = "the triggerer is not running, so no alert fires and no deferred task ends"
+        yield "warn", detail, "Start it."
+    if "dag_processor" in stopped:
+        yield "warn", "the DAG processor is not running, so no change to a DAG is seen", "Start it."
+    if not stopped:
+        yield "ok", "running, as are the triggerer and the DAG processor", ""
 
 
 def _airflow() -> Verdicts:

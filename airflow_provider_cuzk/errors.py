@@ -64,12 +64,22 @@ class ParametersError(PermanentError):
     """A parameter file is missing, damaged or not allowed."""
 
 
+class OtherKeyError(CuzkError):
+    """A stored proof was made with keys that have since been replaced."""
+
+
 class TooLargeError(PermanentError):
     """The work needs more memory than this host can ever give it."""
 
 
 class ExpiredError(PermanentError):
     """The job's deadline has passed."""
+
+    exit_status = 1
+
+
+class WithdrawnError(PermanentError):
+    """Whoever submitted the job no longer wants it."""
 
     exit_status = 1
 

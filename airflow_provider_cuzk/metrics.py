@@ -5,8 +5,7 @@ import socket
 from datetime import timedelta
 from typing import TYPE_CHECKING
 
-from airflow.sdk.observability import stats
-
+from airflow_provider_cuzk import internals
 from airflow_provider_cuzk.errors import CuzkError
 
 if TYPE_CHECKING:
@@ -20,17 +19,17 @@ def _name(*parts: object) -> str:
 
 def step_done(kind: str, report: "StepReport") -> None:
     if report.reused:
-        stats.incr(_name(kind, report.step, "reused"))
+        internals.incr(_name(kind, report.step, "reused"))
         return
-    stats.timing(_name(kind, report.step, "duration"), timedelta(seconds=report.seconds))
-    stats.timing(_name(kind, report.step, "wait"), timedelta(seconds=report.waited_seconds))
+    internals.timing(_name(kind, report.step, "duration"), timedelta(seconds=report.seconds))
+    internals.timing(_name(kind, report.step, "wait"), timedelta(seconds=report.waited_seconds))
     for stage, seconds in report.stages.items():
-        stats.timing(_name(kind, report.step, "stage", stage), timedelta(seconds=seconds))
-    stats.gauge(_name(kind, report.step, "peak_bytes"), report.peak_bytes)
+        internals.timing(_name(kind, report.step, "stage", stage), timedelta(seconds=seconds))
+    internals.gauge(_name(kind, report.step, "peak_bytes"), report.peak_bytes)
 
 
 def step_failed(kind: str, step: str, error: CuzkError) -> None:
-    stats.incr(_name(kind, step, "failures", type(error).__name__))
+    internals.incr(_name(kind, step, "failures", type(error).__name__))
 
 
 def host_memory(state: "State") -> None:
@@ -40,8 +39,8 @@ def host_memory(state: "State") -> None:
         "waiters": len(state.waiting),
     }
     for name, value in figures.items():
-        stats.gauge(_name("host", socket.gethostname(), name), value)
+        internals.gauge(_name("host", socket.gethostname(), name), value)
 
 
 def deadline_nears() -> None:
-    stats.incr(_name("deadline_alerts"))
+    internals.incr(_name("deadline_alerts"))

@@ -9,12 +9,14 @@ from typing import Any
 
 from airflow.policies import hookimpl
 
-from airflow_provider_cuzk.pools import aged_weight
-
 
 @hookimpl
 def task_instance_mutation_hook(task_instance: Any, dag_run: Any) -> None:
     """Runs in the scheduler for every DAG, so it must not raise or touch the database."""
-    weight = task_instance.priority_weight
-    if dag_run is not None and isinstance(dag_run.id, int) and isinstance(weight, int):
-        task_instance.priority_weight = aged_weight(weight, dag_run.id)
+    # Airflow loads policies while it is itself being imported.
+    from airflow_provider_cuzk.priorities import ProofPriority
+
+    task, number = getattr(task_instance, "task", None), getattr(dag_run, "id", None)
+    rule = getattr(task, "weight_rule", None)
+    if task and isinstance(rule, ProofPriority) and isinstance(number, int):
+        task_instance.priority_weight = rule.weight_in_run(task.priority_weight, number)

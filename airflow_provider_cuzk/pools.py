@@ -1,8 +1,9 @@
-"""The four Airflow pools, which step runs in which, and who goes first there."""
+"""The four Airflow pools, which step runs in which, and how many slots each gets."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass
 
+from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.kinds import Kind
 
 SYNTHESIS = "cuzk_synthesis"
@@ -17,9 +18,6 @@ UNPOOLED_TASKS = {"plan": 2, "assemble": 1}
 
 _HOUSEKEEPING_TASKS = 2
 """Those of `cuzk_inbox` and `cuzk_maintenance`."""
-
-_RUNS = 1 << 26
-"""Keeps weights within the 31 bits of Airflow's column."""
 
 _DESCRIPTIONS = {
     SYNTHESIS: "Synthesis of PoRep and SnapDeals partitions",
@@ -65,12 +63,16 @@ def executor_slots(pool_slots: int) -> int:
     return pool_slots + sealing_kinds * sum(UNPOOLED_TASKS.values()) + _HOUSEKEEPING_TASKS
 
 
-def base_weight(kind: Kind, step: str) -> int:
-    """Urgent kinds go first and, within one run, later steps: begun work should finish."""
-    return (2 * kind.urgency + 1) * len(STEPS) * _RUNS + STEPS.index(step)
+def pools_for(kind: Kind) -> set[str]:
+    """Those that our own DAG for this kind needs."""
+    return {pool for step in STEPS if (pool := pool_for(kind, step))}
 
 
-def aged_weight(weight: int, run_number: int) -> int:
-    """Ranks older runs higher within their kind. A weight that is not ours stays as it is."""
-    ours = any(weight == base_weight(kind, step) for kind in Kind for step in STEPS)
-    return weight - len(STEPS) * (run_number % _RUNS) if ours else weight
+def pool_fault(name: str, slots: int | None, needed: float = 1) -> ConfigurationError | None:
+    """Why a task would wait in this pool for ever. `slots` is None if it does not exist."""
+    if slots is not None and not 0 <= slots < needed:  # A pool of -1 slots is unlimited.
+        return None
+    problem = (
+        "does not exist" if slots is None else f"has {slots} slots, and a task needs {needed:g}"
+    )
+    return ConfigurationError(f"the pool {name} {problem}", "Run `airflow-cuzk pools sync`.")

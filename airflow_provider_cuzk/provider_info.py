@@ -18,6 +18,7 @@ def get_provider_info() -> dict[str, Any]:
         }
         for name, option in OPTIONS.items()
     }
+    hooks = [f"{__package__}.hooks.{name}" for name in ("api", "cuzk")]
     return {
         "package-name": "airflow-provider-cuzk",
         "name": "cuzk",
@@ -26,8 +27,9 @@ def get_provider_info() -> dict[str, Any]:
         "operators": [
             {"integration-name": "Filecoin", "python-modules": [f"{__package__}.operators"]}
         ],
-        "hooks": [
-            {"integration-name": "Filecoin", "python-modules": [f"{__package__}.hooks.cuzk"]}
+        "hooks": [{"integration-name": "Filecoin", "python-modules": hooks}],
+        "connection-types": [
+            {"connection-type": "cuzk", "hook-class-name": f"{__package__}.hooks.api.CuzkApiHook"}
         ],
         "triggers": [
             {"integration-name": "Filecoin", "python-modules": [f"{__package__}.triggers"]}

@@ -41,6 +41,7 @@ def stage(
 
 def submit(client: AirflowClient, store: Store, job: Job, **options: Any) -> Run:
     """`options` are those of `stage`."""
+    client.require_scheduler()
     client.require_ready(job.statement.kind)
     return client.trigger(job.statement.kind.dag_id, stage(store, job, **options))
 

@@ -3,26 +3,25 @@
 import itertools
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import Any
 
 import httpx
-from airflow.sdk import conf
-from airflow.sdk.exceptions import AirflowRuntimeError
-from airflow.sdk.execution_time import task_runner
-from airflow.sdk.execution_time.comms import SetRenderedMapIndex, TriggerDagRun
-from airflow.sdk.execution_time.task_runner import RuntimeTaskInstance
+from airflow.sdk import Context, conf
 
-from airflow_provider_cuzk import xcoms
+from airflow_provider_cuzk import internals, xcoms
 from airflow_provider_cuzk.client import Run, missing_dag, paused_dag
 from airflow_provider_cuzk.errors import CuzkError
+
+POOL_FAULTS = "cuzk_pool_faults"
+"""The key in a run's conf under which the scheduler lists the DAGs whose pools are unusable."""
 
 
 def run_state(run: Run) -> str | None:
     """None if there is no such run."""
-    if not RuntimeTaskInstance.get_dr_count(run.dag_id, run_ids=[run.run_id]):
+    if not internals.RuntimeTaskInstance.get_dr_count(run.dag_id, run_ids=[run.run_id]):
         return None
-    state = RuntimeTaskInstance.get_dagrun_state(run.dag_id, run.run_id)
+    state = internals.RuntimeTaskInstance.get_dagrun_state(run.dag_id, run.run_id)
     return str(getattr(state, "value", state))
 
 
@@ -51,33 +50,44 @@ def api_server_is_up() -> bool:
     return not is_down.is_set()
 
 
-def show_label(label: str) -> None:
-    """Airflow renders a mapped task's label when it ends, and not when it defers."""
-    task_runner.SUPERVISOR_COMMS.send(SetRenderedMapIndex(rendered_map_index=label))
-
-
 class TaskApi:
     state = staticmethod(run_state)
 
-    def __init__(self, task_instance: Any) -> None:
-        self._task_instance = task_instance
+    def __init__(self, context: Context) -> None:
+        self._task_instance: Any = context["ti"]
+        self._pool_faults = (context["dag_run"].conf or {}).get(POOL_FAULTS, {})
 
-    def start(self, dag_id: str, stem: str, run_conf: Mapping[str, object]) -> Run:
-        """The same `stem` gives the same run again, unless that one has failed."""
+    def pool_fault(self, dag_id: str) -> CuzkError | None:
+        """Why that DAG's tasks could not start, as of when this task's own run began."""
+        data = self._pool_faults.get(dag_id)
+        return CuzkError.from_data(data) if data else None
+
+    def start(
+        self,
+        dag_id: str,
+        stem: str,
+        run_conf: Mapping[str, object],
+        *,
+        is_usable: Callable[[str], bool],
+    ) -> Run:
+        """The same `stem` gives the same run again, unless it has failed or its proof is useless.
+
+        `is_usable` takes the id of the job that a successful run has proved.
+        """
         try:
-            dag = RuntimeTaskInstance.get_dag(dag_id)
-        except AirflowRuntimeError:
+            dag = internals.RuntimeTaskInstance.get_dag(dag_id)
+        except internals.AirflowRuntimeError:
             raise missing_dag(dag_id) from None
         if dag.is_paused:
             raise paused_dag(dag_id)
         runs = (Run(dag_id, f"{stem}-{number}") for number in itertools.count(1))
-        run = next(run for run in runs if run_state(run) != "failed")
+        run = next(run for run in runs if self._may_serve(run, is_usable))
         # The SDK's own operator for this ends its task. A run that exists is left as it is.
         try:
-            task_runner.SUPERVISOR_COMMS.send(
-                TriggerDagRun(dag_id=dag_id, run_id=run.run_id, conf=dict(run_conf))
+            internals.SUPERVISOR_COMMS.send(
+                internals.TriggerDagRun(dag_id=dag_id, run_id=run.run_id, conf=dict(run_conf))
             )
-        except AirflowRuntimeError as error:
+        except internals.AirflowRuntimeError as error:
             raise CuzkError(f"Airflow refused a run of {dag_id}: {error}") from None
         return run
 
@@ -86,7 +96,7 @@ class TaskApi:
         state = run_state(run)
         if state is None:
             raise CuzkError(f"the run {run.run_id} was deleted")
-        states = RuntimeTaskInstance.get_task_states(run.dag_id, run_ids=[run.run_id])
+        states = internals.RuntimeTaskInstance.get_task_states(run.dag_id, run_ids=[run.run_id])
         tasks = states.get(run.run_id, {})
         # A task that is cleared keeps its old XCom, so the state comes first.
         if tasks.get(run.last_task) == "success" and (
@@ -99,6 +109,15 @@ class TaskApi:
             if data := self._xcom(run, task_id, xcoms.FAILURE, int(index[0]) if index else -1):
                 raise CuzkError.from_data(data | {"message": f"{where}: {data['message']}"})
         raise CuzkError(f"{where} ended without a proof", "See its tasks in Airflow.")
+
+    def _may_serve(self, run: Run, is_usable: Callable[[str], bool]) -> bool:
+        if (state := run_state(run)) != "success":
+            return state != "failed"
+        try:
+            job_id = self.result(run)["job_id"]
+        except CuzkError:  # Someone has marked it successful.
+            return False
+        return is_usable(job_id)
 
     def _xcom(self, run: Run, task_id: str, key: str, map_index: int) -> Any:
         return self._task_instance.xcom_pull(

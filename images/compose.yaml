@@ -30,6 +30,12 @@ x-airflow: &airflow
       type: bind
       source: ${CUZK_HOME:?}
       target: ${CUZK_HOME:?}
+    # Whoever hands out a stored proof first checks that it is of these keys.
+    - &parameters
+      type: bind
+      source: ${CUZK_PARAMETERS:?}
+      target: ${CUZK_PARAMETERS:?}
+      read_only: true
   depends_on:
     migrate:
       condition: service_completed_successfully
@@ -51,10 +57,7 @@ x-proving: &proving
   mem_limit: ${CUZK_MEMORY:?} # The budget of the work that they start comes from this.
   volumes:
     - *home
-    - type: bind
-      source: ${CUZK_PARAMETERS:?}
-      target: ${CUZK_PARAMETERS:?}
-      read_only: true
+    - *parameters
     - type: bind
       source: ${DOCKER_SOCKET:?}
       target: /var/run/docker.sock

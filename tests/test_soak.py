@@ -17,7 +17,7 @@ from airflow_provider_cuzk.jobs.sample import sample_job
 from airflow_provider_cuzk.jobs.store import JobFiles
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.submission import await_result, submit
-from tests.support import cluster, material, postgres
+from tests.support import cluster, material
 from tests.support.containers import containers_of, processes_of
 from tests.support.faults import ProofWatch, assert_nothing_is_left
 
@@ -98,8 +98,7 @@ def test_every_run_verifies_and_nothing_leaks(docker, image, tmp_path):
     # Three keep the pool full, and the scheduler's own work grows with each.
     config = {"core": {"max_active_runs_per_dag": 3}, "scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD}
     with (
-        postgres.server() as database,
-        cluster.running(tmp_path, image, database=database, config=config) as airflow,
+        cluster.running(tmp_path, image, config=config) as airflow,
     ):
         store, began = airflow.settings.store, time.monotonic()
         watch, started = (

@@ -9,15 +9,7 @@ from typing import Protocol, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-R = 0x73EDA753299D7D483339D80809A1D80553BDA402FFFE5BFEFFFFFFFF00000001
-"""The order of both groups, and the modulus of scalars."""
-
-P = int(
-    "1a0111ea397fe69a4b1ba7b6434bacd764774b84f38512bf"
-    "6730d2a0f6b0f6241eabfffeb153ffffb9feffffffffaaab",
-    16,
-)
-"""The modulus of coordinates."""
+from airflow_provider_cuzk.backends.moduli import R
 
 SCALAR_BYTES = 32
 

@@ -12,12 +12,12 @@ from airflow_provider_cuzk.backends.base import (
     Backend,
     Group,
     Points,
-    R,
     Scalars,
     population,
     to_integers,
     to_scalars,
 )
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.backends.reference import ReferenceBackend
 from airflow_provider_cuzk.errors import DeviceFaultError
 

@@ -2,7 +2,8 @@
 
 from dataclasses import dataclass
 
-from airflow_provider_cuzk.backends.base import INFINITY_FLAG, Group, P
+from airflow_provider_cuzk.backends.base import INFINITY_FLAG, Group
+from airflow_provider_cuzk.backends.moduli import P
 
 _COMPRESSED_FLAG = 0x80
 _LARGER_Y_FLAG = 0x20

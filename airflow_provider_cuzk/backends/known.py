@@ -12,7 +12,6 @@ from airflow_provider_cuzk.backends.base import (
     Group,
     Matrix,
     Points,
-    R,
     Scalars,
     Witness,
     to_bitmap,
@@ -20,6 +19,7 @@ from airflow_provider_cuzk.backends.base import (
     to_integers,
     to_scalars,
 )
+from airflow_provider_cuzk.backends.moduli import R
 
 PERIOD = 4099
 """Distinct points. A prime, so that an index that is off by a power of two shows."""

@@ -13,13 +13,13 @@ from airflow_provider_cuzk.backends.base import (
     Bitmap,
     Matrix,
     Points,
-    R,
     Scalars,
     Witness,
     to_bits,
     to_integers,
     to_scalars,
 )
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.errors import CancelledError
 
 

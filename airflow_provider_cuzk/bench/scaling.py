@@ -10,8 +10,9 @@ from contextlib import ExitStack
 import numpy as np
 
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.backends.base import GENERATOR, Group, Points, R, scalar_bytes
+from airflow_provider_cuzk.backends.base import GENERATOR, Group, Points, scalar_bytes
 from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.errors import CuzkError
 
 KERNELS = ("ntt", "msm")

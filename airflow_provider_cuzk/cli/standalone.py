@@ -2,6 +2,7 @@
 
 import os
 import shlex
+import sys
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -69,7 +70,10 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
 
 
 def keep_up(airflow: "EmbeddedAirflow") -> None:
-    click.echo(f"Airflow is at {airflow.url}: log in as {USERNAME}, password {airflow.password}")
+    # What is no terminal is a log, which others may read and which is kept.
+    stored = f"with the password in {airflow.directory / 'passwords.json'}"
+    password = f"password {airflow.password}" if sys.stdout.isatty() else stored
+    click.echo(f"Airflow is at {airflow.url}: log in as {USERNAME}, {password}")
     click.echo(
         f"For `airflow-cuzk submit`: export AIRFLOW_HOME={shlex.quote(str(airflow.directory))}"
     )

@@ -1,12 +1,17 @@
 """`submit`."""
 
+from collections.abc import Callable
 from datetime import datetime
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.settings import Settings
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.client import AirflowClient, Task
 
 
 @click.command()
@@ -45,10 +50,27 @@ def submit(
         common.emit(as_json, facts, f"Started {client.page(run)}")
         return
     common.say(f"Started {client.page(run)}")
-    result = submission.await_result(client, run, common.task_reporter(""))
+    result = submission.await_result(client, run, _reporter(client))
     stored = store.location(store.job(result["job_id"]).proof)
     if out:
         with store.view() as view:
             common.write_output(out, view.finished(result["job_id"]).read_proof())
     text = f"{out or stored}: verified ({result['parameters']} parameters, {result['device']})"
     common.emit(as_json, facts | result, text)
+
+
+def _reporter(client: "AirflowClient") -> Callable[[list["Task"]], None]:
+    """Prints the tasks' progress, and says when the scheduler stops and returns."""
+    report_tasks, was_running = common.task_reporter(""), True
+
+    def report(tasks: list["Task"]) -> None:
+        nonlocal was_running
+        report_tasks(tasks)
+        is_running = "scheduler" not in client.stopped_components()
+        if is_running and not was_running:
+            common.say("Airflow's scheduler is running again")
+        elif was_running and not is_running:
+            common.warn("Airflow's scheduler is not running, and the run waits for it. Start it.")
+        was_running = is_running
+
+    return report

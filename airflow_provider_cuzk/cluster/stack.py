@@ -1,6 +1,5 @@
 """The directory from which Compose runs the stack: its files, its settings and its secrets."""
 
-import base64
 import json
 import os
 import re
@@ -13,11 +12,11 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from airflow_provider_cuzk.airflow_config import (
-    USERNAME,
     Sections,
+    new_fernet_key,
     usual_sections,
     write_config,
-    write_passwords,
+    write_login,
 )
 from airflow_provider_cuzk.connections import variable_of
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
@@ -70,16 +69,9 @@ class Stack:
             return
         _require_parameters(own, "")
         (self.airflow_home / "dags").mkdir(parents=True, exist_ok=True)
-        password = secrets.token_urlsafe(16)
-        write_passwords(self.airflow_home, password)
+        login = {"api_url": url, **write_login(self.airflow_home, secrets.token_urlsafe(16))}
         # Resolved here, because `~` and the environment are not the same in a container.
         paths = {name: path for name in _PATHS if (path := getattr(own, name))}
-        login = {
-            "api_url": url,
-            "api_username": USERNAME,
-            "api_password": password,
-            "api_token": "",
-        }
         cuzk = {**_QUEUES, **options, **paths, "store": own.bucket or own.store, **login}
         sections: Sections = {
             "core": {"parallelism": 256},
@@ -172,8 +164,7 @@ def _engine_socket() -> Path:
 
 def _fresh_secrets() -> dict[str, str]:
     names = "DATABASE_PASSWORD", "BROKER_PASSWORD", "API_SECRET", "JWT_SECRET"
-    fernet = base64.urlsafe_b64encode(secrets.token_bytes(32)).decode()
-    return {name: secrets.token_hex(32) for name in names} | {"FERNET_KEY": fernet}
+    return {name: secrets.token_hex(32) for name in names} | {"FERNET_KEY": new_fernet_key()}
 
 
 def _for_this_host(settings: Settings, environment: dict[str, str], with_gpus: bool) -> str:

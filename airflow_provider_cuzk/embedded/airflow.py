@@ -18,11 +18,11 @@ import psutil
 from filelock import FileLock, Timeout
 
 from airflow_provider_cuzk.airflow_config import (
-    USERNAME,
     Sections,
+    kept_fernet_key,
     usual_sections,
     write_config,
-    write_passwords,
+    write_login,
 )
 from airflow_provider_cuzk.client import AirflowClient, ApiUnavailableError
 from airflow_provider_cuzk.connections import open_store, variable_of
@@ -145,13 +145,12 @@ class EmbeddedAirflow:
             self.await_dag(kind.dag_id)
 
     def _configure(self, parallelism: int) -> None:
-        write_passwords(self.directory, self.password)
-        login = {"api_url": self.url, "api_username": USERNAME, "api_password": self.password}
+        login = {"api_url": self.url, **write_login(self.directory, self.password)}
         sections: Sections = {
             "core": {
                 "parallelism": parallelism,
                 "execution_api_server_url": f"{self.url}/execution/",
-                "fernet_key": "",
+                "fernet_key": kept_fernet_key(self.directory),
             },
             "database": {
                 "sql_alchemy_conn": self._database or f"sqlite:///{self._sqlite}?timeout=60"

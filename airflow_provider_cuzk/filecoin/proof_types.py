@@ -2,11 +2,14 @@
 
 from dataclasses import dataclass
 from functools import cached_property
+from typing import TYPE_CHECKING
 
-from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.units import format_size, parse_size
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk import _native
 
 REGISTERED_SIZES = ("2KiB", "8MiB", "512MiB", "32GiB", "64GiB")
 TEST_SIZES = ("16KiB", "32KiB")
@@ -59,7 +62,9 @@ class ProofType:
         return self.kind.value, self.pattern.format(registered), self.sector_size
 
     @cached_property
-    def scheme(self) -> _native.Scheme:
+    def scheme(self) -> "_native.Scheme":
+        from airflow_provider_cuzk import _native  # Parsing a DAG needs the names alone.
+
         return _native.Scheme(*self.scheme_arguments)
 
     @cached_property

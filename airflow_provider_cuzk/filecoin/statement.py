@@ -8,6 +8,7 @@ import numpy as np
 from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSerializer
 
 from airflow_provider_cuzk.backends.base import Scalars
+from airflow_provider_cuzk.filecoin.encoding import prover_id, to_field
 from airflow_provider_cuzk.filecoin.proof_types import ProofType, find_type
 from airflow_provider_cuzk.kinds import Kind
 
@@ -75,17 +76,3 @@ class Statement(BaseModel):
         porep_id = (find_type(registered, (self.kind,)).number or 0).to_bytes(32, "little")
         parts = prover_id(self.miner), self.sector.to_bytes(8), self.ticket, self.comm_d, porep_id
         return to_field(hashlib.sha256(b"".join(parts)).digest())
-
-
-def prover_id(miner: int) -> bytes:
-    """The actor's number in LEB128, padded to 32 bytes."""
-    encoded = bytearray()
-    while miner >= 0x80:
-        encoded.append(miner & 0x7F | 0x80)
-        miner >>= 7
-    return bytes([*encoded, miner]).ljust(32, b"\0")
-
-
-def to_field(value: bytes) -> bytes:
-    """Clears the top two bits, as Filecoin does to make 32 bytes a scalar."""
-    return value[:31] + bytes([value[31] & 0x3F])

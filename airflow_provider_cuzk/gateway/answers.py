@@ -3,20 +3,21 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from airflow_provider_cuzk.errors import DamagedFileError
+from airflow_provider_cuzk.errors import DamagedFileError, OtherKeyError, PermanentError
+from airflow_provider_cuzk.gateway.desk import Desk
 from airflow_provider_cuzk.gateway.orders import Ticket
 from airflow_provider_cuzk.jobs.records import Result, now
-from airflow_provider_cuzk.jobs.store import JobFiles
 
 
-def answer(files: JobFiles, ticket: Ticket | None) -> dict[str, object]:
+def answer(desk: Desk, name: str, ticket: Ticket | None) -> dict[str, object]:
     """A stored proof overrules the ticket: a failed run may have been retried by hand."""
+    files = desk.files(name)
     fields: dict[str, object] = {"job_id": files.id}
     if ticket:
         fields["total_ms"] = _between(ticket.received_at, ticket.ended_at or now())
     try:
-        proof = files.read_proof()
-    except DamagedFileError as error:
+        proof = desk.proof(name)
+    except (DamagedFileError, OtherKeyError, PermanentError) as error:
         if ticket and ticket.ending is None:
             return fields | {"status": "TIMEOUT", "error_message": "the job is still under way"}
         if ticket and ticket.ending == "cancelled":

@@ -4,12 +4,11 @@ import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
 from pathlib import Path
 
 from airflow_provider_cuzk import submission
 from airflow_provider_cuzk.connections import open_store
-from airflow_provider_cuzk.errors import BadInputError, CuzkError, DamagedFileError, explain
+from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
 from airflow_provider_cuzk.gateway.express import Express
 from airflow_provider_cuzk.gateway.orders import Ending, Order, Ticket, kept_form
@@ -20,6 +19,7 @@ from airflow_provider_cuzk.jobs.store import JobFiles, job_id
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage import keys
 from airflow_provider_cuzk.storage.directory import Store
 
 _STARTS_AT_ONCE = 4
@@ -68,7 +68,7 @@ class Desk:
         """Contacts nothing. The order's `accepted` tells how its start went."""
         kind = job.statement.kind
         require_verifiable(job.statement, self.settings)
-        name = job_id(job, keys_digest(job.statement, self.settings))
+        name = job_id(job.digest, keys_digest(job.statement, self.settings))
         is_proved = self.has_proof(name)
         with self._lock:
             order = next((o for o in reversed(self.orders) if o.ticket.job_id == name), None)
@@ -103,6 +103,8 @@ class Desk:
         ]
         # A finished one counts too, or its caller would be given the other's proof.
         live = {order for order in named if order.ticket.ending in (None, "completed")}
+        if len(live) > 1:  # A job that was asked for again after a change of keys has a new id.
+            live -= {o for o in live if keys.is_outdated(self._own, o.ticket.job_id, self.settings)}
         if len(live) > 1:
             raise BadInputError(
                 f"{len(live)} jobs were asked for as {kept_form(name)!r}",
@@ -118,9 +120,10 @@ class Desk:
         return self.has_proof(name) or self.has_proof(self._store.finished(name).id)
 
     def has_proof(self, name: str) -> bool:
-        with suppress(DamagedFileError):
-            return bool(self.files(name).read_proof())
-        return False
+        return keys.has_current_proof(self._own, name, self.settings)
+
+    def proof(self, name: str) -> bytes:
+        return keys.current_proof(self._own, name, self.settings)
 
     def siblings(self, order: Order) -> list[Order]:
         """The other attempts at its job."""

@@ -16,6 +16,7 @@ from airflow_provider_cuzk.launch.cancellation import Cancellation
 from airflow_provider_cuzk.launch.engine import Engine
 from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage.keys import other_key
 
 _TRIES = 3
 _JOBS_AT_ONCE = 8
@@ -99,4 +100,7 @@ class Express:
         with self.engine() as engine:
             cancellation = engine.cancellation
             order.ended.add_done_callback(lambda _: cancellation.request())
-            engine.finish(engine.plan(order.ticket.input, {"kind": order.ticket.kind}))
+            plan = engine.plan(order.ticket.input, {"kind": order.ticket.kind})
+            if plan.job_id != order.ticket.job_id:  # The keys have changed since it was taken.
+                raise other_key(order.ticket.job_id, self._settings)
+            engine.finish(plan)

@@ -2,10 +2,13 @@
 
 import itertools
 from collections.abc import Collection
+from datetime import timedelta
 
-from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, ApiUnavailableError, Run
+from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, Run
+from airflow_provider_cuzk.deadlines import ALERT_DEADLINE
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.gateway.orders import Order, Ticket
+from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 
@@ -17,11 +20,13 @@ _UNCLAIMED_SECONDS = 60
 class Runs:
     def __init__(self, settings: Settings, store: Store) -> None:
         self._client, self._store = AirflowClient(settings, _TIMEOUT_SECONDS), store
+        self._seconds_allowed = {
+            Kind.WINDOW_POST: settings.window_post_deadline,
+            Kind.WINNING_POST: settings.winning_post_deadline,
+        }
 
     def require_scheduler(self) -> None:
-        health = self._client.call("GET", "monitor/health")
-        if not health or health["scheduler"]["status"] != "healthy":
-            raise ApiUnavailableError("Airflow's scheduler is not running", "Start it.")
+        self._client.require_scheduler()
 
     def require_progress(self, ticket: Ticket) -> None:
         """Of its run, which has begun. It takes a DAG, pools, the store and a live worker."""
@@ -46,6 +51,7 @@ class Runs:
                 conf = {
                     "input": self._store.location(ticket.input),
                     "job_name": [None, *ticket.request_ids][-1],
+                    **self._alert(ticket),
                 }
                 self._client.trigger(ticket.kind.dag_id, conf, run_id=name, note=_note(ticket))
             if found is None or found["state"] in UNFINISHED:
@@ -81,6 +87,13 @@ class Runs:
         if run and not is_wanted and self._client.call("GET", run.path):
             self._client.cancel(run)
         order.update(settled=True)
+
+    def _alert(self, ticket: Ticket) -> dict[str, str]:
+        """A request carries no deadline, so a PoSt is given the longest that the chain allows."""
+        seconds = self._seconds_allowed.get(ticket.kind)
+        if not seconds or ticket.ending in ("completed", "cancelled"):
+            return {}
+        return {ALERT_DEADLINE: (ticket.received_at + timedelta(seconds=seconds)).isoformat()}
 
     def _share_work(self, ticket: Ticket) -> None:
         files = self._store.job(ticket.job_id)

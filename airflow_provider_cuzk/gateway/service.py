@@ -134,13 +134,13 @@ class Service:
 
     async def _outcome(self, order: Order | None, name: str, seconds: float | None) -> Fields:
         if order is None:
-            return await asyncio.to_thread(answer, self._desk.files(name), None)
+            return await asyncio.to_thread(answer, self._desk, name, None)
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.wrap_future(order.ended), seconds)
         if order.ticket.ending == "failed" and order.run:  # It may have been retried by hand.
             with suppress(CuzkError):
                 await self._fetch_proof(order.ticket.job_id)
-        return await asyncio.to_thread(answer, self._desk.files(order.ticket.job_id), order.ticket)
+        return await asyncio.to_thread(answer, self._desk, order.ticket.job_id, order.ticket)
 
 
 def _kind_of(request: Any) -> Kind:

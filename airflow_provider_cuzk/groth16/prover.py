@@ -13,12 +13,12 @@ from airflow_provider_cuzk.backends.base import (
     Backend,
     Bitmap,
     Points,
-    R,
     Vector,
     Witness,
     to_scalars,
 )
 from airflow_provider_cuzk.backends.curve import compress
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import ProvingKey
 from airflow_provider_cuzk.groth16.timing import Timings

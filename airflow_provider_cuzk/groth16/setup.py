@@ -15,7 +15,6 @@ from airflow_provider_cuzk.backends.base import (
     Group,
     Matrix,
     Points,
-    R,
     Scalars,
     population,
     scalar_bytes,
@@ -23,6 +22,7 @@ from airflow_provider_cuzk.backends.base import (
     to_scalars,
 )
 from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import VerifyingKey, encode_count
 

@@ -2,14 +2,14 @@
 
 import time
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseHook, conf
 
 from airflow_provider_cuzk.errors import StoreOutageError
 from airflow_provider_cuzk.launch.cancellation import Cancellation
 from airflow_provider_cuzk.queues import Queues
-from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.settings import Settings, read_option
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.launch.engine import Engine
@@ -25,6 +25,11 @@ def _configured(section: str, key: str) -> str | None:
 
 def airflow_settings() -> Settings:
     return Settings.read(_configured)
+
+
+def airflow_option(name: str) -> Any:
+    """One setting, for a caller that a fault in another setting must not stop."""
+    return read_option(_configured, name)
 
 
 def airflow_queues() -> Queues:
@@ -79,5 +84,10 @@ class CuzkHook(BaseHook):
         return self.engine
 
     def read_proof(self, job: str) -> bytes:
-        """The bytes for the chain, given a finished job's id or URI."""
-        return self.store.finished(job).read_proof()
+        """The bytes for the chain, given a finished job's id or URI.
+
+        It raises if they are damaged, or if this host's parameters have since been replaced.
+        """
+        from airflow_provider_cuzk.storage.keys import current_proof
+
+        return current_proof(self.store, job, self.settings)

@@ -3,11 +3,14 @@
 import hashlib
 import json
 import os
+from contextlib import suppress
 from pathlib import Path
+
+from pydantic import ValidationError
 
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.files import publish
-from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.jobs.records import Result
 
 _PROOF, _RESULT, _ERROR = ".proof", ".result.json", ".error.json"
 _LONGEST_STEM = 255 - len(_RESULT)
@@ -17,12 +20,17 @@ class Outbox:
     def __init__(self, directory: Path) -> None:
         self._directory = directory
 
-    def deliver(self, name: str, job: JobFiles) -> None:
+    def deliver(self, name: str, proof: bytes, result: bytes) -> None:
         """The proof comes last, so whoever waits for it finds all in order."""
-        proof = job.read_proof()
-        publish(self._path(name, _RESULT), job.result.read_bytes())
+        publish(self._path(name, _RESULT), result)
         self._path(name, _ERROR).unlink(missing_ok=True)
         publish(self._path(name, _PROOF), proof)
+
+    def delivered_job(self, name: str) -> str | None:
+        """The id of the job whose result lies under this name, if it is still there."""
+        with suppress(FileNotFoundError, ValidationError):
+            return Result.model_validate_json(self._path(name, _RESULT).read_bytes()).job_id
+        return None
 
     def refuse(self, name: str, error: CuzkError) -> None:
         self.withdraw(name)

@@ -22,6 +22,8 @@ class Receipt(BaseModel):
     changed_at: float
     state: Literal["submitted", "proved", "failed", "refused"]
     run: Run | None = None
+    keys: str | None = None
+    """The host's `fingerprint` when the proof was last known to be of its keys."""
 
     @property
     def name(self) -> str:

@@ -4,6 +4,8 @@ import hashlib
 import os
 import re
 from collections import Counter
+from contextlib import suppress
+from functools import partial
 
 from airflow_provider_cuzk.client import UNFINISHED
 from airflow_provider_cuzk.errors import (
@@ -11,6 +13,8 @@ from airflow_provider_cuzk.errors import (
     ConfigurationError,
     CuzkError,
     DamagedFileError,
+    OtherKeyError,
+    PermanentError,
     printable,
 )
 from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
@@ -19,6 +23,7 @@ from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.storage import keys
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.submission import stage
 from airflow_provider_cuzk.task_api import TaskApi
@@ -43,6 +48,7 @@ class _Sweep:
         outbox.mkdir(parents=True, exist_ok=True)
         self._settings, self._api, self._caller, self._inbox = settings, api, caller, settings.inbox
         self._outbox, self._receipts = Outbox(outbox), Receipts(store, self._state)
+        self._keys = keys.fingerprint(settings)
         self._counts: Counter[str] = Counter()
 
     def run(self) -> dict[str, int]:
@@ -71,7 +77,7 @@ class _Sweep:
         if before:
             # A file that was refused may since have been made readable.
             is_settled = before.state != "refused" or before.changed_at == arrival.changed_at
-            if before.stamp == arrival.stamp and is_settled:
+            if before.stamp == arrival.stamp and is_settled and not self._is_outdated(before):
                 return
             self._receipts.remove(before)
         # Whatever happens next, an earlier file's proof must not lie under this name.
@@ -92,17 +98,46 @@ class _Sweep:
             self._receipts.put(receipt)
             self._note("refused", name, str(error))
             return
-        conf = stage(self._store, job, **options)
-        receipt.run = self._api.start(job.statement.kind.dag_id, _stem(name, job.digest), conf)
+        # A forced file gets a run for each change of it, and not one for each sweep.
+        stem = _stem(name, job.digest + arrival.stamp * options["force"])
+        dag_id = job.statement.kind.dag_id
+        is_usable = partial(keys.has_current_proof, self._store, settings=self._settings)
+        try:
+            self._require_pools(dag_id)
+            conf = stage(self._store, job, **options)
+            receipt.run = self._api.start(dag_id, stem, conf, is_usable=is_usable)
+        except ConfigurationError as error:  # With no receipt, the next sweep tries again.
+            self._outbox.refuse(name, error)
+            raise
         receipt.state = "submitted"
         self._receipts.put(receipt)
         self._note("submitted", name, f"the run {receipt.run.run_id}")
+
+    def _require_pools(self, dag_id: str) -> None:
+        if fault := self._api.pool_fault(dag_id):
+            raise fault
+
+    def _is_outdated(self, receipt: Receipt) -> bool:
+        """Whether the delivered proof is of keys that have since been replaced."""
+        if receipt.state != "proved" or receipt.keys == self._keys:
+            return False
+        job_id = self._outbox.delivered_job(receipt.name)
+        if not job_id and receipt.run:
+            with suppress(CuzkError):  # The run may have been deleted.
+                job_id = self._api.result(receipt.run)["job_id"]
+        if job_id and keys.is_outdated(self._store, job_id, self._settings):
+            self._note("withdrawn", receipt.name, "its proof belongs to other parameters")
+            return True
+        receipt.keys = self._keys
+        self._receipts.put(receipt)
+        return False
 
     def _follow(self, receipt: Receipt, *, is_present: bool) -> None:
         """A failed run is watched while its file is there, since someone may retry it."""
         if receipt.run and receipt.state in ("submitted", "failed"):
             state = self._api.state(receipt.run)
             if state in UNFINISHED:
+                self._require_pools(receipt.run.dag_id)
                 self._counts["proving"] += 1
                 return
             if receipt.state == "submitted" or state == "success":
@@ -117,13 +152,13 @@ class _Sweep:
         except CuzkError as error:
             self._refuse(receipt, error)
             return
-        files = self._store.finished(job_id)  # A bucket's trouble is no fault of the file's.
-        try:
-            self._outbox.deliver(receipt.name, files)
-        except DamagedFileError as error:
+        try:  # A bucket's trouble is no fault of the file's, and is not caught.
+            proof = keys.current_proof(self._store, job_id, self._settings)
+        except (DamagedFileError, OtherKeyError, PermanentError) as error:
             self._refuse(receipt, error)
             return
-        receipt.state = "proved"
+        self._outbox.deliver(receipt.name, proof, self._store.job(job_id).result.read_bytes())
+        receipt.state, receipt.keys = "proved", self._keys
         self._receipts.put(receipt)
         self._note(receipt.state, receipt.name, f"job {job_id}")
 
@@ -139,7 +174,7 @@ class _Sweep:
         self._caller.log(f"{printable(name)}: {what}: {detail}")
 
 
-def _stem(name: str, input_digest: str) -> str:
+def _stem(name: str, content: str) -> str:
     """The same for the same file, so that Airflow itself refuses a second run."""
-    digest = hashlib.sha256(os.fsencode(name) + input_digest.encode()).hexdigest()[:16]
+    digest = hashlib.sha256(os.fsencode(name) + content.encode()).hexdigest()[:16]
     return f"inbox__{re.sub(r'[^A-Za-z0-9]+', '-', name)[:60]}__{digest}"

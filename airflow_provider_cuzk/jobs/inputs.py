@@ -5,10 +5,10 @@ from pathlib import Path
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.proof_types import ProofType, find_type
 from airflow_provider_cuzk.jobs.content import Content, Flags
-from airflow_provider_cuzk.jobs.job import PARSERS, Job
+from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES, input_path, read_bytes
 from airflow_provider_cuzk.jobs.recognition import recognise
-from airflow_provider_cuzk.jobs.values import quoted
+from airflow_provider_cuzk.jobs.values import PARSERS, quoted
 from airflow_provider_cuzk.kinds import Kind, option_name
 from airflow_provider_cuzk.units import format_size
 

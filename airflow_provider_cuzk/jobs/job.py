@@ -3,28 +3,18 @@
 import base64
 import hashlib
 import json
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
 from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
-from airflow_provider_cuzk.filecoin.statement import Statement, to_field
+from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.jobs import values
 from airflow_provider_cuzk.kinds import Kind, option_name
 
 FORMAT, VERSION = "airflow-cuzk-job", 1
-
-PARSERS: dict[str, Callable[[str, object], object]] = {
-    "miner": lambda _, value: values.parse_miner(value),
-    "sector": values.parse_number,
-    "randomness": lambda name, value: to_field(values.parse_bytes32(name, value)),
-    **dict.fromkeys(("ticket", "seed", "replica_id"), values.parse_bytes32),
-    **dict.fromkeys(
-        ("comm_r", "comm_d", "comm_r_old", "comm_r_new", "comm_d_new"), values.parse_commitment
-    ),
-}
 
 _REQUIRED = {
     Kind.POREP: ("miner", "sector", "ticket", "seed", "comm_r", "comm_d", "replica_id"),
@@ -55,7 +45,7 @@ class Job:
                 f"Give {', '.join(flags)}." if flags else "",
             )
         names = _REQUIRED[kind] + _OPTIONAL.get(kind, ())
-        parsed = {n: PARSERS[n](n, fields[n]) for n in names if fields.get(n) is not None}
+        parsed = {n: values.PARSERS[n](n, fields[n]) for n in names if fields.get(n) is not None}
         if not isinstance(unaggregated := fields.get("circuit_proofs", False), bool):
             raise BadInputError(
                 f"circuit_proofs must be true or false, not {values.quoted(unaggregated)}"

@@ -6,7 +6,7 @@ from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs import commit1, unpacking, values, vanilla
 from airflow_provider_cuzk.jobs.content import Content
 from airflow_provider_cuzk.jobs.documents import Document, parse_value
-from airflow_provider_cuzk.jobs.job import FORMAT, PARSERS, VERSION
+from airflow_provider_cuzk.jobs.job import FORMAT, VERSION
 from airflow_provider_cuzk.kinds import Kind
 
 _SHAPES = (
@@ -78,7 +78,9 @@ def _own_job(document: Document) -> Content:
             "Upgrade airflow-provider-cuzk.",
         )
     kind = Kind.parse(document.get("kind") or "")
-    fields = {name: document.get(name) for name in ("registered_proof", "circuit_proofs", *PARSERS)}
+    fields = {
+        name: document.get(name) for name in ("registered_proof", "circuit_proofs", *values.PARSERS)
+    }
     return Content((kind,), fields, vanilla.decoder(document.get("vanilla")))
 
 

@@ -8,14 +8,27 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from airflow_provider_cuzk.errors import BadInputError, DamagedFileError, PermanentError
-from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.verification import keys_digest
 from airflow_provider_cuzk.jobs.records import Plan, Result, StepReport
+from airflow_provider_cuzk.settings import Settings
 
 PLAN_AGAIN = "Clear the plan task with its downstream tasks, or submit the job again."
 
 
-def job_id(job: Job, keys_digest: str) -> str:
-    return hashlib.sha256(f"{job.digest} {keys_digest}".encode()).hexdigest()[:32]
+def job_id(input_digest: str, keys: str) -> str:
+    """`keys` is the statement's `keys_digest`."""
+    return hashlib.sha256(f"{input_digest} {keys}".encode()).hexdigest()[:32]
+
+
+def has_other_keys(plan: Plan, settings: Settings) -> bool:
+    """Whether this host's keys differ from the plan's. A host without keys cannot tell."""
+    with suppress(PermanentError, OSError):
+        parameters = ParameterSet(settings.parameter_cache, plan.statement.proof_type)
+        if parameters.vk_digest() != plan.vk_digest:
+            return True
+        return job_id(plan.input_digest, keys_digest(plan.statement, settings)) != plan.job_id
+    return False
 
 
 def submitted_directory(store: Path) -> Path:

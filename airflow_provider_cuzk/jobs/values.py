@@ -2,11 +2,12 @@
 
 import binascii
 import re
+from collections.abc import Callable
 from contextlib import suppress
 
-from airflow_provider_cuzk.backends.base import R
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.filecoin.statement import prover_id
+from airflow_provider_cuzk.filecoin.encoding import prover_id, to_field
 from airflow_provider_cuzk.units import parse_size
 
 _SEALED, _UNSEALED = (0xF102, 0xB401), (0xF101, 0x1012)
@@ -142,3 +143,15 @@ def _cid_digest(name: str, text: str) -> bytes:
     if (version, length, len(rest)) != (1, 32, 32):
         raise BadInputError(f"{name} is not a whole CID: {text}")
     return bytes(rest)
+
+
+PARSERS: dict[str, Callable[[str, object], object]] = {
+    "miner": lambda _, value: parse_miner(value),
+    "sector": parse_number,
+    "randomness": lambda name, value: to_field(parse_bytes32(name, value)),
+    **dict.fromkeys(("ticket", "seed", "replica_id"), parse_bytes32),
+    **dict.fromkeys(
+        ("comm_r", "comm_d", "comm_r_old", "comm_r_new", "comm_d_new"), parse_commitment
+    ),
+}
+"""For each field of a job. Each takes the name of the field, and its value."""

@@ -4,7 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
-from airflow_provider_cuzk.errors import CancelledError, ExpiredError
+from airflow_provider_cuzk.deadlines import AFTER_THE_DEADLINE
+from airflow_provider_cuzk.errors import CancelledError, ExpiredError, WithdrawnError
 from airflow_provider_cuzk.logs import Log
 
 
@@ -14,11 +15,17 @@ class Cancellation:
     def __init__(self) -> None:
         self.deadline: datetime | None = None
         self._requested = self._spares_work = False
+        self._withdrawal: WithdrawnError | None = None
 
     def request(self, *, spare_work: bool = False) -> None:
         """With `spare_work`, what runs in a worker goes on, for a later try to pick up."""
         if not self._requested:
             self._spares_work, self._requested = spare_work, True
+
+    def withdraw(self, reason: WithdrawnError) -> None:
+        """Ends the work for good, so that no retry begins it again."""
+        self._withdrawal = reason
+        self.request()
 
     @property
     def ends_work(self) -> bool:
@@ -29,12 +36,12 @@ class Cancellation:
             raise ExpiredError(
                 f"the deadline of {self.deadline:%Y-%m-%d %H:%M:%S} UTC has passed, "
                 "so the work is dropped",
-                "Submit the job with a later deadline: its proved partitions are kept.",
+                AFTER_THE_DEADLINE,
             )
+        if self._withdrawal:
+            raise self._withdrawal
         if self._spares_work:
-            raise CancelledError(
-                "the task was stopped, and its work runs on", "The next try picks it up."
-            )
+            raise CancelledError("the task was stopped, and its work runs on and is kept")
         if self._requested:
             raise CancelledError("the work was cancelled")
 

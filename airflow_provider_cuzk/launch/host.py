@@ -226,7 +226,8 @@ class Host:
         if any(each.can_prove and each.id != host_id(self.settings.home) for each in statuses):
             raise CuzkError(
                 "this host's devices are out of use, and another's are not",
-                "Try again there, or run `airflow-cuzk devices restore NAME`.",
+                "The other host can take the task. "
+                "To use this one, run `airflow-cuzk devices restore NAME`.",
             )
 
     def _require_a_sound_device(self, need: Need) -> None:

@@ -18,7 +18,6 @@ from airflow_provider_cuzk.units import format_size
 
 _FIRST_LINES, _LAST_LINES = 500, 20
 _DRAIN_SECONDS = 15
-_ANOTHER = "The next try starts another."
 
 
 class PulseWatch:
@@ -44,7 +43,7 @@ class Vigil:
             raise HungError(
                 f"{self.worker.description} made no progress for {self._pulse.patience:g} s, "
                 "so it was killed",
-                "The next try starts another. If this recurs, check the device.",
+                "If this recurs, check the device.",
             )
 
     def death(self) -> CuzkError:
@@ -54,17 +53,17 @@ class Vigil:
         ended, limit = self.worker.wait(), self.worker.memory_limit()
         sample = f"its last sample was {format_size(beat.private_bytes)}" if beat else "no sample"
         if ended is None:
-            return LaunchError(f"{name} ended with no result; {sample}", _ANOTHER)
+            return LaunchError(f"{name} ended with no result; {sample}")
         by_kernel = ended.out_of_memory and ended.status not in (0, OUT_OF_MEMORY_STATUS)
         if limit and (by_kernel or ended.status == OUT_OF_MEMORY_STATUS):
             return OutOfMemoryError(
                 f"{name} was killed at its memory limit of {format_size(limit)}; {sample}",
-                "The next try asks for more."
+                "Any further try asks for more."
                 + " If the sample is far lower, the host or a parent cgroup ran out." * by_kernel,
             )
         return LaunchError(
             f"{name} ended with status {ended.status} and no result",
-            f"Its log is above. {_ANOTHER}",
+            "Its log is above.",
         )
 
     def _look(self) -> bool:

@@ -1,55 +1,107 @@
-"""What our operators share: the hook, cancelling, metrics, and how a failure is told."""
+"""What our operators share: defaults, the hook, cancelling, metrics, and how a failure is told."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
-from airflow.sdk import BaseOperator, Context
+from airflow.sdk import DAG, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
 from airflow_provider_cuzk import metrics, xcoms
 from airflow_provider_cuzk.assets import PROOFS
-from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.hooks.cuzk import CuzkHook
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.operators.defaults import missing_defaults
+from airflow_provider_cuzk.submitter import following_the_submitter
 from airflow_provider_cuzk.task_api import api_server_is_up
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.jobs.records import Result, StepReport
 
-_RETRY = "If no try is left, mend the cause and clear this task with its downstream tasks."
+_TRIES_AGAIN = "Airflow will try this task again."
+_LAST_TRY = "No try is left: once the cause is mended, clear this task with its downstream tasks."
 _CORRECT = "Correct that, then clear this task with its downstream tasks or submit the job again."
 
 
 class CuzkOperator(BaseOperator):
     ui_color = "#d6ecff"
 
-    step: str
-    label: str | None = None
-    """What the UI shows for a mapped task, as a template."""
-    emits_proof = False
+    step: ClassVar[str]
+    label: ClassVar[str | None] = None
+    """What the UI shows for a mapped task, as a Jinja expression."""
+    emits_proof: ClassVar[bool] = False
 
-    def __init__(self, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, *, job_arguments: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
+        """`job_arguments` are those that a subclass has taken for itself."""
+        given = {**kwargs.get("default_args", {}), **kwargs, **(job_arguments or {})}
+        super().__init__(**kwargs | self._additions(given))
         self.proof_kind = "unknown"
         """For the metrics, as soon as it is known."""
-        self.map_index_template = self.map_index_template or self.own_label
-        if self.emits_proof and PROOFS not in self.outlets:
-            self.outlets = [*self.outlets, PROOFS]
+        self.scheduled_kind = self.kind_for_scheduling(given)
+        # Airflow builds a mapped task once more when it runs, and leaves that one out of the DAG.
+        if not given.get("dag") or given["dag"].task_dict.get(self.task_id) is self:
+            self._declare(given)
 
-    @property
-    def own_label(self) -> str | None:
-        return self.label and f"{{% if ti.map_index >= 0 %}}{self.label}{{% endif %}}"
+    @classmethod
+    def partial(cls, **kwargs: Any) -> Any:
+        """As Airflow's, with the defaults and checks that the constructor has."""
+        mapped = super().partial(**kwargs)
+        owners = mapped.kwargs["dag"], mapped.kwargs["task_group"]
+        given = {k: v for each in owners if each for k, v in each.default_args.items()}
+        given |= (kwargs.get("default_args") or {}) | kwargs
+        given |= {"dag": owners[0], "task_group": owners[1], "params": mapped.params}
+        cls._declare(given)
+        mapped.kwargs.update(cls._additions(given))
+        return mapped
+
+    @classmethod
+    def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind | None:
+        """The kind whose pools and priority the task takes. None leaves it Airflow's defaults."""
+        return None
+
+    @classmethod
+    def declare(cls, given: Mapping[str, Any]) -> None:
+        """Runs once while the DAG is parsed, and raises for what could never work."""
+
+    @classmethod
+    def _declare(cls, given: Mapping[str, Any]) -> None:
+        try:
+            cls.declare(given)
+        except BadInputError as error:
+            where = f"{cls.__name__} {given.get('task_id')!r}"
+            raise BadInputError(f"{where}: {error.message}", error.remedy) from None
+
+    @classmethod
+    def _additions(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+        """The arguments for `BaseOperator` that we supply."""
+        kind = cls.kind_for_scheduling(given)
+        additions = missing_defaults(kind, cls.step, given) if kind else {}
+        if cls.label and not given.get("map_index_template"):
+            additions["map_index_template"] = _label_template(cls.label, given.get("dag"))
+        if cls.emits_proof:
+            outlets = given.get("outlets") or []
+            outlets = list(outlets) if isinstance(outlets, list | tuple | set) else [outlets]
+            additions["outlets"] = outlets if PROOFS in outlets else [*outlets, PROOFS]
+        return additions
 
     @cached_property
     def hook(self) -> CuzkHook:
         return CuzkHook()
 
+    def render_template(self, content: Any, context: Context, *args: Any, **kwargs: Any) -> Any:
+        """Keeps text as text. Native rendering would turn the hex `00...01e5` into a number."""
+        rendered = super().render_template(content, context, *args, **kwargs)
+        if isinstance(content, str) and type(rendered) in (int, float, complex, tuple):
+            return super().render_template(f"={content}", context, *args, **kwargs)[1:]
+        return rendered
+
     def run_step(self, context: Context) -> Any:
         raise NotImplementedError
 
     def execute(self, context: Context) -> Any:
-        with self.reporting(context):
+        with self.reporting(context), following_the_submitter(context, self.hook.cancellation):
             result = self.run_step(context)
             self.hook.cancellation.check()  # Airflow would call a task that returns a success.
             return result
@@ -61,8 +113,6 @@ class CuzkOperator(BaseOperator):
     @contextmanager
     def reporting(self, context: Context) -> Iterator[None]:
         """Makes the cause and the remedy the last thing in a failed task's log."""
-        # After `expand`, the context has the template of the mapped operator, which has none.
-        context["map_index_template"] = self.map_index_template
         try:
             yield
             return
@@ -70,7 +120,7 @@ class CuzkOperator(BaseOperator):
             if not isinstance(cause, CuzkError | OSError):
                 self.log.exception("This failure was not expected")
             error = explain(cause)
-        error.remedy = error.remedy or (_CORRECT if error.permanent else _RETRY)
+        error.remedy = _advice(error, context["ti"])
         for line in error.message, error.remedy:
             self.log.error("%s", line)
         metrics.step_failed(self.proof_kind, self.step, error)
@@ -86,3 +136,18 @@ class CuzkOperator(BaseOperator):
     def deliver(self, result: "Result", context: Context) -> dict[str, Any]:
         context["outlet_events"][PROOFS].extra = result.summary()
         return result.summary()
+
+
+def _label_template(expression: str, dag: DAG | None) -> str:
+    # Native rendering evaluates what it prints, and Airflow needs text.
+    quoting = " | pprint" if dag and dag.render_template_as_native_obj else ""
+    return f"{{{{ ({expression} if ti.map_index >= 0 else ''){quoting} }}}}"
+
+
+def _advice(error: CuzkError, task_instance: Any) -> str:
+    """The remedy, with what is true of this try. A submitted run's failure has that run's."""
+    remedy = error.remedy.removesuffix(_LAST_TRY).removesuffix(_TRIES_AGAIN).strip()
+    if error.permanent:
+        return remedy or _CORRECT
+    is_last = task_instance.try_number > task_instance.max_tries
+    return f"{remedy} {_LAST_TRY if is_last else _TRIES_AGAIN}".strip()

@@ -1,10 +1,12 @@
 """The operators of `cuzk_inbox` and `cuzk_maintenance`."""
 
+from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from airflow.sdk import Context
 
+from airflow_provider_cuzk import markers
 from airflow_provider_cuzk.operators.base import CuzkOperator
 from airflow_provider_cuzk.task_api import TaskApi
 
@@ -12,6 +14,8 @@ from airflow_provider_cuzk.task_api import TaskApi
 class InboxOperator(CuzkOperator):
     """Submits the inbox's new files, and puts what has ended in the outbox. Returns the counts."""
 
+    template_fields: Sequence[str] = (markers.STARTS_RUNS,)
+    cuzk_starts_runs = True
     step = "inbox"
 
     def run_step(self, context: Context) -> dict[str, int]:
@@ -22,7 +26,7 @@ class InboxOperator(CuzkOperator):
             self.log.info("%s", line)
 
         caller = Caller(log, log, self.hook.cancellation)
-        return sweep(self.hook.settings, self.hook.store, TaskApi(context["ti"]), caller)
+        return sweep(self.hook.settings, self.hook.store, TaskApi(context), caller)
 
 
 class MaintenanceOperator(CuzkOperator):

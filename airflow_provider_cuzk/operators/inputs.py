@@ -1,70 +1,87 @@
 """The operators that take a user's input."""
 
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from pathlib import PurePath
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import Context
 
-from airflow_provider_cuzk import xcoms
+from airflow_provider_cuzk import alerts, markers, xcoms
 from airflow_provider_cuzk.deadlines import parse_deadline
-from airflow_provider_cuzk.errors import BadInputError, printable
+from airflow_provider_cuzk.errors import printable
 from airflow_provider_cuzk.kinds import FLAG_HELP, JOB_OPTIONS, Kind
+from airflow_provider_cuzk.operators.arguments import (
+    Bytes32,
+    Deadline,
+    Input,
+    Number,
+    Switch,
+    Text,
+    check_constants,
+    is_constant,
+    is_content,
+    is_empty,
+    location_of,
+    parse_switch,
+)
 from airflow_provider_cuzk.operators.base import CuzkOperator
 from airflow_provider_cuzk.operators.links import ProvingLink
+from airflow_provider_cuzk.pools import GPU
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.jobs.records import Plan
 
+_ARGUMENTS = ("input", "kind", *JOB_OPTIONS)
 _NAME_LENGTH = 200
 
 
-def _switch(name: str, value: object) -> bool:
-    """Templates render booleans as text, and the text "False" is true."""
-    text = str(value).strip().lower()
-    if text not in ("true", "false", "none", ""):
-        raise BadInputError(f"{name} must be true or false, not {value!r}")
-    return text == "true"
-
-
 class InputOperator(CuzkOperator):
-    """
-    :param input: The path or `file:` URI of the input, as the worker sees it. If the store is a
-        bucket, an `s3://` URL will do too.
-    :param kind: Refuses inputs of any other kind, and tells what a bare array of proofs is.
-    :param force: Proves again, even if the store has partition proofs that verify.
-    :param deadline: A time, or a duration from the run's start, after which work is dropped.
-    :param job_name: What the Proving page calls the job. Default: the name of its file.
-
-    The other arguments give what the file does not carry, like the command's flags.
-    All are templated.
-    """
-
-    template_fields: Sequence[str] = ("input", "kind", *JOB_OPTIONS)
+    template_fields: Sequence[str] = _ARGUMENTS
     operator_extra_links = (ProvingLink(),)
-    label = "{{ task.shown_name }}"
+    label: ClassVar[str | None] = "task.shown_name"
 
     def __init__(
         self,
         *,
-        input: Any,
-        kind: Any = None,
-        force: Any = False,
-        deadline: Any = None,
-        job_name: Any = None,
-        miner: Any = None,
-        sector: Any = None,
-        registered_proof: Any = None,
-        randomness: Any = None,
-        comm_r_old: Any = None,
-        comm_r_new: Any = None,
-        comm_d_new: Any = None,
-        circuit_proofs: Any = False,
+        input: Input,
+        kind: Text = None,
+        force: Switch = False,
+        deadline: Deadline = None,
+        job_name: Text = None,
+        miner: Number = None,
+        sector: Number = None,
+        registered_proof: Number = None,
+        randomness: Bytes32 = None,
+        comm_r_old: Bytes32 = None,
+        comm_r_new: Bytes32 = None,
+        comm_d_new: Bytes32 = None,
+        circuit_proofs: Switch = False,
         **kwargs: Any,
     ) -> None:
-        super().__init__(**kwargs)
+        """Describes one job. Every argument is templated, and may be another task's output.
+
+        :param input: A path or `file:` URI as the worker sees it, an `s3://` URL if the store is
+            a bucket, or the file's content as a dict, a list, text or bytes.
+        :param kind: Refuses inputs of any other kind, and tells what a bare array of proofs is.
+            As a constant, it also picks the task's pool and priority.
+        :param force: Proves again, even if the store has partition proofs that verify.
+        :param deadline: A time, or a duration from the run's start, after which work is dropped.
+        :param job_name: What the Proving page calls the job. Default: the name of its file.
+        :param miner: The miner, as f01000, t01000 or 1000. This argument and those below give
+            what the input does not carry.
+        :param sector: The sector's number.
+        :param registered_proof: The proof type, by number or by name.
+        :param randomness: The PoSt randomness: 32 bytes, or their hex or base64.
+        :param comm_r_old: For SnapDeals, the sector key's commitment, as a CID or as 32 bytes.
+        :param comm_r_new: For SnapDeals, the new sealed commitment.
+        :param comm_d_new: For SnapDeals, the new unsealed commitment.
+        :param circuit_proofs: For non-interactive PoRep: the circuit proofs, not their aggregate.
+        :param kwargs: Any argument of Airflow's `BaseOperator`.
+        """
+        values = locals()
+        super().__init__(job_arguments={name: values[name] for name in _ARGUMENTS}, **kwargs)
         self.input = input
         self.kind = kind
         self.force = force
@@ -79,33 +96,71 @@ class InputOperator(CuzkOperator):
         self.comm_d_new = comm_d_new
         self.circuit_proofs = circuit_proofs
 
+    @classmethod
+    def declare(cls, given: Mapping[str, Any]) -> None:
+        check_constants({name: given[name] for name in _ARGUMENTS if name in given})
+
     @property
     def shown_name(self) -> str:
-        unnamed = self.job_name in (None, "", "None")
-        name = PurePath(str(self.input)).name if unnamed else str(self.job_name)
+        if not is_empty(self.job_name):
+            name = str(self.job_name)
+        elif is_content(self.input):
+            name = self.task_id.removesuffix(".plan")
+        else:
+            name = PurePath(str(self.input)).name
         return printable(name)[:_NAME_LENGTH]
 
     @property
     def is_forced(self) -> bool:
-        return _switch("force", self.force)
+        return parse_switch("force", self.force)
 
     def flags(self) -> dict[str, object]:
         given = {name: getattr(self, name) for name in ("kind", *FLAG_HELP)}
-        # A template renders a Param that was left empty as "None".
-        flags = {name: value for name, value in given.items() if value != "None"}
-        if flags.get("kind"):
+        flags = {name: value for name, value in given.items() if not is_empty(value)}
+        if "kind" in flags:
             self.proof_kind = Kind.parse(flags["kind"])
-        return flags | {"circuit_proofs": _switch("circuit_proofs", self.circuit_proofs)}
+        return flags | {"circuit_proofs": parse_switch("circuit_proofs", self.circuit_proofs)}
 
     def due(self, context: Context) -> datetime | None:
         return parse_deadline(self.deadline, context["dag_run"].run_after)
 
+
+class PlanningOperator(InputOperator):
+    """Proves its job in its own run, which therefore needs the pools and the alert."""
+
+    @classmethod
+    def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind | None:
+        if is_constant(kind := given.get("kind")) and not is_empty(kind):
+            return Kind.parse(str(kind))
+        return None if given.get("randomness") is None else Kind.WINDOW_POST
+
+    @classmethod
+    def declare(cls, given: Mapping[str, Any]) -> None:
+        super().declare(given)
+        if dag := given.get("dag"):
+            deadline = given.get("deadline")
+            alerts.arm(dag, deadline, given.get("params"), is_constant=is_constant(deadline))
+
     def plan(self, context: Context) -> "Plan":
         flags, deadline = self.flags(), self.due(context)
         self.hook.cancellation.deadline = deadline
-        plan = self.hook.engine.plan(self.input, flags)
+        if deadline and not alerts.is_armed(context, deadline):
+            self.log.warning(
+                "No alert can be armed for this deadline, because it was not known when the run "
+                "began. The work is still dropped at %s. For an alert, give the deadline as a "
+                "constant, as a Param or in the run's conf.",
+                deadline.isoformat(),
+            )
+        with location_of(self.input) as location:
+            plan = self.hook.engine.plan(location, flags)
         statement, sectors = plan.statement, plan.statement.sector_numbers
         self.proof_kind = statement.kind
+        if statement.kind.is_post and self.pool == GPU:
+            self.log.warning(
+                "This PoSt waited with sealing, in the pool %s. Give the task kind=%r.",
+                GPU,
+                statement.kind.value,
+            )
         facts = {
             "job_id": plan.job_id,
             "name": self.shown_name,
@@ -121,9 +176,11 @@ class InputOperator(CuzkOperator):
         return plan
 
 
-class PlanProofOperator(InputOperator):
+class PlanProofOperator(PlanningOperator):
     """Checks and stores a job. Returns an entry for each partition, to map the next steps over."""
 
+    template_fields: Sequence[str] = (*_ARGUMENTS, markers.PLANS)
+    cuzk_plans_proof = True
     step = "plan"
 
     def run_step(self, context: Context) -> list[dict[str, object]]:
@@ -140,11 +197,21 @@ class PlanProofOperator(InputOperator):
         return [common | {"partition": index} for index in range(plan.partitions)]
 
 
-class ProveJobOperator(InputOperator):
-    """Runs all four steps in one task, for work that cannot wait for the scheduler in between."""
+class ProveJobOperator(PlanningOperator):
+    """Runs all four steps in one task, for work that cannot wait for the scheduler in between.
 
+    Returns the result of the verified proof.
+    """
+
+    template_fields: Sequence[str] = (*_ARGUMENTS, markers.RETURNS_PROOF)
+    cuzk_returns_proof = True
     step = "prove"
     emits_proof = True
+
+    @classmethod
+    def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind:
+        """It takes a device whatever its kind is, and sealing must stay out of PoSt's pools."""
+        return super().kind_for_scheduling(given) or Kind.POREP
 
     def run_step(self, context: Context) -> dict[str, Any]:
         started = time.time()

@@ -2,18 +2,47 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, ClassVar
 
 from airflow.sdk import Context
 
+from airflow_provider_cuzk import internals, markers
 from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.operators.arguments import Later
 from airflow_provider_cuzk.operators.base import CuzkOperator
+from airflow_provider_cuzk.operators.inputs import PlanProofOperator
 from airflow_provider_cuzk.operators.links import ProvingLink
+
+
+def nested_mapping() -> BadInputError:
+    return BadInputError(
+        "a proof's steps cannot be inside an expanded task group, as Airflow cannot nest mapping",
+        "Use SubmitProofOperator there: it proves each input in a run of its own.",
+    )
 
 
 class StepOperator(CuzkOperator):
     operator_extra_links = (ProvingLink(),)
+
+    @classmethod
+    def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind | None:
+        """That of the nearest plan upstream, or else the one kind that the DAG plans."""
+        tasks = internals.source_tasks(given.get("partition", given.get("partitions")))
+        for task in tasks:  # The list grows, which makes the search breadth-first.
+            if isinstance(task, PlanProofOperator):
+                return task.scheduled_kind
+            tasks += [each for each in task.upstream_list if each not in tasks]
+        # Before `expand`, a mapped task has no upstream yet.
+        tasks = getattr(given.get("dag"), "tasks", [])
+        kinds = {task.scheduled_kind for task in tasks if isinstance(task, PlanProofOperator)}
+        return kinds.pop() if len(kinds) == 1 else None
+
+    @classmethod
+    def declare(cls, given: Mapping[str, Any]) -> None:
+        if internals.expanded_groups(given.get("task_group")) > 1:
+            raise nested_mapping()
 
     def adopt(self, entry: object, context: Context) -> dict[str, Any]:
         """Takes on the kind and the deadline of one of the plan's entries."""
@@ -26,16 +55,17 @@ class StepOperator(CuzkOperator):
 
 
 class PartitionOperator(StepOperator):
-    """
-    :param partition: One entry of what `PlanProofOperator` returns, or what the step before
-        returned: that is the same entry, with a `report`.
-    """
-
     template_fields: Sequence[str] = ("partition",)
-    label = "partition {{ task.partition['partition'] }}"
+    label: ClassVar[str | None] = "'partition ' ~ task.partition['partition']"
 
-    def __init__(self, *, partition: Any, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
+    def __init__(self, *, partition: Mapping[str, Any] | Later, **kwargs: Any) -> None:
+        """Describes one step of one partition.
+
+        :param partition: One entry of what `PlanProofOperator` returns, or what the step before
+            returned: that is the same entry, with a `report`.
+        :param kwargs: Any argument of Airflow's `BaseOperator`.
+        """
+        super().__init__(job_arguments={"partition": partition}, **kwargs)
         self.partition = partition
 
     def run_step(self, context: Context) -> dict[str, Any]:
@@ -60,18 +90,21 @@ class ProveOperator(PartitionOperator):
 
 
 class AssembleProofOperator(StepOperator):
-    """Joins the partition proofs, and succeeds only if Filecoin's verifier accepts the whole.
+    """Joins the partition proofs, and succeeds only if Filecoin's verifier accepts the whole."""
 
-    :param partitions: What the `ProveOperator` tasks of one job returned.
-    """
-
-    template_fields: Sequence[str] = ("partitions",)
+    template_fields: Sequence[str] = ("partitions", markers.RETURNS_PROOF)
+    cuzk_returns_proof = True
     step = "assemble"
     emits_proof = True
 
-    def __init__(self, *, partitions: Any, **kwargs: Any) -> None:
-        super().__init__(**kwargs)
-        self.partitions = partitions
+    def __init__(self, *, partitions: Sequence[Any] | Later, **kwargs: Any) -> None:
+        """Describes the last step of one job.
+
+        :param partitions: What the job's `ProveOperator` tasks returned.
+        :param kwargs: Any argument of Airflow's `BaseOperator`.
+        """
+        super().__init__(job_arguments={"partitions": partitions}, **kwargs)
+        self.partitions: Any = partitions
 
     def run_step(self, context: Context) -> dict[str, Any]:
         entries = [self.partitions] if isinstance(self.partitions, Mapping) else self.partitions

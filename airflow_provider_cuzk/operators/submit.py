@@ -2,51 +2,82 @@
 
 import hashlib
 import time
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 from airflow.sdk import Context
 
-from airflow_provider_cuzk import xcoms
+from airflow_provider_cuzk import markers, xcoms
 from airflow_provider_cuzk.client import UNFINISHED, Run
 from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.kinds import JOB_OPTIONS
+from airflow_provider_cuzk.operators.arguments import (
+    Bytes32,
+    Deadline,
+    Input,
+    Number,
+    Switch,
+    Text,
+    location_of,
+)
 from airflow_provider_cuzk.operators.inputs import InputOperator
-from airflow_provider_cuzk.task_api import TaskApi, show_label
-from airflow_provider_cuzk.triggers import ProofRunTrigger, withdraw
+from airflow_provider_cuzk.submitter import submitted_by
+from airflow_provider_cuzk.task_api import TaskApi
+from airflow_provider_cuzk.triggers import ProofRunTrigger
 
 
 class SubmitProofOperator(InputOperator):
     """Starts the run that proves an input, waits for it, and returns its result.
 
     Map it over many inputs: Airflow cannot map a `ProofTaskGroup`, which is mapped itself.
-    It takes the arguments of `PlanProofOperator`, and:
-
-    :param deferrable: Waits in the triggerer. If false, it holds an executor slot meanwhile.
-    :param poll_interval: Seconds between two looks at the run.
     """
 
+    template_fields: Sequence[str] = (
+        *InputOperator.template_fields,
+        markers.RETURNS_PROOF,
+        markers.STARTS_RUNS,
+    )
+    cuzk_returns_proof = cuzk_starts_runs = True
     step = "submit"
 
     def __init__(
-        self, *, input: Any, deferrable: bool = True, poll_interval: float = 5, **kwargs: Any
+        self,
+        *,
+        input: Input,
+        kind: Text = None,
+        force: Switch = False,
+        deadline: Deadline = None,
+        job_name: Text = None,
+        miner: Number = None,
+        sector: Number = None,
+        registered_proof: Number = None,
+        randomness: Bytes32 = None,
+        comm_r_old: Bytes32 = None,
+        comm_r_new: Bytes32 = None,
+        comm_d_new: Bytes32 = None,
+        circuit_proofs: Switch = False,
+        deferrable: bool = True,
+        poll_interval: float = 5,
+        **kwargs: Any,
     ) -> None:
-        super().__init__(input=input, **kwargs)
+        """Describes one job, with the arguments of `PlanProofOperator` and two more.
+
+        :param deferrable: Waits in the triggerer. If false, it holds an executor slot meanwhile.
+        :param poll_interval: Seconds between two looks at the run.
+        """
+        values = locals()
+        job = {name: values[name] for name in ("input", "kind", *JOB_OPTIONS)}
+        super().__init__(**job, **kwargs)
         self.deferrable = deferrable
         self.poll_interval = poll_interval
 
     def run_step(self, context: Context) -> dict[str, Any]:
-        started, api = time.time(), TaskApi(context["ti"])
-        if context["ti"].map_index not in (None, -1) and self.map_index_template == self.own_label:
-            show_label(self.shown_name)
+        started, api = time.time(), TaskApi(context)
         run = self._start(api, context)
-        try:
-            while not self.deferrable and api.state(run) in UNFINISHED:
-                self._sleep()
-            self.hook.cancellation.check()
-        except BaseException as error:
-            # What is no `Exception` is the execution timeout.
-            if self.hook.cancellation.ends_work or not isinstance(error, Exception):
-                withdraw(run, self._warn)
-            raise
+        while not self.deferrable and api.state(run) in UNFINISHED:
+            self._sleep()
+        self.hook.cancellation.check()
         if api.state(run) in UNFINISHED:
             timeout = self.execution_timeout
             give_up_at = started + timeout.total_seconds() if timeout else None
@@ -54,42 +85,50 @@ class SubmitProofOperator(InputOperator):
                 trigger=ProofRunTrigger(run.dag_id, run.run_id, self.poll_interval, give_up_at),
                 method_name="execute_complete",
             )
-        return api.result(run)
+        return self._result(api, run)
 
     def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
         run = Run(event["dag_id"], event["run_id"])
         self.proof_kind = run.dag_id.removeprefix("cuzk_")
         with self.reporting(context):
             if event["timed_out"]:
-                withdraw(run, self._warn)
                 raise CuzkError(f"the run {run.run_id} did not end within execution_timeout")
-            return TaskApi(context["ti"]).result(run)
+            return self._result(TaskApi(context), run)
 
     def _start(self, api: TaskApi, context: Context) -> Run:
         from airflow_provider_cuzk.jobs.inputs import read_job
+        from airflow_provider_cuzk.storage.keys import has_current_proof
         from airflow_provider_cuzk.submission import stage
 
         force, deadline, ti = self.is_forced, self.due(context), context["ti"]
         store = self.hook.store
-        with store.input(self.input) as readable:
+        with location_of(self.input) as location, store.input(location) as readable:
             job = read_job(readable, self.flags())
-        self.proof_kind = job.statement.kind
+        self.proof_kind, dag_id = job.statement.kind, job.statement.kind.dag_id
         conf = stage(store, job, force=force, deadline=deadline, job_name=self.shown_name)
         # A retry finds its run again. A clear raises `max_tries`, and so gets a run of its own:
-        # the cleared try's is about to be cancelled.
+        # the cleared try's may have begun to stop.
         origin = ti.dag_id, ti.run_id, ti.task_id, ti.map_index, ti.max_tries, job.digest
         stem = f"submit__{hashlib.sha256(repr(origin).encode()).hexdigest()[:16]}"
         self.hook.cancellation.check()
-        run = api.start(job.statement.kind.dag_id, stem, conf)
+        is_usable = partial(has_current_proof, store, settings=self.hook.settings)
+        run = api.start(dag_id, stem, conf | submitted_by(ti), is_usable=is_usable)
         ti.xcom_push(xcoms.SUBMITTED_RUN, vars(run) | {"name": self.shown_name})
         self.log.info("Waiting for the run %s of %s", run.run_id, run.dag_id)
+        if fault := api.pool_fault(dag_id):
+            self.log.warning("That run cannot go on while %s", fault)
         return run
+
+    def _result(self, api: TaskApi, run: Run) -> dict[str, Any]:
+        from airflow_provider_cuzk.storage import keys
+
+        result = api.result(run)
+        if keys.is_outdated(self.hook.store, result["job_id"], self.hook.settings):
+            raise keys.other_key(result["job_id"], self.hook.settings)
+        return result
 
     def _sleep(self) -> None:
         until = time.monotonic() + self.poll_interval
         while time.monotonic() < until:
             self.hook.cancellation.check()
             time.sleep(0.1)
-
-    def _warn(self, line: str) -> None:
-        self.log.warning("%s", line)

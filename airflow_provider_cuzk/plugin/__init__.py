@@ -1,4 +1,4 @@
-"""The Airflow plugin: the Proving page, the deadline alerts' reference, and a guard for SQLite."""
+"""The Airflow plugin: the Proving page, and what the scheduler must know of our tasks."""
 
 from functools import cached_property
 from typing import Any
@@ -9,7 +9,9 @@ from airflow.sdk import conf
 
 from airflow_provider_cuzk.alerts import DeadlineWarningTime
 from airflow_provider_cuzk.operators.links import RUN_TAB
+from airflow_provider_cuzk.plugin import outcomes, pool_check
 from airflow_provider_cuzk.plugin.sqlite import OneWriteAtATime
+from airflow_provider_cuzk.priorities import RULES
 
 PREFIX = "/cuzk"
 
@@ -49,6 +51,8 @@ class CuzkPlugin(AirflowPlugin):
     def __init__(self) -> None:
         base = airflow_root() + PREFIX
         self.deadline_references = [DeadlineWarningTime]
+        self.priority_weight_strategies = list(RULES.values())
+        self.listeners = [outcomes, pool_check]
         self.fastapi_apps = [{"name": "Proving", "app": _LazyApp(), "url_prefix": PREFIX}]
         database = conf.get("database", "sql_alchemy_conn", fallback=None) or ""
         if database.startswith("sqlite"):

@@ -6,15 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
-from airflow.models.dagrun import DagRun
-from airflow.models.taskinstance import TaskInstance
-from airflow.models.xcom import XComModel
 from sqlalchemy import and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.client import UNFINISHED, Run
 from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.internals import DagRun, TaskInstance, XComModel
 from airflow_provider_cuzk.jobs.values import parse_miner, parse_number
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.storage.directory import Store

@@ -3,24 +3,26 @@
 from collections.abc import Iterator
 from typing import Annotated, Any
 
-from airflow.api_fastapi.app import get_auth_manager
-from airflow.api_fastapi.auth.managers.models.resource_details import (
-    AccessView,
-    DagAccessEntity,
-    DagDetails,
-)
-from airflow.api_fastapi.common.db.common import SessionDep
-from airflow.api_fastapi.core_api.security import GetUserDep, get_user
-from airflow.models.dag import DagModel
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 
 from airflow_provider_cuzk.client import Run
 from airflow_provider_cuzk.connections import open_store
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.hooks.cuzk import airflow_settings
+from airflow_provider_cuzk.internals import (
+    AccessView,
+    DagAccessEntity,
+    DagDetails,
+    DagModel,
+    GetUserDep,
+    SessionDep,
+    get_auth_manager,
+    get_user,
+)
 from airflow_provider_cuzk.plugin import hosts, jobs, runs
 from airflow_provider_cuzk.plugin.rendering import render
 from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.storage.keys import current_proof
 
 _SHOWN = DagAccessEntity.RUN, DagAccessEntity.TASK_INSTANCE, DagAccessEntity.XCOM
 
@@ -105,12 +107,12 @@ def run(view: VisibleRun, user: GetUserDep) -> Response:
 def proof(view: VisibleRun, job: Text, store: StoreDep) -> Response:
     if job not in view.results:
         raise HTTPException(404, "This run has no such proof now")
-    files = store.finished(job)
+    content = current_proof(store, job, airflow_settings())
     headers = {
-        "Content-Disposition": f'attachment; filename="{files.id}.proof"',
+        "Content-Disposition": f'attachment; filename="{store.job(job).id}.proof"',
         "Cache-Control": "no-store",
     }
-    return Response(files.read_proof(), media_type="application/octet-stream", headers=headers)
+    return Response(content, media_type="application/octet-stream", headers=headers)
 
 
 @app.exception_handler(CuzkError)

@@ -2,19 +2,17 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Any
 
-from airflow.models.dagrun import DagRun
-from airflow.models.taskinstance import TaskInstance
-from airflow.models.taskinstancehistory import TaskInstanceHistory
-from airflow.models.xcom import XComModel
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.client import Run
-from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.deadlines import AFTER_THE_DEADLINE
+from airflow_provider_cuzk.errors import CuzkError, ExpiredError
+from airflow_provider_cuzk.internals import DagRun, TaskInstance, TaskInstanceHistory, XComModel
 from airflow_provider_cuzk.plugin.charts import MemoryChart, memory_chart
 from airflow_provider_cuzk.plugin.jobs import is_of_task
 from airflow_provider_cuzk.plugin.timeline import STEPS, Timeline, lane_of, timeline
@@ -71,10 +69,12 @@ def load(session: Session, store: Store, run: Run) -> RunView | None:
         return None
     state, since = found
     tasks, causes = tries(TaskInstance), values(xcoms.FAILURE)
+    jobs = values(xcoms.JOB)
+    expired = _expired(tasks, causes, jobs)
     return RunView(
         run=run,
         state=state,
-        jobs=[_job(store, facts, since) for facts in values(xcoms.JOB).values()],
+        jobs=[_job(store, facts, since) for facts in jobs.values()],
         results={
             value["job_id"]: value
             for task, value in values("return_value").items()
@@ -82,12 +82,12 @@ def load(session: Session, store: Store, run: Run) -> RunView | None:
         },
         submitted=[(value, task.state) for task, value in values(xcoms.SUBMITTED_RUN).items()],
         failures=[
-            _failure(task, causes.get(task, {}))
+            _failure(task, causes.get(task, {}), has_expired=task in expired)
             for task in tasks
             if task.state in ("failed", "up_for_retry")
         ],
         timeline=timeline(tasks, tries(TaskInstanceHistory)),
-        retry=_retry(run, state, tasks),
+        retry=_retry(run, [task for task in tasks if task not in expired]),
     )
 
 
@@ -95,11 +95,28 @@ def _order(model: Any) -> tuple[Any, Any]:
     return model.map_index, model.task_id
 
 
-def _retry(run: Run, state: str, tasks: list[TaskInstance]) -> dict[str, Any] | None:
-    """Cancelling a run skips its waiting tasks, and those must run too."""
-    wanted = ("failed", "skipped") if state == "failed" else ("failed",)
-    chosen = [task for task in tasks if task.state in wanted]
-    if not any(task.state == "failed" for task in chosen):
+def _expired(
+    tasks: list[TaskInstance],
+    causes: dict[TaskInstance, dict[str, Any]],
+    jobs: dict[TaskInstance, dict[str, Any]],
+) -> set[TaskInstance]:
+    """The tasks of jobs that are past their deadline. A retry would fail at once."""
+
+    def job_of(task: TaskInstance) -> object:
+        if task.operator in ("ProveJobOperator", "SubmitProofOperator"):
+            return task
+        return task.task_id.rpartition(".")[0].removesuffix("partition").rstrip(".")
+
+    now = datetime.now(UTC)
+    late = {job_of(task) for task in causes if causes[task].get("class") == ExpiredError.__name__}
+    for task, facts in jobs.items():
+        if facts.get("deadline") and datetime.fromisoformat(facts["deadline"]) <= now:
+            late.add(job_of(task))
+    return {task for task in tasks if job_of(task) in late}
+
+
+def _retry(run: Run, tasks: list[TaskInstance]) -> dict[str, Any] | None:
+    if not (chosen := [task for task in tasks if task.state == "failed"]):
         return None
     return {
         "dag_run_id": run.run_id,
@@ -109,7 +126,7 @@ def _retry(run: Run, state: str, tasks: list[TaskInstance]) -> dict[str, Any] | 
         ],
         "include_downstream": True,
         # These two keep a click on a stale page from disturbing work.
-        "only_failed": all(task.state == "failed" for task in chosen),
+        "only_failed": True,
         "prevent_running_task": True,
         "dry_run": False,
     }
@@ -131,7 +148,7 @@ def _job(store: Store, facts: dict[str, Any], since: datetime) -> JobView:
     return JobView(facts, has_reused_work, charts)
 
 
-def _failure(task: TaskInstance, cause: dict[str, str]) -> Failure:
+def _failure(task: TaskInstance, cause: dict[str, str], *, has_expired: bool) -> Failure:
     return Failure(
         task.task_id,
         task.map_index,
@@ -139,5 +156,5 @@ def _failure(task: TaskInstance, cause: dict[str, str]) -> Failure:
         STEPS[str(task.operator)],
         task.state == "failed",
         cause.get("message", "the task was killed, timed out or was marked failed"),
-        cause.get("remedy", ""),
+        AFTER_THE_DEADLINE if has_expired else cause.get("remedy", ""),
     )

@@ -2,12 +2,12 @@
 
 import hashlib
 
-from airflow_provider_cuzk.errors import DamagedFileError, InvalidProofError
+from airflow_provider_cuzk.errors import DamagedFileError, InvalidProofError, ParametersError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.verification import require_verifiable
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.records import Result
-from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.jobs.store import JobFiles, has_other_keys
 from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources.monitor import GrowthGauge
 from airflow_provider_cuzk.runner.partition import has_proof, planned_parameters
@@ -40,6 +40,11 @@ def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant, log: L
         if statement.aggregated:
             # The .srs may have been replaced since the plan, so it is judged again.
             origin = require_verifiable(statement, settings)
+            if has_other_keys(plan, settings):
+                raise ParametersError(
+                    f"the .srs in {directory} has changed since job {plan.job_id} was planned",
+                    "Give every worker the same parameters, and submit the job again.",
+                )
             with measured.timings.stage("aggregate"):
                 require_sound_partitions()
                 proof = stock.aggregate(statement, proof, directory, gauge.children.append)

@@ -23,7 +23,7 @@ def plan(
     parameters = ParameterSet(settings.parameter_cache, job.statement.proof_type)
     parameters.require_provable(settings.allow_dev_parameters, settings.digests, check)
     origin = require_verifiable(job.statement, settings, check)
-    name = job_id(job, keys_digest(job.statement, settings))
+    name = job_id(job.digest, keys_digest(job.statement, settings))
     files, sizes = JobFiles.in_store(settings.store, name), []
     encoded = job.encode()
     require_room(files.directory, 2 * len(encoded), "the job")

@@ -130,8 +130,7 @@ class Prover:
         diagnosis.require_undamaged(fresh.key, pipeline.check)
         if fresh.stamps != mapped.stamps:
             raise DamagedFileError(
-                f"the compiled circuit or {mapped.key.path} changed during the proof",
-                "The next try has whole ones.",
+                f"the compiled circuit or {mapped.key.path} changed during the proof"
             )
         if not diagnosis.satisfies(fresh.circuit, witness, pipeline.check):
             raise BadInputError(

@@ -7,10 +7,11 @@ from pathlib import Path
 from typing import Any
 
 from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.settings.options import OPTIONS, is_bucket_url, local_path
+from airflow_provider_cuzk.settings.options import OPTIONS, SECTION, is_bucket_url, local_path
 from airflow_provider_cuzk.settings.sources import (
     Lookup,
     airflow_lookup,
+    has_airflow,
     read_daemon_config,
     variable_name,
 )
@@ -23,12 +24,13 @@ __all__ = [
     "Settings",
     "airflow_lookup",
     "configured_options",
+    "has_airflow",
     "is_bucket_url",
     "local_path",
+    "read_option",
     "variable_name",
 ]
 
-SECTION = "cuzk"
 FILECOIN_PARAMETER_CACHE = Path("/var/tmp/filecoin-proof-parameters")
 
 
@@ -64,6 +66,8 @@ class Settings:
     prover_idle_timeout: float
     hang_timeout: float
     deadline_warning: float
+    window_post_deadline: float
+    winning_post_deadline: float
     deadline_callback: str
     inbox: Path | None
     outbox: Path | None
@@ -71,9 +75,9 @@ class Settings:
     inbox_patience: float
     retention: float
     api_url: str
-    api_username: str
-    api_password: str = field(repr=False)
-    api_token: str = field(repr=False)
+    api_conn_id: str
+    lookup: Lookup = field(repr=False, compare=False)
+    """For the sensitive options, which have no fields."""
     bucket: str = ""
     """The URL, if `store` was given as one."""
     warnings: tuple[str, ...] = ()
@@ -83,6 +87,7 @@ class Settings:
         texts = {
             name: (lookup(SECTION, name) or "").strip() or option.default
             for name, option in OPTIONS.items()
+            if not option.sensitive
         }
         fallbacks = {
             "store": f"{texts['home']}/store",
@@ -105,7 +110,7 @@ class Settings:
             values |= {"bucket": url, "store": values["home"] / "bucket" / name}
         if values["inbox"] and not values["outbox"]:
             values["outbox"] = values["inbox"].parent / "outbox"
-        return cls(**values, warnings=tuple(warnings))
+        return cls(**values, lookup=lookup, warnings=tuple(warnings))
 
     @classmethod
     def of(cls, **options: object) -> "Settings":
@@ -144,8 +149,14 @@ class Settings:
 
 
 def configured_options(lookup: Lookup) -> dict[str, str]:
-    """Those that are set, as they are written."""
-    return {name: text for name in OPTIONS if (text := lookup(SECTION, name))}
+    """Those that are set, as they are written, without the login."""
+    names = (name for name, option in OPTIONS.items() if not option.sensitive)
+    return {name: text for name in names if (text := lookup(SECTION, name))}
+
+
+def read_option(lookup: Lookup, name: str) -> Any:
+    """The value of one option that has a plain default."""
+    return _parse(name, (lookup(SECTION, name) or "").strip() or OPTIONS[name].default)
 
 
 def _parse(name: str, text: str, daemon_config: Path | None = None) -> Any:

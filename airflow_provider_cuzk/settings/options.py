@@ -12,6 +12,8 @@ from urllib.parse import unquote, urlsplit
 from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.units import parse_duration, parse_size
 
+SECTION = "cuzk"
+
 _LEAST_SECONDS = 5
 
 
@@ -98,6 +100,7 @@ class Option:
     default: str
     description: str
     sensitive: bool = False
+    """It may come from `NAME_cmd` or `NAME_secret`, so it is read only when it is needed."""
 
 
 # Options that a daemon's file can supply have no default here: Airflow would report it as set.
@@ -181,6 +184,12 @@ OPTIONS = {
     "deadline_warning": Option(
         parse_duration, "10m", "How long before a deadline the alert fires, but not before halfway."
     ),
+    "window_post_deadline": Option(
+        _some_seconds, "30m", "For the alert alone: when a WindowPoSt from the gateway is due."
+    ),
+    "winning_post_deadline": Option(
+        _some_seconds, "30s", "For the alert alone: when a WinningPoSt from the gateway is due."
+    ),
     "deadline_callback": Option(
         str, "", "The import path of a function that the triggerer calls with that alert."
     ),
@@ -196,9 +205,14 @@ OPTIONS = {
         parse_duration, "7d", "How long a job's intermediates are kept after its last step."
     ),
     "api_url": Option(
-        str, "", "Airflow's address, for its REST API. Default: `[api] base_url`, else this host."
+        str,
+        "",
+        "Airflow's address. Default: the connection's host, else `[api] base_url`.",
     ),
-    "api_username": Option(str, "", "The Airflow user that we log in as."),
+    "api_conn_id": Option(str, "cuzk_api", "The connection with the login for that API."),
+    "api_username": Option(
+        str, "", "The Airflow user that we log in as, in place of the connection.", sensitive=True
+    ),
     "api_password": Option(str, "", "That user's password.", sensitive=True),
     "api_token": Option(str, "", "A bearer token, in place of the login.", sensitive=True),
 }

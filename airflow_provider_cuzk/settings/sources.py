@@ -2,14 +2,20 @@
 
 import configparser
 import os
+import shlex
+import subprocess
+import sys
 import tomllib
 from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.settings.options import OPTIONS, SECTION
 
 Lookup = Callable[[str, str], str | None]
 """From section and key to the configured text."""
+
+_COMMAND_SECONDS = 60
 
 _DAEMON_KEYS = {
     "memory.total_budget": "total_budget",
@@ -30,26 +36,85 @@ def variable_name(section: str, key: str) -> str:
     return f"AIRFLOW__{section}__{key}".upper()
 
 
+def _config_path(environment: Mapping[str, str]) -> Path:
+    default = Path(environment.get("AIRFLOW_HOME", "~/airflow"), "airflow.cfg")
+    return Path(environment.get("AIRFLOW_CONFIG", default)).expanduser()
+
+
+def has_airflow(environment: Mapping[str, str]) -> bool:
+    """Whether anything tells Airflow where its database or its secrets are."""
+    prefixes = "AIRFLOW__DATABASE__", "AIRFLOW__SECRETS__"
+    return _config_path(environment).exists() or any(n.startswith(prefixes) for n in environment)
+
+
 def airflow_lookup(environment: Mapping[str, str]) -> Lookup:
     """The environment, then `airflow.cfg`. Importing Airflow for that would take seconds."""
-    default = Path(environment.get("AIRFLOW_HOME", "~/airflow"), "airflow.cfg")
-    path = Path(environment.get("AIRFLOW_CONFIG", default)).expanduser()
-    parser = configparser.ConfigParser()
+    path, parser = _config_path(environment), configparser.ConfigParser()
     try:
         parser.read(path, encoding="utf-8")
     except (configparser.Error, UnicodeError) as error:
         raise ConfigurationError(f"{path} cannot be read: {error}") from None
 
+    def in_environment(section: str, key: str) -> str | None:
+        return environment.get(variable_name(section, key))
+
+    def in_file(section: str, key: str) -> str | None:
+        try:
+            return parser.get(section, key, fallback=None)
+        except configparser.InterpolationError as error:
+            raise ConfigurationError(f"{path}: {error}", "Write % as %%.") from None
+
     def lookup(section: str, key: str) -> str | None:
-        text = environment.get(variable_name(section, key))
-        if text is None:
-            try:
-                text = parser.get(section, key, fallback=None)
-            except configparser.InterpolationError as error:
-                raise ConfigurationError(f"{path}: {error}", "Write % as %%.") from None
-        return text and os.path.expandvars(text)
+        is_sensitive = section == SECTION and key in OPTIONS and OPTIONS[key].sensitive
+        for source in in_environment, in_file:
+            text = source(section, key)
+            if is_sensitive and not text:
+                if command := source(section, f"{key}_cmd"):
+                    return _output_of(f"{key}_cmd", command, os.environ)
+                if name := source(section, f"{key}_secret"):
+                    return _from_secrets_backend(key, name, environment)
+            if text is not None:
+                return os.path.expandvars(text)
+        return None
 
     return lookup
+
+
+def _from_secrets_backend(key: str, name: str, environment: Mapping[str, str]) -> str:
+    """Airflow's own command knows the backends. Its log may come before the value."""
+    command = shlex.join([sys.executable, "-m", "airflow", "config", "get-value", SECTION, key])
+    variable = variable_name(SECTION, key)
+    others = {k: v for k, v in environment.items() if k != variable}
+    lines = _output_of(f"{key}_secret", command, others | {f"{variable}_SECRET": name}).splitlines()
+    if not lines or not lines[-1].strip():
+        raise ConfigurationError(
+            f"[{SECTION}] {key}_secret: the secrets backend has no {name}", "Check [secrets]."
+        )
+    return lines[-1]
+
+
+def _output_of(option: str, command: str, environment: Mapping[str, str]) -> str:
+    """Runs it without a shell, as Airflow does. No error quotes the command or its output."""
+    try:
+        done = subprocess.run(
+            shlex.split(command),
+            env=environment,
+            stdin=subprocess.DEVNULL,
+            capture_output=True,
+            text=True,
+            timeout=_COMMAND_SECONDS,
+            check=True,
+        )
+    except subprocess.CalledProcessError as error:
+        last_line = "".join(error.stderr.strip().splitlines()[-1:])
+        cause = f"the command ended with status {error.returncode}: {last_line}"
+    except subprocess.TimeoutExpired:
+        cause = f"the command gave no answer in {_COMMAND_SECONDS} s"
+    except (OSError, ValueError) as error:
+        cause = f"the command cannot be run: {error}"
+    else:
+        return done.stdout
+    raise ConfigurationError(f"[{SECTION}] {option}: {cause}")
 
 
 def read_daemon_config(path: Path) -> tuple[dict[str, str], list[str]]:

@@ -23,9 +23,9 @@ class Store:
         return self.job(reference)
 
     def finished(self, reference: str) -> JobFiles:
-        """The job, with its proof and result at hand if it has them."""
+        """The job, with its plan, proof and result at hand if it has them."""
         files = self.job(reference)
-        self.pull(files.proof, files.result)
+        self.pull(files.plan, files.proof, files.result)
         return files
 
     def uri(self, path: Path) -> str:

@@ -6,8 +6,9 @@ import numpy as np
 import pytest
 
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.backends.base import GENERATOR, Group, R, to_bitmap, to_scalars
+from airflow_provider_cuzk.backends.base import GENERATOR, Group, to_bitmap, to_scalars
 from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.backends.moduli import R
 from tests.support import vectors
 
 

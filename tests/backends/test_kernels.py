@@ -6,14 +6,8 @@ import numpy as np
 import pytest
 
 from airflow_provider_cuzk.backends import curve
-from airflow_provider_cuzk.backends.base import (
-    GENERATOR,
-    Group,
-    R,
-    to_bitmap,
-    to_integers,
-    to_scalars,
-)
+from airflow_provider_cuzk.backends.base import GENERATOR, Group, to_bitmap, to_integers, to_scalars
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.backends.reference import ReferenceBackend
 from airflow_provider_cuzk.errors import CancelledError
 from tests.support import vectors

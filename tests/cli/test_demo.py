@@ -1,3 +1,4 @@
+import json
 import re
 from pathlib import Path
 
@@ -38,8 +39,9 @@ def test_the_demo_without_an_engine_and_with_its_ui(cuzk, options, directory, tm
     demo = cuzk.start("demo", "--directory", directory, "--keep-ui")
     try:
         line = next(line for line in demo.stdout if line.startswith("Airflow is at"))
-        url, user, password = re.search(r"at (\S+): log in as (\w+), password (\S+)", line).groups()
-        login = {"username": user, "password": password}
+        url, user, file = re.search(r"at (\S+): log in as (\w+), .* in (\S+)", line).groups()
+        login = {"username": user, "password": json.loads(Path(file).read_text())[user]}
+        assert login["password"] not in line
         assert httpx.post(f"{url}/auth/token", json=login, trust_env=False).is_success
     finally:
         demo.terminate()  # Not SIGINT, which is ignored where the tests run in the background.

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from airflow_provider_cuzk.backends.base import P, R
 from airflow_provider_cuzk.backends.cuda import sources
 from airflow_provider_cuzk.backends.curve import Fp2
+from airflow_provider_cuzk.backends.moduli import P, R
 from tests.cuda import nvrtc, probes, ptx
 from tests.support import vectors
 

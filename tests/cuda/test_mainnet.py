@@ -12,7 +12,6 @@ from airflow_provider_cuzk.backends.base import (
     Group,
     Matrix,
     Points,
-    R,
     Witness,
     to_integers,
     to_scalars,
@@ -20,6 +19,7 @@ from airflow_provider_cuzk.backends.base import (
 from airflow_provider_cuzk.backends.cuda import lane, sources
 from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
 from airflow_provider_cuzk.backends.cuda.layout import CONTEXT_BYTES, Layout
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.errors import DeviceMemoryError
 from airflow_provider_cuzk.filecoin.proof_types import default_type
 from airflow_provider_cuzk.groth16.circuit import Circuit

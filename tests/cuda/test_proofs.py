@@ -11,9 +11,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from airflow_provider_cuzk.backends.base import R
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.groth16.keys import read_proving_key

@@ -7,7 +7,7 @@ from types import SimpleNamespace
 import pytest
 
 from airflow_provider_cuzk import _native, doctor
-from airflow_provider_cuzk.errors import ConfigurationError, ParametersError
+from airflow_provider_cuzk.errors import ConfigurationError, OtherKeyError, ParametersError
 from airflow_provider_cuzk.filecoin import dev_parameters, stock
 from airflow_provider_cuzk.filecoin.aggregation_key import NAME, AggregationKey
 from airflow_provider_cuzk.filecoin.digests import file_digest
@@ -19,6 +19,7 @@ from airflow_provider_cuzk.resources import estimates
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.runner import assembly
 from airflow_provider_cuzk.runner.protocol import Grant
+from airflow_provider_cuzk.storage.keys import current_proof
 from tests.support import material
 from tests.support.read_only import ReadOnlyCommand
 from tests.support.simulation import Simulator
@@ -202,7 +203,10 @@ def test_a_result_is_official_only_if_the_key_and_the_srs_are(proved, srs, engin
     files = proved()
     assert files.read_plan().parameters == engine().assemble(files.id).parameters == "official"
     srs.write_bytes(_native.development_srs(16))
-    assert engine().assemble(files.id).parameters == "development"
+    with pytest.raises(ParametersError, match="has changed since job"):
+        engine().assemble(files.id)
+    with pytest.raises(OtherKeyError):
+        current_proof(engine().store, files.id, engine().settings)
 
 
 @pytest.mark.slow

@@ -1,3 +1,4 @@
+from airflow_provider_cuzk.filecoin import stock
 from tests.support import curio, material
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import Subject, assert_nothing_is_left
@@ -117,3 +118,21 @@ def test_a_full_queue_refuses_sealing_before_airflow_is_asked_and_takes_post(cuz
         assert (code, "--queue-limit" in details) == ("RESOURCE_EXHAUSTED", True)
         job = material.job("window-post")
         assert proves(gateway.client.prove(job), job)
+
+
+def test_no_proof_of_a_replaced_key_is_handed_out(cuzk, options, tmp_path):
+    job, (old, new) = material.job("winning-post"), (tmp_path / "old", tmp_path / "new")
+    for seed, directory in enumerate((old, new)):
+        material.seeded_parameters(directory, "winning-post", seed)
+    options["parameter_cache"] = old
+    with serving(cuzk) as gateway:
+        first = gateway.client.prove(job, request_id="block")
+    options["parameter_cache"] = new
+    with serving(cuzk) as gateway:
+        for name in "block", first["job_id"]:
+            stale = gateway.client("AwaitProof", job_id=name)
+            assert (stale["status"], stale["proof"]) == (curio.FAILED, b"")
+            assert "other parameters" in stale["error_message"]
+        second = gateway.client.prove(job, request_id="block")
+        assert gateway.client("AwaitProof", job_id="block")["proof"] == second["proof"]
+    assert [stock.verify(job.statement, r["proof"], new) for r in (first, second)] == [False, True]

@@ -7,8 +7,8 @@ import re
 import pytest
 
 from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.filecoin.encoding import prover_id
 from airflow_provider_cuzk.filecoin.proof_types import default_type, find_type
-from airflow_provider_cuzk.filecoin.statement import prover_id
 from airflow_provider_cuzk.inbox.arrivals import arrivals
 from airflow_provider_cuzk.jobs.inputs import parse_job, read_job
 from airflow_provider_cuzk.jobs.job import Job

@@ -1,4 +1,4 @@
-"""One real Airflow, with Docker, for the tests in this directory."""
+"""One real Airflow, with Docker and PostgreSQL, for the tests in this directory."""
 
 import json
 from functools import partial
@@ -28,6 +28,7 @@ def airflow(image, statsd, tmp_path_factory):
     }
     config = {
         "core": {"simple_auth_manager_users": "admin:admin,watcher:viewer"},
+        "dag_processor": {"refresh_interval": 5},
         "metrics": {"statsd_on": True, "statsd_host": "127.0.0.1", "statsd_port": statsd.port},
         "scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD,
     }

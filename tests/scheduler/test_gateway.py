@@ -1,11 +1,14 @@
 """The gateway in front of a real Airflow."""
 
+from datetime import UTC, datetime, timedelta
+
 import pytest
 
 from airflow_provider_cuzk.submission import await_result
 from tests.support import cluster, curio, material, runs
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import assert_nothing_is_left
+from tests.support.listeners import alert_of
 from tests.support.waiting import until
 
 
@@ -46,6 +49,7 @@ def test_a_winning_post_is_recorded_as_a_run_afterwards(airflow, cuzk):
         assert await_result(airflow.client, run)["job_id"] == good["job_id"]
         assert gateway.client.prove(job)["proof"] == good["proof"]
         assert airflow.client.wait(failed) == "failed"
+    assert runs.alert_times(airflow, run) == []
     assert "express path: completed" in airflow.client.call("GET", run.path)["note"]
     assert "sector 1" in airflow.client.call("GET", failed.path)["note"]
 
@@ -132,3 +136,22 @@ def test_sealing_is_proved_and_past_its_limit_refused_while_post_is_taken(airflo
             assert proves(call.result()["result"], job)
             (run,) = runs_for(airflow, job, reply["job_id"])
             assert airflow.client.wait(run) == "success"
+
+
+def test_a_post_has_a_deadline_for_the_alert_alone(airflow, cuzk, subject):
+    usual, hurried = subject(), subject()
+    for job, setting in (usual, ""), (hurried, "6s"):
+        cuzk.options["window_post_deadline"] = setting
+        with serving(cuzk) as gateway:
+            with job.stalled("synthesize"):
+                sent_at = datetime.now(UTC)
+                gateway.client("SubmitProof", **request_for(job.job))
+                (run,) = runs_for(airflow, job.job, job.files.id)
+                if job is usual:
+                    (due,) = runs.alert_times(airflow, run)
+                    assert timedelta(minutes=20) <= due - sent_at < timedelta(minutes=21)
+                else:
+                    deadline = datetime.fromisoformat(alert_of(airflow, run)["deadline"])
+                    until(lambda: datetime.now(UTC) > deadline)  # noqa: B023
+            assert proves(gateway.client.prove(job.job), job.job)
+        assert airflow.client.wait(run) == "success"

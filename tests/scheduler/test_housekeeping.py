@@ -105,3 +105,26 @@ def test_maintenance_removes_an_orphan_and_keeps_what_a_retry_needs(airflow, sub
     assert job.files.partition(0).witness.exists()
     trial.clear("synthesize")
     trial.assert_proved_cleanly()
+
+
+def test_a_missing_pool_is_named_in_the_outbox_and_in_a_run(airflow, inbox, cuzk, tmp_path):
+    client, job = airflow.client, material.job("winning-post", variant=33)
+    source = material.job_file(tmp_path, "winning-post", variant=33)
+    client.call("DELETE", "pools/cuzk_winning_post")
+    try:
+        run = client.trigger("cuzk_winning_post", {"input": str(source)})
+        note = until(lambda: client.call("GET", run.path)["note"], interval=0.5)
+        assert "the pool cuzk_winning_post does not exist" in note
+        # A sweep that began earlier would not know.
+        cluster.set_paused(airflow, "cuzk_inbox", True)
+        for sweep in client.unfinished_runs("scheduled"):
+            client.cancel(sweep)
+        shutil.copy(source, inbox / "block")
+        cluster.set_paused(airflow, "cuzk_inbox", False)
+        error = json.loads(outcome(inbox, "block.error.json"))
+        assert error["message"] == "the pool cuzk_winning_post does not exist"
+    finally:
+        cuzk("pools", "sync")
+    assert client.wait(run) == "success"
+    assert is_proved(inbox, "block", job)
+    assert not inbox.with_name("outbox").joinpath("block.error.json").exists()

@@ -13,7 +13,7 @@ from tests.support.curio import proves, request_for, serving
 from tests.support.faults import Subject, Trial
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
+slow = pytest.mark.slow
 
 
 def answers(trial):
@@ -23,6 +23,7 @@ def answers(trial):
         return None
 
 
+@slow
 def test_a_restarted_scheduler_loses_no_work(image, tmp_path):
     config = {"scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD}
     with cluster.running(tmp_path, image, config=config) as airflow:
@@ -38,6 +39,7 @@ def test_a_restarted_scheduler_loses_no_work(image, tmp_path):
         trial.assert_proved_cleanly()
 
 
+@slow
 def test_tasks_wait_out_two_minutes_without_the_api_server(image, tmp_path):
     with cluster.running(tmp_path, image) as airflow:
         job = Subject(airflow.settings, tmp_path, 2)
@@ -54,6 +56,7 @@ def test_tasks_wait_out_two_minutes_without_the_api_server(image, tmp_path):
         trial.assert_proved_cleanly()
 
 
+@slow
 def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image, tmp_path):
     """With Airflow's own defaults, which give up on the server within a minute."""
     config = {
@@ -76,6 +79,7 @@ def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image
         trial.assert_proved_cleanly()
 
 
+@slow
 def test_the_gateway_finishes_a_window_post_whose_airflow_dies(image, tmp_path):
     with cluster.running(tmp_path, image) as airflow:
         cuzk = Command({}, tmp_path, {"AIRFLOW_HOME": str(airflow.directory)})
@@ -99,3 +103,21 @@ def test_the_gateway_finishes_a_window_post_whose_airflow_dies(image, tmp_path):
             (run,) = until(records, interval=1)
         assert await_result(airflow.client, run)["job_id"] == later.files.id
         assert (begun.watch.proved_twice(), later.watch.proved_twice()) == ([], [])
+
+
+def test_doctor_and_submit_say_that_the_scheduler_is_dead(image, tmp_path):
+    config = {"scheduler": {"scheduler_health_check_threshold": 15}}
+    with cluster.running(tmp_path, image, config=config) as airflow:
+        cuzk = Command({}, tmp_path, {"AIRFLOW_HOME": str(airflow.directory)})
+        job = Subject(airflow.settings, tmp_path)
+        with job.stalled("synthesize"):
+            waiting = cuzk.start("submit", job.source, "--wait")
+            assert waiting.stderr.readline().startswith("Started")
+            cluster.kill_family(airflow.component("scheduler"))
+            assert any("scheduler is not running" in line for line in waiting.stderr)
+            waiting.kill()
+            waiting.communicate()
+        checks = {each["check"]: each for each in cuzk.json("doctor", status=1)["checks"]}
+        assert checks["scheduler"]["status"] == "fail"
+        refusal = cuzk("submit", job.source, status=1)
+        assert ("scheduler is not running" in refusal.stderr, refusal.stdout) == (True, "")

@@ -1,6 +1,5 @@
 """`SubmitProofOperator`, the asset, deadlines and metrics."""
 
-import json
 from datetime import UTC, datetime
 
 import psutil
@@ -12,6 +11,7 @@ from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.jobs.inputs import read_job
 from tests.support import cluster, material, runs
 from tests.support.faults import Trial, assert_nothing_is_left
+from tests.support.listeners import alert_of
 from tests.support.waiting import until
 
 
@@ -64,9 +64,16 @@ def test_the_cause_of_the_runs_failure_becomes_the_submitters(airflow, tmp_path)
     assert runs.tries(airflow.client, run) == {"submit": 1}
 
 
-@pytest.mark.slow
-@pytest.mark.parametrize("dag_id", ["deferring", "blocking", "deferring_impatiently"])
+@pytest.mark.parametrize(
+    "dag_id",
+    [
+        "deferring",
+        pytest.param("blocking", marks=pytest.mark.slow),
+        pytest.param("deferring_impatiently", marks=pytest.mark.slow),
+    ],
+)
 def test_stopping_the_submitter_stops_its_run(airflow, subject, dag_id):
+    """No task logs in to the API for this."""
     job, client = subject(), airflow.client
     with job.stalled("synthesize"):
         run = client.trigger(dag_id, {"input": str(job.source)})
@@ -77,6 +84,9 @@ def test_stopping_the_submitter_stops_its_run(airflow, subject, dag_id):
         until(lambda: client.state(run) == client.state(child) == "failed", interval=0.5)
         until(lambda: not job.reservations("synthesize"))
         assert_nothing_is_left(job.host)
+    assert "no longer waits" in client.failure(child).message
+    runs.clear_run(client, child, only_failed=True)
+    assert client.wait(child) == "success"
 
 
 @pytest.mark.slow
@@ -102,14 +112,15 @@ def log_of(client, run, try_number):
 
 def test_an_alert_fires_as_the_deadline_nears_and_expired_work_is_dropped(airflow, subject, statsd):
     job = subject()
-    alert = job.source.with_name(job.source.name + ".alert")
     with job.stalled("synthesize"):
         trial = Trial(airflow, job, "cuzk_window_post", {"deadline": "20s"})
         assert isinstance(trial.failure(), ExpiredError)
         assert_nothing_is_left(job.host)
     assert trial.retried() == set()
-    facts = json.loads(until(lambda: alert.exists() and alert.read_text()))
+    facts = alert_of(airflow, trial.run)
     assert (facts["run_id"], facts["state"]) == (trial.run.run_id, "running")
     assert datetime.fromisoformat(facts["deadline"]) < datetime.now(UTC)
     assert statsd.values["cuzk.deadline_alerts"] == 1
     assert any(name.endswith(".failures.ExpiredError") for name in statsd.values)
+    page = runs.page(airflow, "run", trial.run).text
+    assert ("with a later deadline" in page, "data-clear=" in page) == (True, False)

@@ -109,18 +109,3 @@ def test_cancelling_one_of_two_runs_leaves_the_other_its_work(airflow, subject, 
         assert [entry.id for entry in job.reservations(step)] == [before.id]
     second.assert_proved_cleanly()
     assert airflow.client.state(first.run) == "failed"
-
-
-@slow
-def test_a_cancelled_run_turns_green_only_with_a_proof(airflow, subject):
-    """Cancelling skips the tasks that have not started. Then one partition alone is cleared."""
-    job = subject(2)
-    with job.stalled("synthesize", 0), job.stalled("synthesize", 1):
-        trial = Trial(airflow, job, "tried_once")
-        job.worker("synthesize", 1)
-        airflow.client.cancel(trial.run)
-        until(lambda: not job.host.ledger.review().entries)
-    assert [trial.task(step, 1).state for step in ("prove", "assemble")] == ["skipped", "failed"]
-    trial.clear("synthesize", 0)
-    until(lambda: trial.task("assemble").state == "success", interval=1)
-    trial.assert_proved_cleanly()

@@ -1,12 +1,12 @@
 """A real Airflow for tests, with the examples and the tests' own DAGs."""
 
 import shutil
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager, nullcontext, suppress
 
 import psutil
 
 from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
-from tests.support import material
+from tests.support import material, postgres
 
 QUICK_TO_NOTICE_THE_DEAD = {
     "task_instance_heartbeat_timeout": 40,
@@ -17,7 +17,8 @@ QUICK_TO_NOTICE_THE_DEAD = {
 
 
 @contextmanager
-def running(home, image, cuzk=None, **arguments):
+def running(home, image, cuzk=None, *, on_sqlite=False, config=None):
+    """On a PostgreSQL of its own, which is what users run."""
     options = {
         "home": home,
         "parameter_cache": material.PARAMETERS,
@@ -29,9 +30,13 @@ def running(home, image, cuzk=None, **arguments):
     dags = home / "dags"
     for source in "examples", "tests/scheduler/dags":
         shutil.copytree(material.ROOT / source, dags, dirs_exist_ok=True)
-    with EmbeddedAirflow(
-        home / "airflow", options | (cuzk or {}), dags_folder=dags, **arguments
-    ) as up:
+    options |= cuzk or {}
+    with (
+        nullcontext() if on_sqlite else postgres.server() as database,
+        EmbeddedAirflow(
+            home / "airflow", options, dags_folder=dags, database=database, config=config
+        ) as up,
+    ):
         up.await_dag("retried")
         yield up
 

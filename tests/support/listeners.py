@@ -1,10 +1,14 @@
 """What receives Airflow's metrics and the deadline alerts in tests."""
 
 import json
+import os
 import socket
 import threading
 from contextlib import suppress
 from pathlib import Path
+
+from airflow_provider_cuzk.client import Run
+from tests.support.waiting import until
 
 
 class Statsd:
@@ -23,4 +27,17 @@ class Statsd:
 
 
 def write_alert(alert):
-    Path(alert["conf"]["input"] + ".alert").write_text(json.dumps(alert))
+    with Path(os.environ["AIRFLOW_HOME"], "alerts").open("a") as file:
+        file.write(json.dumps(alert) + "\n")
+
+
+def alert_of(airflow, run):
+    """Waits for the run's alert. It must be the only one."""
+
+    def found():
+        path = airflow.directory / "alerts"
+        alerts = map(json.loads, path.read_text().splitlines() if path.exists() else ())
+        return [each for each in alerts if Run(each["dag_id"], each["run_id"]) == run]
+
+    (alert,) = until(found, interval=0.5)
+    return alert

@@ -7,8 +7,8 @@ import json
 import tempfile
 from pathlib import Path
 
-from airflow_provider_cuzk.backends.base import R
 from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.filecoin.circuits import circuit_path, load_circuit, synthesize
 from airflow_provider_cuzk.groth16.keys import encode_count
 from airflow_provider_cuzk.jobs.inputs import read_job

@@ -2,8 +2,10 @@
 
 import base64
 import json
+import random
 from functools import cache
 from pathlib import Path
+from unittest import mock
 
 import pytest
 
@@ -17,6 +19,8 @@ from airflow_provider_cuzk.kinds import Kind
 ROOT = Path(__file__).parents[2]
 CACHE = ROOT / ".cache"
 PARAMETERS = CACHE / "parameters"
+LOTUS_C1 = ROOT.parent / "shared" / "data" / "c1-2KiB.json"
+"""A commit-1 file that lotus-bench wrote. It is not ours to ship."""
 
 
 def circuit(kind, size="2KiB"):
@@ -55,8 +59,14 @@ def flipped(data, position):
 
 
 def lotus_c1():
-    """A commit-1 file that lotus-bench wrote. It is not ours to ship."""
-    path = ROOT.parent / "shared" / "data" / "c1-2KiB.json"
-    if not path.exists():
+    if not LOTUS_C1.exists():
         pytest.skip("needs a c1.json from lotus-bench")
-    return path
+    return LOTUS_C1
+
+
+def seeded_parameters(directory, kind, seed):
+    """The same key for the same seed, and never the one in `PARAMETERS`."""
+    wanted = ParameterSet(directory, default_type(Kind(kind), "2KiB"))
+    with mock.patch("secrets.randbelow", random.Random(seed).randrange):
+        dev_parameters.generate(wanted, circuit(kind))
+    return wanted

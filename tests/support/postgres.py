@@ -8,6 +8,8 @@ import tempfile
 from contextlib import contextmanager
 from pathlib import Path
 
+import pytest
+
 from airflow_provider_cuzk.embedded.airflow import free_port
 
 
@@ -17,7 +19,9 @@ def server():
     initdb = shutil.which("initdb") or max(
         Path("/usr/lib/postgresql").glob("*/bin/initdb"), default=0
     )
-    assert initdb, "PostgreSQL's initdb is neither on the path nor in /usr/lib/postgresql"
+    if not initdb:
+        cause = "PostgreSQL's initdb is neither on the path nor in /usr/lib/postgresql"
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(cause)
     user = None if os.getuid() else "nobody"  # It refuses to run as root.
     password, port = secrets.token_hex(12), free_port()
     with tempfile.TemporaryDirectory() as directory:

@@ -4,7 +4,7 @@ import base64
 import json
 from dataclasses import dataclass
 
-from airflow_provider_cuzk.filecoin.statement import prover_id
+from airflow_provider_cuzk.filecoin.encoding import prover_id
 from airflow_provider_cuzk.kinds import Kind
 
 COMMIT1_VALUES = ("comm_r", "comm_d", "replica_id", "seed", "ticket")

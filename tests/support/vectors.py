@@ -4,16 +4,9 @@ import random
 
 import numpy as np
 
-from airflow_provider_cuzk.backends.base import (
-    WIRE,
-    Matrix,
-    Points,
-    R,
-    Witness,
-    to_bitmap,
-    to_scalars,
-)
+from airflow_provider_cuzk.backends.base import WIRE, Matrix, Points, Witness, to_bitmap, to_scalars
 from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.backends.moduli import R
 
 EDGES = [0, 1, 2, R - 1, R - 2, R // 2, R // 2 + 1, 1 << 254, (1 << 254) - 1, (1 << 128) - 1]
 

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 
-from airflow_provider_cuzk.backends.base import GENERATOR, SCALAR_BYTES, R, to_scalars
+from airflow_provider_cuzk.backends.base import GENERATOR, SCALAR_BYTES, to_scalars
 from airflow_provider_cuzk.backends.cuda.arena import Block
 from airflow_provider_cuzk.backends.cuda.lane import Lane
+from airflow_provider_cuzk.backends.moduli import R
 
 _RADIX = 1 << 256
 _ROOTS = [pow(GENERATOR, (R - 1) >> (bit + 2), R) for bit in range(31)]

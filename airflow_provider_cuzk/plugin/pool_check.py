@@ -1,0 +1,63 @@
+"""Says when a run that has just begun needs a pool that Airflow lacks.
+
+Airflow would leave its tasks waiting for ever, and no task can see the pools for itself.
+"""
+
+import logging
+from typing import Any
+
+from airflow.listeners import hookimpl
+
+from airflow_provider_cuzk import internals, markers
+from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.pools import pool_fault, pools_for
+from airflow_provider_cuzk.task_api import POOL_FAULTS
+
+log = logging.getLogger(__name__)
+
+_OPENING = "This run began with a fault:"
+_NOTE_LENGTH = 1000
+"""Of Airflow's column."""
+
+
+@hookimpl
+def on_dag_run_running(dag_run: Any) -> None:
+    dag = dag_run.dag
+    proves = bool(dag and markers.marked(dag, markers.RETURNS_PROOF))
+    starts_runs = bool(dag and markers.marked(dag, markers.STARTS_RUNS))
+    if not (proves or starts_runs):
+        return
+    from sqlalchemy.orm import object_session
+
+    session: Any = object_session(dag_run)
+    slots = {str(pool.pool): pool.slots for pool in internals.Pool.get_pools(session=session)}
+    needs = sorted({(task.pool, task.pool_slots) for task in dag.tasks})
+    faults = [fault for name, count in needs if (fault := pool_fault(name, slots.get(name), count))]
+    _note(dag_run, [f"{_OPENING} {fault}" for fault in faults])
+    if starts_runs:
+        _tell_tasks(dag_run, slots)
+
+
+def _note(dag_run: Any, lines: list[str]) -> None:
+    """A cleared run begins again, and then loses the lines that no longer hold."""
+    for line in lines:
+        log.warning("%s: %s", dag_run, line)
+    old = dag_run.note or ""
+    kept = [line for line in old.split("\n") if not line.startswith(_OPENING)]
+    note = "\n".join([*kept, *lines]).strip()
+    if note != old.strip() and len(note) <= _NOTE_LENGTH:
+        dag_run.note = note
+
+
+def _tell_tasks(dag_run: Any, slots: dict[str, int]) -> None:
+    """The conf is all that a task is shown of its run."""
+    faults = {
+        kind.dag_id: fault.to_data()
+        for kind in Kind
+        for name in sorted(pools_for(kind))
+        if (fault := pool_fault(name, slots.get(name)))
+    }
+    conf = {key: value for key, value in (dag_run.conf or {}).items() if key != POOL_FAULTS}
+    conf |= {POOL_FAULTS: faults} if faults else {}
+    if conf != (dag_run.conf or {}):
+        dag_run.conf = conf

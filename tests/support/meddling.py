@@ -1,0 +1,55 @@
+"""Marks failed, clears and retries runs in a random order, as an impatient operator might."""
+
+import random
+import time
+
+from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.jobs.inputs import read_job
+from airflow_provider_cuzk.settings import local_path
+from tests.support import material, runs
+
+
+def assert_proved_if_green(client, run, source):
+    """Only the test disturbs the run, so one that is green stays so between these looks."""
+    if client.state(run) == "success":
+        assert runs.states(client, run)["proof.assemble"] == "success"
+        proof = local_path(client.xcom(run, "proof.assemble")["proof_uri"]).read_bytes()
+        assert stock.verify(read_job(source).statement, proof, material.PARAMETERS)
+
+
+def _meddle(rng, client, run):
+    task = rng.choice(client.tasks(run))
+    where = client, run, task.task_id, task.map_index
+    actions = {
+        "fail the run": lambda: runs.mark_run_failed(client, run),
+        "retry the run": lambda: runs.clear_run(client, run, only_failed=True),
+        "clear the run": lambda: runs.clear_run(client, run, only_failed=False),
+        f"fail {task}": lambda: runs.mark_failed(*where),
+        f"clear {task}": lambda: runs.clear(*where, downstream=False),
+        f"clear from {task}": lambda: runs.clear(*where),
+    }
+    (name,) = rng.choices(list(actions), [4, 4, 1, 2, 2, 2])
+    print(run.run_id, name)
+    actions[name]()
+
+
+def meddle_with_runs(airflow, directory, dag_ids, seed, rounds):
+    """Afterwards, retrying what has failed must lead each run to its proof."""
+    rng, client, started = random.Random(seed), airflow.client, []
+    source = material.job_file(directory, "window-post", sectors=3, variant=f"meddled {seed}")
+    for dag_id in dag_ids:
+        airflow.await_dag(dag_id)
+        started.append(client.trigger(dag_id, {"input": str(source)}))
+    for _ in range(rounds):
+        for run in started:
+            assert_proved_if_green(client, run, source)
+            _meddle(rng, client, run)
+        time.sleep(rng.choice([0, 0.3, 1, 4]))
+    for run in started:
+        for _ in range(4):  # A task that was marked failed may end after its next try began.
+            if client.wait(run) == "success":
+                break
+            runs.clear_run(client, run, only_failed=True)
+        assert client.wait(run) == "success", runs.states(client, run)
+        assert_proved_if_green(client, run, source)
+    airflow.require_alive()
