@@ -109,5 +109,6 @@ def _skipped_before(dag_run: Any) -> set[object]:
 
 
 def _fail(tasks: list[Any]) -> None:
+    """Leaves the writing to Airflow, which can retry after a deadlock where a listener cannot."""
     for task in tasks:
-        task.set_state("failed", session=_session(task))
+        task.state = "failed"

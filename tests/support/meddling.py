@@ -2,7 +2,9 @@
 
 import random
 import time
+from contextlib import suppress
 
+from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.jobs.inputs import read_job
 from airflow_provider_cuzk.settings import local_path
@@ -30,7 +32,9 @@ def _meddle(rng, client, run):
     }
     (name,) = rng.choices(list(actions), [4, 4, 1, 2, 2, 2])
     print(run.run_id, name)
-    actions[name]()
+    # Airflow refuses an action on a task that has just been expanded, or that it deadlocks on.
+    with suppress(CuzkError):
+        actions[name]()
 
 
 def meddle_with_runs(airflow, directory, dag_ids, seed, rounds):

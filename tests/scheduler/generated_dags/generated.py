@@ -76,6 +76,11 @@ def add_job(rng, changes):
     rng.choice(parts)(kind, **arguments | task_arguments(rng) | changes)
 
 
+@task_group
+def nested(path):
+    group("proof", kind="porep", input=path)
+
+
 def fill(rng, dag):
     before = [EmptyOperator(task_id=f"before_{n}", **task_arguments(rng)) for n in range(2)]
     after = EmptyOperator(task_id="after", **task_arguments(rng))
@@ -91,7 +96,6 @@ def fill(rng, dag):
     if cause in FAULTS:
         add_job(rng, FAULTS[cause])
     else:
-        nested = task_group(lambda path: group("nested", kind="porep", input=path), group_id="all")
         nested.expand(path=["/a", "/b"])
 
 
