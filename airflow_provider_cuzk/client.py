@@ -14,6 +14,7 @@ from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.login import Login, find_login
 from airflow_provider_cuzk.pools import Pool, pool_fault
+from airflow_provider_cuzk.proxies import client_for
 from airflow_provider_cuzk.settings import Settings
 
 UNFINISHED = ("queued", "running")
@@ -249,7 +250,7 @@ class AirflowClient:
         if not url.startswith(("http://", "https://")):
             raise ConfigurationError(f"[cuzk] api_url is not an HTTP address: {url}")
         try:
-            return httpx.Client(base_url=url.rstrip("/"), timeout=self._timeout)
+            return client_for(url, base_url=url.rstrip("/"), timeout=self._timeout)
         except httpx.InvalidURL as error:
             raise ConfigurationError(f"[cuzk] api_url {url}: {error}") from None
 

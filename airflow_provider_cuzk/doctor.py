@@ -3,7 +3,7 @@
 import os
 import shutil
 from collections.abc import Callable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
@@ -14,17 +14,19 @@ from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet, parameter_sets
 from airflow_provider_cuzk.files import nearest_existing
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.launch import image, sizing
+from airflow_provider_cuzk.launch import image, probing, sizing
 from airflow_provider_cuzk.launch.containers import DockerLauncher, connect_engine
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.pools import executor_slots
-from airflow_provider_cuzk.resources import cgroups
+from airflow_provider_cuzk.resources import cgroups, ram
+from airflow_provider_cuzk.resources.devices import CARD_REMEDY
 from airflow_provider_cuzk.resources.shapes import shape_of
-from airflow_provider_cuzk.settings import Settings, airflow_lookup
+from airflow_provider_cuzk.settings import Settings, airflow_lookup, misspelt_settings
 from airflow_provider_cuzk.storage import census
-from airflow_provider_cuzk.units import GiB, format_size
+from airflow_provider_cuzk.units import GiB, format_duration, format_size
 
 _LEAST_API_RETRIES = 10
+_MOST_SKEW_SECONDS = 30
 
 Status = Literal["ok", "warn", "fail"]
 Verdicts = Iterator[tuple[Status, str, str]]
@@ -42,16 +44,20 @@ def examine(settings: Settings) -> Iterator[Finding]:
     """A check that fails does not stop the others."""
     for warning in settings.warnings:
         yield Finding("settings", "warn", warning, "Correct daemon_config.")
+    for warning in misspelt_settings(os.environ):
+        yield Finding("settings", "warn", warning, "Correct it, or it has no effect.")
     # With an engine that is down or has no image, the other checks still need a launcher.
-    lenient = replace(settings, launcher=settings.launcher.replace("docker", "auto"))
+    lenient = settings.changed(launcher=settings.launcher.replace("docker", "auto"))
     host = Host(lenient, _ignore, open_store(settings))
     checks: dict[str, Callable[[], Verdicts]] = {
         "docker": lambda: _docker(settings),
         "image": lambda: _image(settings, host),
         "cgroups": lambda: _cgroups(host),
+        "memory": lambda: _memory(host),
         "gpus": lambda: _gpus(host),
         "parameters": lambda: _parameters(host),
         "store": lambda: _store(host),
+        "access": lambda: _access(host),
         "pools": lambda: _pools(host),
         "scheduler": lambda: _scheduler(settings),
         "airflow": _airflow,
@@ -94,7 +100,7 @@ def _image(settings: Settings, host: Host) -> Verdicts:
     if any(image.is_current(recipe, settings.image) for recipe in recipes):
         yield "ok", settings.image, ""
     else:
-        detail = f"{settings.image} was built from other code than is installed, or without CUDA"
+        detail = f"{settings.image} has other libraries than are installed, or no CUDA"
         yield "warn", detail, "Run `airflow-cuzk image build`."
 
 
@@ -107,13 +113,28 @@ def _cgroups(host: Host) -> Verdicts:
     yield "ok", f"the budget is {host.budget}; {cgroups.usable_threads()} threads", ""
 
 
+def _memory(host: Host) -> Verdicts:
+    available, budget = ram.available_bytes(), host.known_budget.budget_bytes
+    detail = f"{format_size(available)} of the host's RAM is available"
+    if available + host.ledger.review().reserved_bytes >= budget // 2:
+        yield "ok", detail, ""
+    else:
+        detail += f", against a budget of {format_size(budget)}, so sealing may wait for it"
+        yield "warn", detail, "Give other programs less, or lower total_budget to what they leave."
+
+
 def _gpus(host: Host) -> Verdicts:
+    for name, fault in host.card_faults.items():
+        yield "fail", f"{name} cannot be used: {fault}", CARD_REMEDY
     for name, device in host.devices.items():
         standing = host.roster.standing(name)
         restore = f"`airflow-cuzk devices restore {name}`"
         if standing.status == "faulty":
             detail = f"{name} is out of use: {standing.last_failure}"
             yield "fail", detail, f"Check the hardware, then run {restore}."
+        elif standing.status == "on trial":
+            detail = f"{name} was faulty, and its next proof will tell: {standing.last_failure}"
+            yield "warn", detail, "Check the hardware."
         elif standing.status == "drained":
             yield "warn", f"{name} is drained", f"Run {restore}."
         elif device.backend == "cpu":
@@ -138,13 +159,12 @@ def _parameters(host: Host) -> Verdicts:
     for parameters in present:
         proof_type = parameters.proof_type
         try:
-            parameters.proving_key()
-            origin = parameters.require_allowed(settings.allow_dev_parameters)
-            _, fitted = host.fit(sizing.for_preload(host, proof_type))
+            origin = parameters.require_provable(settings.allow_dev_parameters, settings.digests)
+            streams = host.devices and host.fit(sizing.for_preload(host, proof_type))[1].streamed
         except CuzkError as error:
             yield "fail", error.message, error.remedy
             continue
-        if fitted.streamed:
+        if streams:
             remedy = f"See `airflow-cuzk capacity {proof_type.kind} --size {proof_type.size}`."
             yield "warn", f"{proof_type} does not fit in the budget, and will stream", remedy
         if origin == "official":
@@ -172,6 +192,15 @@ def _store(host: Host) -> Verdicts:
         if status.has_gone:
             remedy = f"Start its worker, or run `airflow-cuzk hosts forget {status.id}`."
             yield "warn", f"the host {status.name} is silent", remedy
+
+
+def _access(host: Host) -> Verdicts:
+    if abs(skew := probing.probe_store(host.store)) > _MOST_SKEW_SECONDS:
+        detail = f"the store's clock and this host's differ by {format_duration(abs(skew))}"
+        yield "warn", detail, "Set both by NTP."
+    if host.settings.role != "none":
+        probing.probe_worker(host, _present(host.settings))
+    yield "ok", "the store can be written, and a worker can use its files", ""
 
 
 def _aggregation_key(settings: Settings) -> Verdicts:

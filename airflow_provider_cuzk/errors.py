@@ -112,6 +112,10 @@ class DeviceFaultError(CuzkError):
     """CUDA failed, or computed wrongly. The prover that says so exits, and is replaced."""
 
 
+class UnusableDeviceError(DeviceFaultError):
+    """The device cannot be opened, or fails its known-answer test. No job is to blame."""
+
+
 class DeviceMemoryError(CuzkError):
     """The card has too little free memory just now."""
 
@@ -122,6 +126,10 @@ class LaunchError(CuzkError):
 
 class OutOfMemoryError(LaunchError):
     """Work was killed at its memory limit."""
+
+
+class KilledError(LaunchError):
+    """Something other than us killed a worker. It may have been for memory, and gone unreported."""
 
 
 class HungError(LaunchError):

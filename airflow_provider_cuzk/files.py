@@ -74,6 +74,15 @@ def read_number(path: Path) -> int | None:
     return None
 
 
+def read_counters(path: Path) -> dict[str, int]:
+    """From lines of a name and a number. Empty if the file cannot be read."""
+    try:
+        lines = [line.split() for line in path.read_text(errors="replace").splitlines()]
+    except OSError:
+        return {}
+    return {words[0]: int(words[1]) for words in lines if words[1:] and words[1].isdecimal()}
+
+
 def nearest_existing(path: Path) -> Path:
     return next(each for each in (path, *path.parents) if each.exists())
 

@@ -22,10 +22,7 @@ def find_login(settings: Settings) -> Login:
 
     It may run a command, or ask a database or a secrets backend, so call it only when needed.
     """
-    username, password, token = (
-        (settings.lookup(SECTION, f"api_{name}") or "").strip()
-        for name in ("username", "password", "token")
-    )
+    username, password, token = settings.api_username, settings.api_password, settings.api_token
     login, name = Login(settings.api_url, username, password, token), settings.api_conn_id
     if username or token:
         return login

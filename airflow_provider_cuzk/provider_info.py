@@ -3,20 +3,22 @@
 from typing import Any
 
 from airflow_provider_cuzk import __version__
-from airflow_provider_cuzk.settings import OPTIONS, SECTION
+from airflow_provider_cuzk.settings import LOGIN_OPTIONS, SECTION, Options
 
 
 def get_provider_info() -> dict[str, Any]:
+    described = {name: (f.default, f.description) for name, f in Options.model_fields.items()}
+    described |= {name: ("", description) for name, description in LOGIN_OPTIONS.items()}
     options = {
         name: {
-            "description": option.description,
+            "description": description,
             "version_added": "0.1.0",
             "type": "string",
             "example": None,
-            "default": option.default,
-            "sensitive": option.sensitive,
+            "default": default,
+            "sensitive": name in LOGIN_OPTIONS,
         }
-        for name, option in OPTIONS.items()
+        for name, (default, description) in described.items()
     }
     hooks = [f"{__package__}.hooks.{name}" for name in ("api", "cuzk")]
     return {

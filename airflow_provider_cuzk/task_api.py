@@ -12,6 +12,7 @@ from airflow.sdk import Context, conf
 from airflow_provider_cuzk import internals, xcoms
 from airflow_provider_cuzk.client import Run, missing_dag, paused_dag
 from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.proxies import client_for
 
 POOL_FAULTS = "cuzk_pool_faults"
 """The key in a run's conf under which the scheduler lists the DAGs whose pools are unusable."""
@@ -34,10 +35,11 @@ def api_server_is_up() -> bool:
     def ask() -> None:
         try:
             # Nothing is sent, and only the status is read: a proxy answers 5xx for a dead server.
-            reply = httpx.get(f"{url.rstrip('/')}/health", timeout=1, verify=False)
+            with client_for(url, timeout=1, verify=False) as http:
+                reply = http.get(f"{url.rstrip('/')}/health")
         except (httpx.ConnectError, httpx.ConnectTimeout):
             is_down.set()
-        except (httpx.HTTPError, httpx.InvalidURL):
+        except (httpx.HTTPError, httpx.InvalidURL, CuzkError):
             pass
         else:
             if reply.is_server_error:

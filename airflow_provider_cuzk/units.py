@@ -17,6 +17,15 @@ def parse_size(text: str) -> int:
     return int(Fraction(match[1]) * (1 << 10 * " kmgt".index(match[2] or " ")))
 
 
+def parse_memory(text: str) -> int:
+    """As `parse_size`, but a bare number under 1 MiB is taken for one that lacks its unit."""
+    size, text = parse_size(text), text.strip()
+    if text[-1].isdecimal() and 0 < Fraction(text) < MiB:
+        unit = "GiB" if size <= 512 else "MiB"
+        raise ValueError(f"{text} would be {size} bytes: write {text}{unit} if you mean that")
+    return size
+
+
 def parse_duration(text: str) -> float:
     """Seconds in `90`, `5m` or `1h30m`."""
     compact = text.strip().lower()

@@ -11,6 +11,9 @@ x-airflow: &airflow
   environment:
     HOME: ${CUZK_HOME:?}/compose
     USER: cuzk # The image has no name for that user, and Airflow asks for one.
+    # Docker may hand its own proxy settings to every container.
+    no_proxy: &direct localhost,127.0.0.1,api-server,${no_proxy:-}
+    NO_PROXY: *direct
     AIRFLOW_HOME: ${CUZK_HOME:?}/compose/airflow
     AIRFLOW__CORE__EXECUTOR: CeleryExecutor
     AIRFLOW__CORE__EXECUTION_API_SERVER_URL: http://api-server:8080/execution/

@@ -19,7 +19,7 @@ from airflow_provider_cuzk.backends.base import (
 )
 from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.backends.reference import ReferenceBackend
-from airflow_provider_cuzk.errors import DeviceFaultError
+from airflow_provider_cuzk.errors import UnusableDeviceError
 
 Check = Callable[[Backend[Any]], bool]
 
@@ -42,7 +42,7 @@ def require_known_answers(backend: Backend[Any], device: str) -> None:
     chosen["long transforms"] = partial(_transforms, 15)
     for name, check in chosen.items():
         if not check(backend):
-            raise DeviceFaultError(
+            raise UnusableDeviceError(
                 f"{device} fails the known-answer test of {name}",
                 "Run `airflow-cuzk selftest --backend cuda` on it.",
             )

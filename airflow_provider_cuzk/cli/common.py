@@ -3,7 +3,7 @@
 import json
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
@@ -20,6 +20,7 @@ from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.client import Task
+    from airflow_provider_cuzk.jobs.job import Job
     from airflow_provider_cuzk.launch.host import Host
 
 Command = TypeVar("Command", bound=Callable[..., Any])
@@ -70,6 +71,16 @@ def this_host() -> "Host":
 
     settings = Settings.from_environment()
     return Host(settings, warn, open_store(settings))
+
+
+def reading(file: str, flags: Mapping[str, object]) -> AbstractContextManager["Job"]:
+    """The job in a command's file or pipe, read inside this host's budget."""
+    from airflow_provider_cuzk.launch.cancellation import Caller
+    from airflow_provider_cuzk.launch.host import Host
+    from airflow_provider_cuzk.launch.reading import admitted_job
+
+    host = Host(Settings.from_environment(), warn)
+    return admitted_job(host, file, flags, Caller(say, say), allow_streams=True)
 
 
 def parsed(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:

@@ -14,7 +14,7 @@ from airflow_provider_cuzk.cli.image import ALL_IN_ONE, ensure_image
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_options
-from airflow_provider_cuzk.units import GiB, format_size, parse_size
+from airflow_provider_cuzk.units import GiB, format_size, parse_memory
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.cluster.stack import Stack
@@ -36,7 +36,7 @@ def compose() -> None:
 @click.option("--gateway-port", type=_PORT, help="The gateway's, on loopback. At first, 9820.")
 @click.option(
     "--memory",
-    callback=common.parsed(parse_size),
+    callback=common.parsed(parse_memory),
     help="The worker's limit, and so the work's. At first, the host's less 3GiB.",
 )
 @click.option("--base", help="Build the images anew on this one, as `image build` does.")
@@ -63,7 +63,7 @@ def up(port: int | None, gateway_port: int | None, memory: int | None, base: str
         )
     stack.configure(configured_options(airflow_lookup(os.environ)), own, port)
     settings = stack.settings
-    with_gpus = any(device.backend == "cuda" for device in find_devices(settings))
+    with_gpus = any(device.backend == "cuda" for device in find_devices(settings).devices)
     changes = {
         "CUZK_IMAGE": ALL_IN_ONE,
         "CUZK_WORKER_IMAGE": settings.image,

@@ -60,7 +60,7 @@ def demo_options(own: Settings, directory: Path) -> dict[str, object]:
         "cpu_kernels": own.cpu_kernels,
         "gpus": ",".join(own.gpus),
         "pipelines_per_gpu": own.pipelines_per_gpu,
-        "hang_timeout": own.hang_timeout,
+        "hang_timeout": f"{own.hang_timeout}s",
         "total_budget": own.total_budget or "auto",
     }
 

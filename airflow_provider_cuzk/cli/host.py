@@ -10,10 +10,11 @@ from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size, parse_size
+from airflow_provider_cuzk.units import format_size, parse_memory
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.launch.host import Host
+    from airflow_provider_cuzk.resources.cards import BackendName
 
 
 @click.command()
@@ -59,7 +60,7 @@ def budget(as_json: bool) -> None:
 @click.option("--size", default="32GiB", show_default=True, help="The sector size.")
 @click.option("--gpus", type=click.IntRange(0, 1024), default=1, help="0 is the CPU. Default: 1.")
 @click.option("--pipelines", type=click.IntRange(1, 1024), help="For each. Default: the setting.")
-@click.option("--ram", callback=common.parsed(parse_size), help="Ask what fits in this much.")
+@click.option("--ram", callback=common.parsed(parse_memory), help="Ask what fits in this much.")
 @common.json_option
 def capacity(
     kind: str, size: str, gpus: int, pipelines: int | None, ram: int | None, as_json: bool
@@ -73,13 +74,18 @@ def capacity(
 
     settings, proof_type = Settings.from_environment(), default_type(Kind(kind), size)
     pipelines, shape = pipelines or settings.pipelines_per_gpu, shape_of(proof_type)
+    backend: BackendName = "cuda" if gpus else "cpu"
+    reserve = 0 if proof_type.kind.is_post else settings.post_reserve or 0
+    if settings.post_reserve is None and proof_type.kind is not Kind.WINNING_POST:
+        winning = shape_of(default_type(Kind.WINNING_POST, size))
+        reserve = estimates.winning_post_bytes([winning], backend, cgroups.usable_threads())
     plan = Capacity.of(
         shape,
-        "cuda" if gpus else "cpu",
+        backend,
         gpus or 1,
         pipelines,
         threads=cgroups.usable_threads(),
-        post_reserve=0 if proof_type.kind.is_post else settings.post_reserve,
+        post_reserve=reserve,
         safety_margin=settings.safety_margin,
     )
     sizes = {
@@ -129,7 +135,12 @@ def devices(context: click.Context, as_json: bool) -> None:
         for name, device in host.devices.items()
         for standing in [host.roster.standing(name)]
     ]
+    blank = {"model": "", "vram_bytes": 0, "status": "unusable", "partitions": 0, "failures": 1}
+    facts += [
+        {"name": name, **blank, "last_failure": why} for name, why in host.card_faults.items()
+    ]
     common.emit(as_json, {"devices": facts}, common.table([*facts]))
+    sys.exit(all(each["status"] in ("faulty", "unusable") for each in facts))
 
 
 def _host_with(name: str) -> "Host":
@@ -174,7 +185,7 @@ def tidy(as_json: bool) -> None:
 @click.command()
 @common.json_option
 def doctor(as_json: bool) -> None:
-    """Check Docker, the image, cgroups, GPUs, parameters, the store, pools and disk."""
+    """Check all that proving depends on, and say how to mend what is wrong."""
     from airflow_provider_cuzk.doctor import examine
 
     findings = list(examine(Settings.from_environment()))

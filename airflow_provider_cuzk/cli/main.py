@@ -3,6 +3,7 @@
 import os
 import signal
 import sys
+from contextlib import suppress
 
 import click
 
@@ -23,8 +24,9 @@ from airflow_provider_cuzk.cli import (
     standalone,
     submit,
 )
-from airflow_provider_cuzk.cli.common import console
+from airflow_provider_cuzk.cli.common import console, warn
 from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.settings import misspelt_settings
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -35,6 +37,9 @@ def cli() -> None:
     Settings come from Airflow's [cuzk] section or from AIRFLOW__CUZK__* variables.
     Exit status: 0 done, 1 failed or invalid proof, 2 bad input or usage.
     """
+    with suppress(CuzkError):  # A command that needs the settings will say so.
+        for warning in misspelt_settings(os.environ):
+            warn(warning)
 
 
 for command in (

@@ -17,7 +17,7 @@ if TYPE_CHECKING:
     from airflow_provider_cuzk.filecoin.audit import Verdict
     from airflow_provider_cuzk.filecoin.catalogue import Catalogue
 
-DEFAULT_GATEWAY = "https://proofs.filecoin.io/ipfs/"
+GATEWAYS = "https://filecoin-proofs.chainsafe.dev/ipfs/", "https://vault.ezpdpz.net/ipfs/"
 
 _SRS_BYTES = 302_000_000
 
@@ -40,7 +40,9 @@ manifest_option = click.option(
 @kinds_argument
 @click.option("--size", "sizes", multiple=True, required=True, help="A sector size. Repeatable.")
 @vk_only_option
-@click.option("--gateway", help=f"Has files by CID. Default: IPFS_GATEWAY, or {DEFAULT_GATEWAY}")
+@click.option(
+    "--gateway", help="Has files by CID. Default: IPFS_GATEWAY, or those that Lotus uses."
+)
 @click.option("--mirror", help="The URL of a directory that has the files by name.")
 @manifest_option
 @click.option("--replace-development", is_flag=True, help="Write over development parameters.")
@@ -64,15 +66,17 @@ def fetch(
     as_json: bool,
 ) -> None:
     """Download what these kinds, or all four, need at these sizes. Run it again to resume."""
-    from airflow_provider_cuzk.filecoin.download import Downloader
+    from airflow_provider_cuzk.filecoin.download import Downloader, DownloadError
     from airflow_provider_cuzk.filecoin.fetching import Fetcher, Source
     from airflow_provider_cuzk.filecoin.proof_types import TEST_SIZES
 
     if gateway is not None and mirror is not None:
         raise click.UsageError("Give --gateway or --mirror, not both.")
-    if gateway is None:
-        gateway = os.environ.get("IPFS_GATEWAY") or DEFAULT_GATEWAY
-    source = Source.parse(gateway if mirror is None else mirror, by_cid=mirror is None)
+    given = next((each for each in (mirror, gateway) if each is not None), None)
+    if given is None:
+        given = os.environ.get("IPFS_GATEWAY") or None
+    addresses = GATEWAYS if given is None else [given]
+    sources = [Source.parse(address, by_cid=mirror is None) for address in addresses]
     settings, catalogue = Settings.from_environment(), _catalogue(manifest)
     wanted = _needed(kinds, sizes, vk_only)
     if not manifest and not wanted.keys() <= catalogue.keys():
@@ -84,11 +88,16 @@ def fetch(
         settings.parameter_cache,
         settings.digests,
         catalogue,
-        source,
+        sources,
         Downloader(retries, common.say, common.progress),
         replace_development,
     )
     outcomes = list(fetcher.fetch(wanted))
+    if not manifest:
+        try:
+            outcomes += fetcher.fetch(_absent_keys(settings.parameter_cache, catalogue))
+        except DownloadError as error:
+            common.warn(f"Curio wants the .vk of every size, and one is missing: {error.message}")
     files = [asdict(verdict) | {"fetched": fetched} for verdict, fetched in outcomes]
     text = _table([verdict for verdict, _ in outcomes])
     count = sum(fetched for _, fetched in outcomes)
@@ -165,6 +174,18 @@ def _needed(kinds: tuple[Kind, ...], sizes: tuple[str, ...], vk_only: bool) -> d
         if not vk_only:
             files[f"{name}.params"] = shape.params_bytes
     return files | ({NAME: _SRS_BYTES} if Kind.POREP in kinds else {})
+
+
+def _absent_keys(directory: Path, catalogue: "Catalogue") -> dict[str, int]:
+    """The `.vk` files of all sizes, 5 MiB in all. Curio hangs if it has to wait to fetch them."""
+    from airflow_provider_cuzk.filecoin.proof_types import REGISTERED_SIZES
+
+    keys = _needed(tuple(Kind), REGISTERED_SIZES, vk_only=True)
+    return {
+        name: size
+        for name, size in keys.items()
+        if name.endswith(".vk") and name in catalogue and not os.path.lexists(directory / name)
+    }
 
 
 def _present(directory: Path, kinds: tuple[Kind, ...], vk_only: bool) -> list[str]:

@@ -64,10 +64,8 @@ def sample(
 @common.json_option
 def check(file: str, as_json: bool, **flags: object) -> None:
     """Read and check an input without proving it. Needs no parameters."""
-    from airflow_provider_cuzk.jobs.inputs import read_job
-
-    job = read_job(file, flags)
-    job.check()
+    with common.reading(file, flags) as job:
+        job.check()
     statement = job.statement
     facts = {
         "input_digest": job.digest,
@@ -115,7 +113,8 @@ def prove(
     log = common.say if verbose else recent.append
     engine = Engine(settings, log, common.warn, store=open_store(settings), waiting=common.say)
     engine.cancellation.deadline = deadline
-    plan = engine.plan(file, flags)
+    engine.host.require_device()
+    plan = engine.plan(file, flags, allow_streams=True)
     try:
         with common.progress(
             f"Proving {plan.statement.proof_type}", 2 * plan.partitions
@@ -142,10 +141,11 @@ def verify(file: str, proof: Path, as_json: bool, **flags: object) -> None:
     """
     from airflow_provider_cuzk.filecoin import stock
     from airflow_provider_cuzk.filecoin.verification import require_verifiable
-    from airflow_provider_cuzk.jobs.inputs import read_bytes, read_job
+    from airflow_provider_cuzk.jobs.inputs import read_bytes
 
     settings = Settings.from_environment()
-    statement, data = read_job(file, flags).statement, read_bytes(proof, 16 * MiB)
+    with common.reading(file, flags) as job:
+        statement, data = job.statement, read_bytes(proof, 16 * MiB)
     origin = require_verifiable(statement, settings)
     verified = stock.verify(statement, data, settings.parameter_cache)
     text = f"{proof}: {'verified' if verified else 'NOT valid'} ({origin} parameters)"

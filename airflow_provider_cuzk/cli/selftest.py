@@ -2,7 +2,6 @@
 
 import os
 import sys
-from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import click
@@ -65,7 +64,7 @@ def selftest(
     lines, report["sample"] = [verdict(report)], None
     if parameters and report["passed"]:
         if backend:
-            settings = replace(settings, backend=backend)
+            settings = settings.changed(backend=backend)
         proved = sample.prove_sample(settings, parameters, common.say, common.warn, common.progress)
         report |= {"sample": proved, "passed": proved["verified"]}
         lines = [f"{report['device']}: the kernels pass", sample.verdict(proved)]

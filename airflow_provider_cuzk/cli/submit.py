@@ -34,17 +34,18 @@ def submit(
     from airflow_provider_cuzk import submission
     from airflow_provider_cuzk.client import AirflowClient
     from airflow_provider_cuzk.connections import open_store
-    from airflow_provider_cuzk.jobs.inputs import input_path, read_job
+    from airflow_provider_cuzk.jobs.inputs import input_path
 
     settings = Settings.from_environment()
     if out:
         common.require_writable(out, input_path(file))
-    job = read_job(file, flags)
-    job.check()
     client, store = AirflowClient(settings), open_store(settings)
-    run = submission.submit(
-        client, store, job, force=force, deadline=deadline, job_name=Path(file).name
-    )
+    with common.reading(file, flags) as job:
+        job.check()
+        run = submission.submit(
+            client, store, job, force=force, deadline=deadline, job_name=Path(file).name
+        )
+    del job  # The wait is long, and the job is large.
     facts = {"dag_id": run.dag_id, "run_id": run.run_id, "url": client.page(run)}
     if not (wait or out):
         common.emit(as_json, facts, f"Started {client.page(run)}")

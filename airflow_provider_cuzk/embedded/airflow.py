@@ -32,6 +32,7 @@ from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.pools import executor_slots
+from airflow_provider_cuzk.proxies import sparing_loopback
 from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
 
 # `airflow standalone` would listen on every interface, for the logs too.
@@ -72,7 +73,8 @@ class EmbeddedAirflow:
         self.url = f"http://127.0.0.1:{self._port}"
         self.password = secrets.token_urlsafe(12)
         # Nothing of the user's own Airflow may leak in, least of all its database.
-        self.environment = {k: v for k, v in os.environ.items() if not k.startswith("AIRFLOW")}
+        inherited = {k: v for k, v in os.environ.items() if not k.startswith("AIRFLOW")}
+        self.environment = sparing_loopback(inherited)
         self.environment["AIRFLOW_HOME"] = str(directory)
         if (settings := Settings.of(**cuzk)).bucket:
             name = variable_of(settings.store_conn_id)

@@ -14,6 +14,7 @@ from airflow_provider_cuzk.errors import CuzkError, DiskFullError
 from airflow_provider_cuzk.filecoin.digests import Progress, short_name
 from airflow_provider_cuzk.files import require_room
 from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.proxies import client_for
 from airflow_provider_cuzk.units import KiB, MiB, format_size
 
 _CHUNK = 64 * KiB
@@ -83,9 +84,10 @@ class Downloader:
         least_bytes, most_bytes = min(held, about_bytes // 2), 2 * about_bytes + MiB
         # A range of a compressed answer would count other bytes than the file's.
         headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={held}-"} if held else {})
-        with httpx.stream(
-            "GET", url, headers=headers, follow_redirects=True, timeout=_TIMEOUT_SECONDS
-        ) as response:
+        with (
+            client_for(url, follow_redirects=True, timeout=_TIMEOUT_SECONDS) as client,
+            client.stream("GET", url, headers=headers) as response,
+        ):
             if held and response.status_code == HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
                 return
             position, total = _extent(response, held)

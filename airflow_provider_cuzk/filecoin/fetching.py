@@ -53,7 +53,8 @@ class Fetcher:
     directory: Path
     digest_memory: Path
     catalogue: Catalogue
-    source: Source
+    sources: list[Source]
+    """Each is asked if the one before has failed."""
     downloader: Downloader
     replace_development: bool = False
 
@@ -63,7 +64,7 @@ class Fetcher:
         found = {name: self._judge(name) for name in wanted}
         if lacking := [name for name, verdict in found.items() if not verdict.matches]:
             self._require_writable()
-            rest = sum(max(0, wanted[name] - size_of(self._partial(name))) for name in lacking)
+            rest = sum(max(0, wanted[name] - self._held(name, wanted[name])) for name in lacking)
             require_disk(self.directory, rest, "the download")
             self.directory.mkdir(parents=True, exist_ok=True)
         # The smallest first, so that a wrong source shows at once.
@@ -79,16 +80,27 @@ class Fetcher:
             if (verdict := self._judge(name)).matches:  # Whoever had the lock has fetched it.
                 self._partial(name).unlink(missing_ok=True)
                 return verdict, False
-            if verdict.status != "missing":
-                self.downloader.say(f"{name} is {verdict.status}, and stays until we have another")
             path = self.directory / name
+            if verdict.status == "damaged" and self._is_unfinished(name, about_bytes):
+                self.downloader.say(f"{name} is unfinished, so the download goes on from its end")
+                path.replace(self._partial(name))
+            elif verdict.status != "missing":
+                self.downloader.say(f"{name} is {verdict.status}, and stays until we have another")
             self._download(name, about_bytes).replace(path)
             digests.remember(path, self.digest_memory, self.catalogue[name].digest)
             return self._judge(name), True
 
     def _download(self, name: str, about_bytes: int) -> Path:
+        for source in self.sources[:-1]:
+            try:
+                return self._download_from(source, name, about_bytes)
+            except DownloadError as error:
+                self.downloader.say(f"{error.message}. Asking the next server")
+        return self._download_from(self.sources[-1], name, about_bytes)
+
+    def _download_from(self, source: Source, name: str, about_bytes: int) -> Path:
         listing, partial = self.catalogue[name], self._partial(name)
-        url = self.source.url(name, listing.cid)
+        url = source.url(name, listing.cid)
         while True:
             resumed = size_of(partial) > 0
             self.downloader.complete(url, partial, about_bytes)
@@ -117,6 +129,16 @@ class Fetcher:
                 "Set parameter_cache to another directory, or give --replace-development.",
             )
         return verdict
+
+    def _held(self, name: str, about_bytes: int) -> int:
+        is_unfinished = self._is_unfinished(name, about_bytes)
+        return size_of(self.directory / name if is_unfinished else self._partial(name))
+
+    def _is_unfinished(self, name: str, about_bytes: int) -> bool:
+        """Lotus and Curio download under the file's final name. `about_bytes` errs by little."""
+        path = self.directory / name
+        is_short = size_of(self._partial(name)) < size_of(path) < 0.99 * about_bytes
+        return is_short and not path.is_symlink()
 
     def _partial(self, name: str) -> Path:
         return self.directory / f"{name}.partial"

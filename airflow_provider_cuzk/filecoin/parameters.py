@@ -106,14 +106,14 @@ class ParameterSet:
                     f"`airflow-cuzk params fetch {kind} --size {size}`. {remedy}"
                 )
             if path.is_symlink():
-                remedy = "It is a link, and containers see only parameter_cache itself."
+                remedy = "It is a link to nothing."
             raise ParametersError(
                 f"the parameters for {self.proof_type} are missing: there is no {path}", remedy
             ) from None
         except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
             raise ParametersError(
                 f"{path} cannot be read: {error.strerror}",
-                "Containers do not run as root, so make the file readable by all.",
+                "Let the workers' user read it.",
             ) from None
 
 

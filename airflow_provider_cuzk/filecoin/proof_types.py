@@ -16,6 +16,7 @@ TEST_SIZES = ("16KiB", "32KiB")
 """Known to the crates but to no chain. They are the cheapest SnapDeals with two partitions."""
 
 _NON_INTERACTIVE = "StackedDrg{}V1_2_Feat_NonInteractivePoRep"
+_POSITIONAL = "StackedDrgWindow{}V1"
 
 # Kind, the 2KiB type's number, Rust name, Go name. Each kind's default comes first.
 _FAMILIES = (
@@ -25,7 +26,7 @@ _FAMILIES = (
     (Kind.POREP, 15, _NON_INTERACTIVE, "StackedDrg{}V1_2_Feat_NiPoRep"),
     (Kind.WINNING_POST, 0, "StackedDrgWinning{}V1", None),
     (Kind.WINDOW_POST, 10, "StackedDrgWindow{}V1_2", "StackedDrgWindow{}V1_1"),
-    (Kind.WINDOW_POST, 5, "StackedDrgWindow{}V1", None),
+    (Kind.WINDOW_POST, 5, _POSITIONAL, None),
     (Kind.SNAP_DEALS, 0, "StackedDrg{}V1", None),
 )
 
@@ -49,6 +50,11 @@ class ProofType:
     @property
     def non_interactive(self) -> bool:
         return self.pattern == _NON_INTERACTIVE
+
+    @property
+    def is_positional(self) -> bool:
+        """In the retired WindowPoSt, a sector's challenges depend on its place among the others."""
+        return self.pattern == _POSITIONAL
 
     @property
     def vanilla_per_partition(self) -> int:
@@ -107,7 +113,7 @@ def find_type(spelling: object, kinds: tuple[Kind, ...]) -> ProofType:
     ]
     if not matches:
         raise BadInputError(
-            f"{str(spelling)[:80]!r} is not a registered proof type of {' or '.join(kinds)}",
+            f"registered_proof is not a registered proof type of {' or '.join(kinds)}",
             f"Give its number or its name, such as {default_type(kinds[0], '32GiB').name}.",
         )
     if len(matches) > 1:

@@ -8,9 +8,6 @@ from airflow_provider_cuzk.jobs.inputs import parse_job
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.kinds import Kind
 
-_POSITIONAL_WINDOW_TYPES = range(5, 10)
-"""Their challenges depend on a sector's place among all of the deadline's."""
-
 
 def job_of(kind: Kind, request: Any) -> Job:
     job = _porep(request) if kind is Kind.POREP else _from_proofs(kind, request)
@@ -53,7 +50,7 @@ def _from_proofs(kind: Kind, request: Any) -> Job:
 
 
 def _require_whole_deadline(proof_type: ProofType, partition_index: int) -> None:
-    if partition_index and proof_type.number in _POSITIONAL_WINDOW_TYPES:
+    if partition_index and proof_type.is_positional:
         raise BadInputError(
             f"partition {partition_index} of {proof_type.name} cannot be proved by itself",
             "Send the sectors of all partitions in one request, with partition_index 0.",

@@ -10,7 +10,7 @@ from airflow_provider_cuzk.gateway.desk import Desk
 from airflow_provider_cuzk.gateway.orders import Ending
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.host import Host
-from airflow_provider_cuzk.resources.devices import free_vram
+from airflow_provider_cuzk.resources.cards import free_vram
 from airflow_provider_cuzk.resources.entries import State
 
 _KIND_NAMES = {

@@ -6,13 +6,15 @@ from dataclasses import replace
 import numpy as np
 
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.backends.base import Scalars, Witness
+from airflow_provider_cuzk.backends.base import INFINITY_FLAG, Scalars, Witness
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import REPLACE_FILE, ProvingKey
 
 _SLICE_ROWS = _SLICE_POINTS = 1 << 18
+_LEAST_FLAG = 0x20
+"""The top three bits of a point's first byte are flags."""
 
 
 def require_undamaged(key: ProvingKey, check: Callable[[], None] = lambda: None) -> None:
@@ -21,7 +23,12 @@ def require_undamaged(key: ProvingKey, check: Callable[[], None] = lambda: None)
         step = _SLICE_POINTS * points.group
         for start in range(0, len(points.data), step):
             check()
-            if not _native.are_on_curve(points.group, points.data[start : start + step]):
+            data = points.data[start : start + step]
+            # The flag for infinity would pass for any coordinates, so they must be zero.
+            rows = data.reshape(-1, points.group)
+            flagged = rows[rows[:, 0] >= _LEAST_FLAG]
+            is_flagged_wrongly = (flagged[:, 0] != INFINITY_FLAG).any() or flagged[:, 1:].any()
+            if is_flagged_wrongly or not _native.are_on_curve(points.group, data):
                 raise ParametersError(
                     f"{key.path} is damaged: it holds an invalid point", REPLACE_FILE
                 )

@@ -11,8 +11,7 @@ from typing import Any
 
 from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.jobs.inputs import read_bytes, read_job
-from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.jobs.inputs import read_bytes
 from airflow_provider_cuzk.kinds import JOB_OPTIONS
 from airflow_provider_cuzk.units import KiB
 
@@ -32,8 +31,8 @@ class Arrival:
     def idle_seconds(self) -> float:
         return time.time() - self.changed_at
 
-    def read(self) -> tuple[Job, dict[str, Any]]:
-        """The job, and the options for submitting it. A file that is not whole never parses."""
+    def read_flags(self) -> tuple[dict[str, Any], dict[str, Any]]:
+        """The flags for reading the file, and the options for submitting its job."""
         flags = self._flags()
         force = flags.pop("force", False)
         if not isinstance(force, bool):
@@ -44,7 +43,7 @@ class Arrival:
             "deadline": parse_deadline(flags.pop("deadline", None), arrived),
             "job_name": str(flags.pop("job_name", None) or self.path.name),
         }
-        return read_job(self.path, flags), options
+        return flags, options
 
     def _flags(self) -> dict[str, Any]:
         path = _beside(self.path)

@@ -15,12 +15,15 @@ from airflow_provider_cuzk.errors import (
     DamagedFileError,
     OtherKeyError,
     PermanentError,
+    TooLargeError,
     printable,
 )
 from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
 from airflow_provider_cuzk.inbox.outbox import Outbox
 from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
 from airflow_provider_cuzk.launch.cancellation import Caller
+from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.launch.reading import admitted_job
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage import keys
@@ -48,6 +51,7 @@ class _Sweep:
         outbox.mkdir(parents=True, exist_ok=True)
         self._settings, self._api, self._caller, self._inbox = settings, api, caller, settings.inbox
         self._outbox, self._receipts = Outbox(outbox), Receipts(store, self._state)
+        self._host = Host(settings, caller.log)
         self._keys = keys.fingerprint(settings)
         self._counts: Counter[str] = Counter()
 
@@ -89,8 +93,11 @@ class _Sweep:
             state="refused",
         )
         try:
-            job, options = arrival.read()
-        except BadInputError as error:
+            flags, options = arrival.read_flags()
+            # A file that is not whole never parses.
+            with admitted_job(self._host, arrival.path, flags, self._caller) as job:
+                conf = stage(self._store, job, **options)
+        except (BadInputError, TooLargeError) as error:
             if arrival.idle_seconds < self._settings.inbox_patience:
                 self._note("waiting", name, "it may still be being written")
                 return
@@ -104,7 +111,6 @@ class _Sweep:
         is_usable = partial(keys.has_current_proof, self._store, settings=self._settings)
         try:
             self._require_pools(dag_id)
-            conf = stage(self._store, job, **options)
             receipt.run = self._api.start(dag_id, stem, conf, is_usable=is_usable)
         except ConfigurationError as error:  # With no receipt, the next sweep tries again.
             self._outbox.refuse(name, error)

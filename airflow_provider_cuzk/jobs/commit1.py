@@ -1,5 +1,6 @@
 """PoRep's commit-1 output: raw, in Lotus's or Damocles's wrapper, and in SupraSeal's bincode."""
 
+import re
 import struct
 from dataclasses import replace
 
@@ -14,6 +15,12 @@ from airflow_provider_cuzk.kinds import Kind
 _VALUES = ("comm_r", "comm_d", "replica_id", "seed", "ticket")
 """In bincode's order."""
 _LOTUS_BENCH_MINER = 1000
+_QUOTED_CONTENT = re.compile(
+    r'(string|integer|boolean|floating point|character|unknown variant|unknown field) ["`].*'
+    r"(?=, expected|, there are no)",
+    re.DOTALL,
+)
+"""In serde's messages, which go on to what was expected and end with the place."""
 
 
 def raw(output: Document, **known: object) -> Content:
@@ -24,8 +31,7 @@ def raw(output: Document, **known: object) -> Content:
         try:
             return proof_type.scheme.commit1_vanilla(output.text)
         except _native.NativeError as error:
-            cause = str(error)  # It quotes a misplaced string whole, and ends with the place.
-            cause = cause if len(cause) <= 300 else f"{cause[:150]}...{cause[-150:]}"
+            cause = _QUOTED_CONTENT.sub(r"\1", str(error))[-300:]
             raise BadInputError(f"the vanilla proofs cannot be decoded: {cause}") from None
 
     fields = {key: output.get(key) for key in ("registered_proof", *_VALUES)}

@@ -72,6 +72,8 @@ def parse_value(text: bytes) -> Any:
         is_cut = error.pos >= len(error.doc.rstrip()) or error.msg.startswith("Unterminated")
         cause = f"{error.msg.removesuffix(' at')} at line {error.lineno} column {error.colno}"
         raise _invalid(cause, is_cut=is_cut) from None
+    except UnicodeDecodeError as error:
+        raise _invalid(f"a value is not UTF-8 at its byte {error.start}", is_cut=False) from None
     except ValueError as error:
         raise _invalid(str(error), is_cut=False) from None
 

@@ -8,7 +8,7 @@ from airflow_provider_cuzk.jobs.content import Content, Flags
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES, input_path, read_bytes
 from airflow_provider_cuzk.jobs.recognition import recognise
-from airflow_provider_cuzk.jobs.values import PARSERS, quoted
+from airflow_provider_cuzk.jobs.values import PARSERS
 from airflow_provider_cuzk.kinds import Kind, option_name
 from airflow_provider_cuzk.units import format_size
 
@@ -65,10 +65,11 @@ def _given(values: Flags) -> dict[str, object]:
 
 
 def _require_agreement(name: str, in_file: object, in_flag: object) -> None:
-    if PARSERS[name](name, in_file) != PARSERS[name](name, in_flag):
-        raise BadInputError(
-            f"the file's {name} is {quoted(in_file)}, but {option_name(name)} is {quoted(in_flag)}"
-        )
+    """Both have parsed by then, so they are a job's public values and may be shown."""
+    parsed = [PARSERS[name](name, value) for value in (in_file, in_flag)]
+    if parsed[0] != parsed[1]:
+        ours, theirs = (each.hex() if isinstance(each, bytes) else each for each in parsed)
+        raise BadInputError(f"the file's {name} is {ours}, but {option_name(name)} is {theirs}")
 
 
 def _kinds(content: Content, flag: object) -> tuple[Kind, ...]:

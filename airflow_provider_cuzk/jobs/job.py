@@ -48,7 +48,7 @@ class Job:
         parsed = {n: values.PARSERS[n](n, fields[n]) for n in names if fields.get(n) is not None}
         if not isinstance(unaggregated := fields.get("circuit_proofs", False), bool):
             raise BadInputError(
-                f"circuit_proofs must be true or false, not {values.quoted(unaggregated)}"
+                f"circuit_proofs must be true or false, not {values.described(unaggregated)}"
             )
         if unaggregated and proof_type.non_interactive:
             parsed["circuit_proofs"] = True
@@ -65,11 +65,29 @@ class Job:
         return cls(statement, tuple(vanilla))
 
     def check(self) -> None:
-        """Runs Filecoin's own checks on the vanilla proofs."""
+        """Runs Filecoin's own checks on the vanilla proofs. It names every sector that fails."""
         try:
             self.statement.proof_type.scheme.check(self.statement.claim, self.vanilla)
         except _native.NativeError as error:
-            raise BadInputError(str(error)) from None
+            if len(bad := self._bad_sectors()) < 2:
+                raise BadInputError(str(error)) from None
+            raise BadInputError(
+                f"the vanilla proofs of {len(bad)} of {len(self.vanilla)} sectors do not verify: "
+                f"{', '.join(map(str, bad))}. The first fault is that {error}"
+            ) from None
+
+    def _bad_sectors(self) -> list[int]:
+        """Of a WindowPoSt whose sectors can be checked one by one."""
+        proof_type, bad = self.statement.proof_type, []
+        if proof_type.kind is not Kind.WINDOW_POST or proof_type.is_positional:
+            return []
+        claim = self.statement.claim
+        for sector, proof in zip(claim["sectors"], self.vanilla, strict=True):
+            try:
+                proof_type.scheme.check(claim | {"sectors": [sector]}, [proof])
+            except _native.NativeError:
+                bad.append(sector[0])
+        return bad
 
     @cached_property
     def digest(self) -> str:

@@ -29,7 +29,10 @@ def recognise(data: bytes) -> Content:
         return vanilla.one_sector(data)
     if commit1.is_supraseal(data):
         return commit1.supraseal(data)
-    data = unpacking.to_utf8(data)
+    return _text(unpacking.to_utf8(data))
+
+
+def _text(data: bytes) -> Content:
     first = re.match(rb"\s*+(.)", data, re.DOTALL)
     if not first:
         raise BadInputError("the file is empty")
@@ -55,29 +58,29 @@ def _object(document: Document) -> Content:
 
 
 def _bare_text(data: bytes, start: int) -> Content:
-    """Hex or base64 of one sector's proof, or of a commit-1 output. `jq` leaves it in quotes."""
+    """Hex or base64 of one sector's proof, or of any JSON input. `jq` leaves it in quotes."""
     head = values.peek(data[start : start + 1024].decode("latin-1").lstrip('"'))
     is_proof = vanilla.is_one_sector(head)
-    if not (is_proof or re.match(rb'{\s*"', head)):
-        raise BadInputError(
-            "this is not valid JSON, nor another input that we know: it starts with "
-            f"{chr(data[start])!a}",
-            _SHAPES,
-        )
+    if not (is_proof or re.match(rb'(\xef\xbb\xbf)?\s*[{[]\s*"', head)):
+        raise BadInputError("this is not valid JSON, nor another input that we know", _SHAPES)
     name = f"the vanilla proof of sector {int.from_bytes(head[:8], 'little')}"
     decoded = values.parse_binary(
         name if is_proof else "the file", data.strip(b'" \t\r\n').decode("latin-1")
     )
-    return vanilla.one_sector(decoded) if is_proof else commit1.raw(Document.parse(decoded))
+    return vanilla.one_sector(decoded) if is_proof else _text(unpacking.to_utf8(decoded))
 
 
 def _own_job(document: Document) -> Content:
     if (version := document.get("version")) not in (VERSION, str(VERSION)):
+        shown = version if type(version) is int and version < 1000 else "unknown"
         raise BadInputError(
-            f"this job has format version {values.quoted(version)}, and we read {VERSION}",
+            f"this job has format version {shown}, and we read {VERSION}",
             "Upgrade airflow-provider-cuzk.",
         )
-    kind = Kind.parse(document.get("kind") or "")
+    try:
+        kind = Kind.parse(document.get("kind") or "")
+    except BadInputError as error:
+        raise BadInputError("the job's kind is not a kind of proof", error.remedy) from None
     fields = {
         name: document.get(name) for name in ("registered_proof", "circuit_proofs", *values.PARSERS)
     }

@@ -63,5 +63,5 @@ def to_utf8(data: bytes) -> bytes:
     encoding = json.detect_encoding(data)
     try:
         return data if encoding == "utf-8" else data.decode(encoding).encode()
-    except UnicodeError as error:
-        raise BadInputError(f"this is not JSON text, nor a binary that we know: {error}") from None
+    except UnicodeError:
+        raise BadInputError("this is not JSON text, nor a binary that we know") from None

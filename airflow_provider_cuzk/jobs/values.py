@@ -14,15 +14,20 @@ _SEALED, _UNSEALED = (0xF102, 0xB401), (0xF101, 0x1012)
 _WHITESPACE = b" \t\r\n"
 
 
-def quoted(value: object) -> str:
-    text = repr(value.hex() if isinstance(value, bytes) else value)
-    return text if len(text) <= 80 else text[:77] + "..."
+def described(value: object) -> str:
+    """The type of a wrong value. Never its content: the file may be a private one, given in error."""
+    if isinstance(value, str | bytes):
+        return f"a string of length {len(value)}"
+    names = {bool: "a boolean", dict: "an object", list: "an array", type(None): "null"}
+    return names.get(type(value), "a number" if isinstance(value, int | float) else "that")
 
 
 def parse_number(name: str, value: object) -> int:
     text = str(value).strip()
     if not re.fullmatch(r"[0-9]{1,20}", text) or int(text) >= 1 << 64:
-        raise BadInputError(f"{name} must be a whole number below 2^64, not {quoted(value)}")
+        raise BadInputError(
+            f"{name} must be a whole number from 0 to 2^64 - 1, and is {described(value)}"
+        )
     return int(text)
 
 
@@ -31,7 +36,7 @@ def parse_sector_size(name: str, value: object) -> int:
         return parse_size(str(value))
     except ValueError:
         raise BadInputError(
-            f"{name} must be bytes or a size such as 32GiB, not {quoted(value)}"
+            f"{name} must be bytes or a size such as 32GiB, not {described(value)}"
         ) from None
 
 
@@ -39,7 +44,8 @@ def parse_miner(value: object) -> int:
     match = re.fullmatch(r"(?:[ft]0)?([0-9]{1,19})", str(value).strip().lower())
     if not match:
         raise BadInputError(
-            f"{quoted(value)} is not a miner", "Write it as f01000, t01000 or 1000."
+            f"miner is {described(value)}, which is not a miner",
+            "Write it as f01000, t01000 or 1000.",
         )
     return int(match[1])
 
@@ -49,13 +55,13 @@ def parse_prover_id(name: str, value: object) -> int:
     data = parse_bytes32(name, value)
     miner = sum((byte & 0x7F) << 7 * place for place, byte in enumerate(data[:9]))
     if prover_id(miner) != data:
-        raise BadInputError(f"{name} is no miner's: {data.hex()}")
+        raise BadInputError(f"{name} is no miner's")
     return miner
 
 
 def parse_base64(name: str, value: object) -> bytes:
     if not isinstance(value, str):
-        raise BadInputError(f"{name} must be a base64 string, not {quoted(value)}")
+        raise BadInputError(f"{name} must be a base64 string, not {described(value)}")
     try:
         return binascii.a2b_base64(_unwrapped(value), strict_mode=True)
     except ValueError as error:
@@ -94,7 +100,7 @@ def parse_bytes32(name: str, value: object) -> bytes:
     if isinstance(value, list) and all(type(each) is int and 0 <= each < 256 for each in value):
         value = bytes(value)
     if not isinstance(value, bytes):
-        raise BadInputError(f"{name} must be 32 bytes in hex or base64, not {quoted(value)}")
+        raise BadInputError(f"{name} must be 32 bytes in hex or base64, not {described(value)}")
     if len(value) != 32:
         raise BadInputError(f"{name} must be 32 bytes, and has {len(value)}")
     return value
@@ -131,17 +137,17 @@ def _cid_digest(name: str, text: str) -> bytes:
         for _ in range(4):
             number, _, rest = varint.decode_raw(rest)
             fields.append(number)
-    except (ValueError, KeyError) as error:
-        raise BadInputError(f"{name} is not a CID: {error}") from None
+    except (ValueError, KeyError):
+        raise BadInputError(f"{name} is not a CID") from None
     version, codec, hash_code, length = fields
     sealed = name.startswith("comm_r")
     if (codec, hash_code) != (_SEALED if sealed else _UNSEALED):
         wanted = (
             "a sealed CID (bagboea4b5abc...)" if sealed else "an unsealed CID (baga6ea4seaq...)"
         )
-        raise BadInputError(f"{name} must be {wanted}, not {text}")
+        raise BadInputError(f"{name} must be {wanted}")
     if (version, length, len(rest)) != (1, 32, 32):
-        raise BadInputError(f"{name} is not a whole CID: {text}")
+        raise BadInputError(f"{name} is not a whole CID")
     return bytes(rest)
 
 

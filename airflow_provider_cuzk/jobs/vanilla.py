@@ -28,13 +28,13 @@ def array(items: list[str]) -> Content:
 
 def decoder(items: object) -> Callable[[ProofType], list[bytes]]:
     if not isinstance(items, list):
-        raise BadInputError(f"the vanilla proofs must be an array, not {values.quoted(items)}")
+        raise BadInputError(f"the vanilla proofs must be an array, not {values.described(items)}")
     if not items:
         raise BadInputError("the input has no vanilla proofs")
     for index, item in enumerate(items):
         if not isinstance(item, str):
             raise BadInputError(
-                f"vanilla proof {index} must be a base64 or hex string, not {values.quoted(item)}"
+                f"vanilla proof {index} must be a base64 or hex string, not {values.described(item)}"
             )
     return lambda proof_type: [
         values.parse_binary(_name(proof_type.kind, index, item), item)

@@ -39,6 +39,8 @@ class WorkerSpec:
     read_only: tuple[Path, ...] = ()
     cores: tuple[int, ...] = ()
     gpu_uuid: str = ""
+    device_nodes: tuple[Path, ...] = ()
+    reads_private_files: bool = False
 
 
 @dataclass(frozen=True)

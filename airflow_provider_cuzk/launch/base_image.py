@@ -25,8 +25,8 @@ def obtain_base(client: DockerClient, base: str, *, may_bootstrap: bool, log: Lo
         log(f"Pulling {base}")
         client.images.pull(base)
     except (DockerException, OSError) as error:
+        detail = getattr(error, "explanation", None) or error
         if not may_bootstrap:
-            detail = getattr(error, "explanation", None) or error
             raise ConfigurationError(f"{base} cannot be pulled: {detail}") from None
     else:
         return base
@@ -34,7 +34,7 @@ def obtain_base(client: DockerClient, base: str, *, may_bootstrap: bool, log: Lo
     # The host's own release, so that the extension finds the C library it was built with.
     suite = host.get("VERSION_CODENAME", "stable") if host["ID"] == "debian" else "stable"
     if not client.images.list(f"{_REPOSITORY}:{suite}"):
-        log(f"No registry answers; making a Debian {suite} base with debootstrap")
+        log(f"{base} cannot be pulled ({detail}), so debootstrap makes a Debian {suite} base")
         _bootstrap(client, suite)
     return f"{_REPOSITORY}:{suite}"
 
@@ -65,7 +65,7 @@ def _debootstrap_command(scratch: Path) -> list[str | Path]:
 def _bootstrap(client: DockerClient, suite: str) -> None:
     if os.getuid() != 0 or not (shutil.which("apt-get") and shutil.which("wget")):
         raise ConfigurationError(
-            "no registry answers, and making a base without one takes root, apt and wget",
+            "the base cannot be pulled, and making one takes root, apt and wget",
             "Load an image with Python 3.11 or later, and name it with --base.",
         )
     _run("apt-get", "update")

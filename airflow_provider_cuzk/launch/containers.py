@@ -1,12 +1,15 @@
 """The Docker launcher."""
 
+import errno
 import os
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from functools import cached_property
 from http import HTTPStatus
 from pathlib import Path
+from typing import Any
 
 import docker
 from docker.errors import APIError, DockerException, ImageNotFound, NotFound
@@ -23,6 +26,7 @@ from airflow_provider_cuzk.launch.base import (
     WorkerSpec,
     lines_of,
 )
+from airflow_provider_cuzk.launch.contents import runner_digest
 from airflow_provider_cuzk.launch.mounts import PathMap
 from airflow_provider_cuzk.resources import cgroups
 from airflow_provider_cuzk.units import MiB, format_size
@@ -30,6 +34,9 @@ from airflow_provider_cuzk.units import MiB, format_size
 HOME_LABEL = "airflow-cuzk.home"
 ROLE_LABEL = "airflow-cuzk.role"
 VERSION_LABEL = "airflow-cuzk.version"
+CODE_LABEL = "airflow-cuzk.code"
+READABLE_LOG = LogConfig(type="json-file", config={"max-size": "8m"})
+"""Whatever the engine's default is, we must be able to read a container's log back."""
 UNPRIVILEGED_ID = 65532
 """The uid and gid of containers that root starts. Other users' containers run as they do."""
 
@@ -148,16 +155,46 @@ class DockerLauncher:
                 f"the image {image} {built}, and the provider is of version {__version__}",
                 _IMAGE_REMEDY,
             )
+        if found.labels.get(CODE_LABEL) != runner_digest():
+            raise MismatchError(
+                f"the image {image} was built from other code than is installed", _IMAGE_REMEDY
+            )
         self.identity, self.home = str(found.id), self._paths.on_engine(home)
+        self._is_chown_refused = False
+
+    @cached_property
+    def _engine(self) -> dict[str, Any]:
+        with engine_errors("describe itself"):
+            return dict(self._client.info())
 
     def limits(self) -> list[cgroups.Limit]:
-        with engine_errors("report its memory"):
-            return [cgroups.Limit(self._client.info()["MemTotal"], "the Docker engine")]
+        return [cgroups.Limit(self._engine["MemTotal"], "the Docker engine")]
 
     def start(self, spec: WorkerSpec) -> ContainerWorker:
-        user = (os.getuid(), os.getgid()) if os.getuid() else (UNPRIVILEGED_ID, UNPRIVILEGED_ID)
         for directory in spec.writable:
             self.share(directory, with_contents=False)
+        # A node that only the toolkit's hook has added is lost when the memory limit changes.
+        nodes = [node for node in spec.device_nodes if node.exists()]
+        worker = self._start(spec, nodes)
+        if (more := [node for node in spec.device_nodes if node.exists()]) == nodes:
+            return worker
+        worker.remove()  # That hook has only now made some of them.
+        return self._start(spec, more)
+
+    def _identity(self, spec: WorkerSpec) -> dict[str, Any]:
+        """Who the container runs as: one who can use our files, with the least else."""
+        features = self._engine.get("SecurityOptions") or ()
+        if "name=rootless" in features:  # Its root is this user.
+            return {"user": "0:0"}
+        identity: dict[str, Any] = {"userns_mode": "host"} if "name=userns" in features else {}
+        if os.getuid():
+            groups = list(map(str, os.getgroups()))
+            return identity | {"user": f"{os.getuid()}:{os.getgid()}", "group_add": groups}
+        if self._is_chown_refused or spec.reads_private_files:
+            return identity | {"user": "0:0", "cap_add": ["DAC_OVERRIDE"]}
+        return identity | {"user": f"{UNPRIVILEGED_ID}:{UNPRIVILEGED_ID}"}
+
+    def _start(self, spec: WorkerSpec, nodes: list[Path]) -> ContainerWorker:
         # At our own paths, so that a path in a message is one that users know.
         mounts = [
             Mount(str(path), str(self._paths.on_engine(path)), "bind", path not in spec.writable)
@@ -179,15 +216,17 @@ class DockerLauncher:
                 nano_cpus=int(1e9 * min(quota, cgroups.usable_threads())),
                 cpuset_cpus=",".join(map(str, cores)) if len(cores) != os.cpu_count() else "",
                 device_requests=[gpu] if spec.gpu_uuid else [],
+                devices=[f"{node}:{node}:rw" for node in nodes],
+                # In a namespace of its own, cgroup v2 would hide the limits of its parents.
+                cgroupns="host",
                 network_mode="none",
-                user=f"{user[0]}:{user[1]}",
                 read_only=True,
                 tmpfs={"/tmp": "size=16m,mode=1777"},
                 cap_drop=["ALL"],
                 security_opt=["no-new-privileges"],
                 init=True,
-                # Whatever the engine's default is, we must be able to read the log back.
-                log_config=LogConfig(type="json-file", config={"max-size": "8m"}),
+                log_config=READABLE_LOG,
+                **self._identity(spec),
             )
         worker = ContainerWorker(container)
         try:
@@ -212,8 +251,14 @@ class DockerLauncher:
         return [ContainerWorker(container) for container in found]
 
     def share(self, directory: Path, *, with_contents: bool = True) -> None:
-        if os.getuid() != 0:
+        if os.getuid() != 0 or "name=rootless" in (self._engine.get("SecurityOptions") or ()):
             return
         for path in (directory, *(directory.iterdir() if with_contents else ())):
-            with suppress(FileNotFoundError):  # Temporary files come and go.
+            try:
                 os.chown(path, UNPRIVILEGED_ID, UNPRIVILEGED_ID, follow_symlinks=False)
+            except FileNotFoundError:  # Temporary files come and go.
+                pass
+            except OSError as error:  # As on NFS with root_squash.
+                if error.errno not in (errno.EPERM, errno.EINVAL, errno.ENOTSUP):
+                    raise
+                self._is_chown_refused = True

@@ -4,6 +4,7 @@ import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -14,6 +15,7 @@ from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.inputs import Flags
+from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import Plan, Result, StepReport
 from airflow_provider_cuzk.jobs.store import JobFiles, PartitionFiles
 from airflow_provider_cuzk.launch import sizing
@@ -21,6 +23,7 @@ from airflow_provider_cuzk.launch.cancellation import Caller, Cancellation
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.launch.processes import ProcessLauncher
 from airflow_provider_cuzk.launch.proving import Proving
+from airflow_provider_cuzk.launch.reading import admitted_input, admitted_job
 from airflow_provider_cuzk.launch.resident import ResidentProver
 from airflow_provider_cuzk.launch.synthesis import Synthesis
 from airflow_provider_cuzk.logs import Log
@@ -32,6 +35,7 @@ from airflow_provider_cuzk.runner.protocol import PreloadRequest
 from airflow_provider_cuzk.runner.reporting import Measurement
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.storage.expiry import record_expiry
 
 
 class Engine:
@@ -71,21 +75,30 @@ class Engine:
             if prover.started_here:
                 prover.retire()
 
-    def plan(self, location: str | Path, flags: Flags) -> Plan:
+    def reading(
+        self, location: str | Path, flags: Flags, *, allow_streams: bool = False
+    ) -> AbstractContextManager[Job]:
+        """For those who want a job without planning it. Its memory counts until the block ends."""
+        return admitted_job(self.host, location, flags, self._caller, allow_streams=allow_streams)
+
+    def plan(self, location: str | Path, flags: Flags, *, allow_streams: bool = False) -> Plan:
         log = self._caller.log
         self.cancellation.check()
+        reading = admitted_input(
+            self.host, location, flags, self._caller, allow_streams=allow_streams
+        )
         with (
-            self.store.input(location) as readable,
-            self.host.reserve(sizing.for_plan(readable, flags), self._caller) as reservation,
+            reading as (path, reservation),
             Measurement(reservation.grant, GrowthGauge(), log) as measured,
         ):
-            plan = planning.plan(self.settings, readable, flags, self._caller.check)
+            plan = planning.plan(self.settings, path, flags, self._caller.check)
         files = self.files(plan.job_id)
         publish(files.report("plan"), measured.report("plan").model_dump_json())
         log(f"Job {plan.job_id}: {plan.statement.proof_type}, {plan.partitions} partition(s)")
         if plan.parameters == "development":
             self.host.warn("These are development parameters: the chain would reject the proof")
-        self.host.fit(sizing.for_proof(self.host, plan, files.partition(0)))
+        if self.host.devices:  # If not, the proving may yet go to another host.
+            self.host.fit(sizing.for_proof(self.host, plan, files.partition(0)))
         self.host.fit(sizing.for_synthesis(plan, files.partition(0), ahead=True))
         self.host.fit(sizing.for_assembly(plan))
         self.store.note_activity(files)
@@ -203,6 +216,7 @@ class Engine:
                 self.settings, files, store.uri(files.proof), held.grant, log
             )
         store.push(files.proof, files.result, files.report("assemble"))
+        record_expiry(store, plan, self.settings.retention)
         if store.is_working_copy:
             with store.view() as view:  # Another host may have written one of the two meanwhile.
                 view.finished(job).read_proof()

@@ -11,21 +11,24 @@ from functools import cached_property
 from pathlib import Path
 
 from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.filecoin.parameters import parameter_sets
 from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch.base import Launcher
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.choose import choose_launcher
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.pools import Pool, wanted_pools
-from airflow_provider_cuzk.resources import cgroups, estimates
+from airflow_provider_cuzk.resources import cgroups, estimates, ram
 from airflow_provider_cuzk.resources.budget import Budget, budget_for
-from airflow_provider_cuzk.resources.devices import Device, find_devices
+from airflow_provider_cuzk.resources.cards import Device, Survey
+from airflow_provider_cuzk.resources.devices import CARD_REMEDY, find_devices
 from airflow_provider_cuzk.resources.entries import BRIEF_STEPS, Entry, Rules
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.resources.needs import Fit, Need, fit
 from airflow_provider_cuzk.resources.roster import Roster
-from airflow_provider_cuzk.resources.shapes import MAINNET_POREP
+from airflow_provider_cuzk.resources.shapes import MAINNET_POREP, shape_of
 from airflow_provider_cuzk.resources.status import HostStatus, host_id, status_path
 from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.settings import Settings
@@ -50,7 +53,7 @@ class Host:
     def __init__(self, settings: Settings, warn: Log, store: Store | None = None) -> None:
         self.settings, self.store = settings, store or Store(settings.store)
         self.roster = Roster(settings.home)
-        self.ledger = Ledger(settings.ledger, self.roster.out_of_use)
+        self.ledger = Ledger(settings.ledger, self.roster.out_of_use, ram.available_bytes)
         self._warn = warn
         self._warned: set[str] = set()
         for warning in settings.warnings:
@@ -66,8 +69,25 @@ class Host:
         return choose_launcher(self.settings, self.warn)
 
     @cached_property
+    def _survey(self) -> Survey:
+        return find_devices(self.settings)
+
+    @cached_property
     def devices(self) -> dict[str, Device]:
-        return {device.name: device for device in find_devices(self.settings)}
+        """Those that answer. It is empty on a host whose cards are all at fault."""
+        return {device.name: device for device in self._survey.devices}
+
+    @property
+    def card_faults(self) -> dict[str, str]:
+        """What is wrong with each card that is not among `devices`."""
+        return self._survey.faults
+
+    def require_device(self) -> None:
+        faults = [f"{name}: {fault}" for name, fault in self.card_faults.items()]
+        if not self.devices:
+            raise CuzkError(f"no GPU of this host works ({'; '.join(faults)})", CARD_REMEDY)
+        for fault in faults:
+            self.warn(f"A GPU is left out. {fault}")
 
     @cached_property
     def budget(self) -> Budget:
@@ -87,10 +107,19 @@ class Host:
     def slots(self) -> int:
         """Sealing partitions that the devices take at once."""
         wanted = self.settings.pipelines_per_gpu
-        return sum(
-            max(1, estimates.pipelines_on(device, MAINNET_POREP, wanted))
-            for device in self.devices.values()
-        )
+        counts = (estimates.pipelines_on(d, MAINNET_POREP, wanted) for d in self.devices.values())
+        return sum(max(1, count) for count in counts) or 1
+
+    @cached_property
+    def winning_reserve(self) -> int:
+        """What `post_reserve = auto` keeps free: room for each WinningPoSt that can be proved."""
+        if self.settings.post_reserve is not None or not (self.settings.proves and self.devices):
+            return 0
+        sets = parameter_sets(self.settings.parameter_cache)
+        winning = [each for each in sets if each.proof_type.kind is Kind.WINNING_POST]
+        shapes = [shape_of(each.proof_type) for each in winning if each.params_path.exists()]
+        backend = next(iter(self.devices.values())).backend
+        return estimates.winning_post_bytes(shapes, backend, cgroups.usable_threads())
 
     @property
     def pools(self) -> list[Pool]:
@@ -108,9 +137,12 @@ class Host:
         budget = self._budget([]) if need.step in BRIEF_STEPS else self.budget
         # A host that only synthesizes cannot tell how far behind the provers are.
         usual_lookahead = self.slots if self.settings.proves else sys.maxsize
+        capacity = budget.budget_bytes - self.idle_provers_bytes
         rules = Rules(
-            capacity=budget.budget_bytes - self.idle_provers_bytes,
-            post_reserve=self.settings.post_reserve,
+            capacity=capacity,
+            post_reserve=self.settings.post_reserve or 0,
+            # Nobody asked for it, so it gives way rather than leave work no room at all.
+            winning_reserve=max(0, min(self.winning_reserve, capacity - need.least_bytes)),
             eviction_min_idle=self.settings.eviction_min_idle,
             lookahead=self.settings.synthesis_lookahead or usual_lookahead,
         )
@@ -157,7 +189,6 @@ class Host:
                 self._leave_to_other_hosts(need)
             if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS * bool(said):
                 said, said_at = reason, time.monotonic()
-                self._require_a_sound_device(need)
                 caller.waiting(f"Waiting for {reason}")
                 self.announce()
 
@@ -191,6 +222,7 @@ class Host:
                 idle_provers_bytes=self.idle_provers_bytes,
                 ledger=self.ledger.review(),
                 devices=[(each, self.roster.standing(each.name)) for each in devices],
+                card_faults=self.card_faults if settings.proves else {},
                 role=settings.role,
                 pool_slots={pool.name: pool.slots for pool in self.pools},
                 is_regular=self.worker_mark.exists(),
@@ -228,13 +260,4 @@ class Host:
                 "this host's devices are out of use, and another's are not",
                 "The other host can take the task. "
                 "To use this one, run `airflow-cuzk devices restore NAME`.",
-            )
-
-    def _require_a_sound_device(self, need: Need) -> None:
-        """A drained device is expected back, so work waits for it. A faulty one is not."""
-        statuses = self.roster.out_of_use()
-        if need.pipelines and all(statuses.get(name) == "faulty" for name in need.pipelines):
-            raise CuzkError(
-                f"no device is left: {', '.join(need.pipelines)} gave repeated bad proofs",
-                "Check the hardware, then run `airflow-cuzk devices restore NAME`.",
             )

@@ -14,19 +14,28 @@ from docker.errors import ImageNotFound
 from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
-from airflow_provider_cuzk import __version__, _native
+from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
 from airflow_provider_cuzk.launch import wheels
 from airflow_provider_cuzk.launch.base_image import obtain_base
-from airflow_provider_cuzk.launch.containers import VERSION_LABEL, connect_engine, engine_errors
+from airflow_provider_cuzk.launch.containers import (
+    CODE_LABEL,
+    READABLE_LOG,
+    VERSION_LABEL,
+    connect_engine,
+    engine_errors,
+)
+from airflow_provider_cuzk.launch.contents import (
+    PACKAGE,
+    kernel_files,
+    runner_digest,
+    runner_sources,
+)
 from airflow_provider_cuzk.logs import Log
 
 CONTENT_LABEL = "airflow-cuzk.content"
 
 _DISTRIBUTION = "airflow-provider-cuzk"
-_PACKAGE = Path(__file__).parent.parent
-_RUNNER_PACKAGES = ("runner", "resources", "jobs", "filecoin", "groth16", "backends", "settings")
-_RUNNER_MODULES = ("__init__", "errors", "files", "kinds", "locks", "logs", "units")
 _RUNNER_NEEDS = ("filelock", "numpy", "pydantic")
 _ALL_IN_ONE_EXTRAS = ("celery", "gateway", "s3")
 _OFFICIAL_SERVICES = "postgres:17", "redis:7.2"
@@ -63,21 +72,19 @@ class Recipe:
 
 
 def worker_recipe() -> Recipe:
-    sources = [_PACKAGE / f"{name}.py" for name in _RUNNER_MODULES]
-    sources += [path for name in _RUNNER_PACKAGES for path in (_PACKAGE / name).rglob("*.py")]
     pins = [f"{name}=={metadata.version(name)}" for name in _RUNNER_NEEDS]
-    return Recipe(_PACKAGE / "images" / "worker.Dockerfile", _in_context(sources), pins)
+    return Recipe(PACKAGE / "images" / "worker.Dockerfile", _in_context(runner_sources()), pins)
 
 
 def all_in_one_recipe() -> Recipe:
     patterns = "**/*.py", "dags/*.py", "selftest/fixture/*", "plugin/templates/*", "gateway/*.binpb"
-    files = _in_context([path for pattern in patterns for path in _PACKAGE.glob(pattern)])
+    files = _in_context([path for pattern in patterns for path in PACKAGE.glob(pattern)])
     # Airflow finds providers, plugins and policies through these.
     for name in "METADATA", "entry_points.txt":
         text = metadata.distribution(_DISTRIBUTION).read_text(name) or ""
-        files[f"source/{_PACKAGE.name}-{__version__}.dist-info/{name}"] = text.encode()
+        files[f"source/{PACKAGE.name}-{__version__}.dist-info/{name}"] = text.encode()
     pins = _pinned(_DISTRIBUTION, _ALL_IN_ONE_EXTRAS)
-    return Recipe(_PACKAGE / "images" / "all-in-one.Dockerfile", files, pins)
+    return Recipe(PACKAGE / "images" / "all-in-one.Dockerfile", files, pins)
 
 
 def service_images(base: str | None, log: Log) -> tuple[str, str]:
@@ -88,7 +95,7 @@ def service_images(base: str | None, log: Log) -> tuple[str, str]:
             obtain_base(client, name, may_bootstrap=False, log=log) for name in _OFFICIAL_SERVICES
         )
         return database, broker
-    script = _PACKAGE / "images" / "start-database.sh"
+    script = PACKAGE / "images" / "start-database.sh"
     recipe = Recipe(
         script.with_name("services.Dockerfile"), {script.name: script}, [], None, "default"
     )
@@ -103,14 +110,12 @@ def with_cuda(parent: Recipe, major: int = 12) -> Recipe:
     listed = map(Requirement, metadata.requires(_DISTRIBUTION) or ())
     wanted = [f"{r.name}{r.specifier}" for r in listed if r.marker and r.marker.evaluate(extra)]
     numpy = f"numpy=={metadata.version('numpy')}"
-    return Recipe(_PACKAGE / "images" / "cuda.Dockerfile", {}, [*wanted, numpy], parent)
+    return Recipe(PACKAGE / "images" / "cuda.Dockerfile", {}, [*wanted, numpy], parent)
 
 
 def _in_context(sources: list[Path]) -> dict[str, bytes | Path]:
-    kernels = (_PACKAGE / "backends/cuda/kernels").glob("*.cu*")
     return {
-        f"source/{path.relative_to(_PACKAGE.parent)}": path
-        for path in (*sources, *kernels, Path(_native.__file__))
+        f"source/{path.relative_to(PACKAGE.parent)}": path for path in (*sources, *kernel_files())
     }
 
 
@@ -170,7 +175,11 @@ def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
                 path=directory,
                 tag=tag,
                 buildargs={"BASE": base},
-                labels={CONTENT_LABEL: recipe.digest, VERSION_LABEL: __version__},
+                labels={
+                    CONTENT_LABEL: recipe.digest,
+                    CODE_LABEL: runner_digest(),
+                    VERSION_LABEL: __version__,
+                },
                 network_mode=recipe.network,
                 forcerm=True,
                 decode=True,
@@ -186,6 +195,11 @@ def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
 def _python_version(client: DockerClient, base: str) -> str:
     with engine_errors(f"run python3 in {base}", "The base needs Python 3.11 or later."):
         output = client.containers.run(
-            base, ["--version"], entrypoint="python3", network_mode="none", remove=True
+            base,
+            ["--version"],
+            entrypoint="python3",
+            network_mode="none",
+            remove=True,
+            log_config=READABLE_LOG,
         )
     return str(output.decode().split()[1])

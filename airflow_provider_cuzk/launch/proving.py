@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 
 from airflow_provider_cuzk.errors import (
     CuzkError,
@@ -10,6 +11,7 @@ from airflow_provider_cuzk.errors import (
     InvalidProofError,
     LaunchError,
     MissingWitnessError,
+    UnusableDeviceError,
 )
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.files import require_room
@@ -22,6 +24,7 @@ from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.launch.resident import ResidentProver
 from airflow_provider_cuzk.launch.synthesis import Synthesis
 from airflow_provider_cuzk.launch.trace import Trace
+from airflow_provider_cuzk.resources.needs import Need
 from airflow_provider_cuzk.resources.shapes import shape_of
 from airflow_provider_cuzk.runner.partition import has_proof, planned_parameters, reused_report
 from airflow_provider_cuzk.runner.protocol import AttachRequest, CancelRequest, ProveRequest
@@ -38,6 +41,7 @@ class Proving:
     ) -> None:
         self._simulated_seconds = simulated_seconds
         self._host, self._provers, self._files = host, provers, files
+        self._last_device = ""
 
     def run(self, plan: Plan, caller: Caller, *, redo_before: float) -> StepReport:
         store, files = self._host.store, self._files
@@ -121,9 +125,24 @@ class Proving:
         return None
 
     def _start(self, plan: Plan, caller: Caller, redo_before: float) -> StepReport:
-        host, files, proof_type = self._host, self._files, plan.statement.proof_type
+        """Work that a device gets wrong moves to the next, which costs none of the task's tries."""
         size_up = sizing.for_proof if self._simulated_seconds is None else sizing.for_simulation
-        need = size_up(host, plan, files)
+        need = size_up(self._host, plan, self._files)
+        while True:
+            try:
+                return self._prove_on_one(need, plan, caller, redo_before)
+            except (InvalidProofError, DeviceFaultError) as error:
+                passed_over = {self._last_device, *self._host.roster.out_of_use()}
+                others = {k: count for k, count in need.pipelines.items() if k not in passed_over}
+                if not others:
+                    raise
+                caller.log(f"Moving to another device, because {error.message}")
+                need = replace(need, pipelines=others)
+
+    def _prove_on_one(
+        self, need: Need, plan: Plan, caller: Caller, redo_before: float
+    ) -> StepReport:
+        host, files, proof_type = self._host, self._files, plan.statement.proof_type
         with (
             host.reserve(need, caller, self._watch_provers(caller)) as reservation,
             sizing.learning_from_kills(files, reservation),
@@ -141,7 +160,7 @@ class Proving:
                 grant=reservation.grant,
                 simulated_seconds=self._simulated_seconds,
             )
-            device = str(reservation.entry.device)
+            device = self._last_device = str(reservation.entry.device)
             with self._judging(device), self._trace(device) as trace:
                 report = self._provers[device].ask(request, caller, trace).report
         assert report
@@ -156,7 +175,12 @@ class Proving:
         except HungError as error:
             self._host.roster.note_failure(device, error.message)
             raise
+        except UnusableDeviceError as error:
+            self._host.roster.condemn(device, error.message)
+            self._host.warn(f"{device} is now out of use: {error.message}")
+            raise
         except (InvalidProofError, DeviceFaultError) as error:
-            if self._host.roster.note_bad_proof(device, error.message).status == "faulty":
-                self._host.warn(f"{device} gave repeated bad proofs, and is now out of use")
+            standing = self._host.roster.note_bad_proof(device, self._files.job.id, error.message)
+            if standing.status == "faulty":
+                self._host.warn(f"{device} has failed several different jobs, and is out of use")
             raise

@@ -13,12 +13,13 @@ from airflow_provider_cuzk.launch.base import Allowance, Worker, WorkerSpec, sho
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.exchange import exchange
 from airflow_provider_cuzk.launch.host import Host
+from airflow_provider_cuzk.launch.parameter_access import ParameterAccess
 from airflow_provider_cuzk.launch.trace import Trace
 from airflow_provider_cuzk.launch.vigil import LogRelay, PulseWatch, Vigil
 from airflow_provider_cuzk.locks import locked
 from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources import cgroups, estimates
-from airflow_provider_cuzk.resources.devices import Device
+from airflow_provider_cuzk.resources.cards import Device
 from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.protocol import (
     AttachRequest,
@@ -29,7 +30,10 @@ from airflow_provider_cuzk.runner.protocol import (
     ProverOrder,
     RetireRequest,
 )
+from airflow_provider_cuzk.runner.pulse import last_beat
+from airflow_provider_cuzk.units import MiB
 
+_HEADROOM_BYTES = 32 * MiB
 _START_SECONDS = 60
 _POLL_SECONDS = 0.02
 _RETIRE_SECONDS = 3
@@ -44,7 +48,8 @@ class ResidentProver:
         self._host, self._device, self._settings = host, device, host.settings
         settings = host.settings
         self.name = f"cuzk-prover-{device.name}-{short_digest(host.launcher.home)}"
-        places = settings.store, settings.parameter_cache
+        self._access = ParameterAccess.of(settings.parameter_cache)
+        places = settings.store, settings.parameter_cache, self._access
         options = settings.vram_reserve, settings.cpu_kernels
         traits = short_digest(host.launcher.identity, places, device, options)
         self._socket = settings.run / f"{device.name}.{traits}.socket"
@@ -139,8 +144,11 @@ class ResidentProver:
         state = self._host.ledger.review()
         own = [entry for entry in state.granted if entry.device == self._device.name]
         idle = estimates.idle_prover_bytes(self._device.backend)
+        # Under cgroup v2, a limit below what a container uses kills it at once.
+        beat = last_beat(self.pulse)
+        least = beat.private_bytes + _HEADROOM_BYTES if beat else 0
         return Allowance(
-            idle + sum(entry.private_bytes for entry in own),
+            max(least, idle + sum(entry.private_bytes for entry in own)),
             state.cached_bytes + sum(entry.cache_bytes for entry in own),
         )
 
@@ -219,9 +227,11 @@ class ResidentProver:
                 order=order.model_dump_json(),
                 memory=self._allowance(),
                 writable=(jobs, *own),
-                read_only=(settings.parameter_cache, settings.ledger),
+                read_only=(settings.parameter_cache, *self._access.linked, settings.ledger),
                 cores=device.cores,
                 gpu_uuid=device.uuid,
+                device_nodes=device.nodes,
+                reads_private_files=self._access.is_private,
             )
         )
 

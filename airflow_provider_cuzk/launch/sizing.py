@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from airflow_provider_cuzk.errors import OutOfMemoryError, TooLargeError
+from airflow_provider_cuzk.errors import KilledError, OutOfMemoryError, TooLargeError
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
@@ -55,6 +55,7 @@ def for_simulation(host: Host, plan: Plan, files: PartitionFiles) -> Need:
 
 
 def for_preload(host: Host, proof_type: ProofType) -> Need:
+    host.require_device()
     settings, shape = host.settings, shape_of(proof_type)
     devices = list(host.devices.values())
     counts = {
@@ -100,7 +101,7 @@ def learning_from_kills(files: PartitionFiles, reservation: Reservation) -> Iter
     hint = files.memory_hint(reservation.entry.step)
     try:
         yield
-    except OutOfMemoryError:
+    except (OutOfMemoryError, KilledError):
         publish(hint, str(2 * reservation.entry.private_bytes))
         raise
     hint.unlink(missing_ok=True)

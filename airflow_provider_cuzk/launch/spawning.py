@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import subprocess
 import sys
 from collections.abc import Mapping
@@ -9,6 +10,11 @@ from contextlib import suppress
 from pathlib import Path
 
 from airflow_provider_cuzk.launch.base import RUNNER_ENVIRONMENT, RUNNER_MODULE
+
+_NEEDED = re.compile(
+    r"PATH|HOME|LANG|TZ|TMPDIR|VIRTUAL_ENV|CONDA_PREFIX|(PYTHON|LC_|LD_|CUDA_|CUPY_|RUST_|RAYON_).*"
+)
+"""A runner outlives its task and reads others' input, so it gets none of the task's secrets."""
 
 _spares: list[subprocess.Popen[bytes]] = []
 
@@ -33,13 +39,14 @@ def start(order: str, log: Path, environment: Mapping[str, str]) -> subprocess.P
 def _spawn(
     arguments: list[str], source: int, output: int, environment: Mapping[str, str]
 ) -> subprocess.Popen[bytes]:
+    inherited = {name: value for name, value in os.environ.items() if _NEEDED.fullmatch(name)}
     return subprocess.Popen(
         [sys.executable, "-P", "-m", RUNNER_MODULE, *arguments],
         stdin=source,
         stdout=output,
         stderr=output,
         cwd="/",
-        env={**os.environ, **RUNNER_ENVIRONMENT, **environment},
+        env={**inherited, **RUNNER_ENVIRONMENT, **environment},
         # Airflow kills a task's whole process group, and a prover serves many tasks.
         start_new_session=True,
     )

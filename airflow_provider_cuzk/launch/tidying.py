@@ -1,4 +1,4 @@
-"""Removes what nobody needs any more: orphaned workers, and old files that can be rebuilt."""
+"""Removes what nobody needs any more: orphaned workers, old intermediates, and expired inputs."""
 
 import shutil
 import time
@@ -16,6 +16,7 @@ from airflow_provider_cuzk.launch.resident import ResidentProver
 from airflow_provider_cuzk.launch.synthesis import Synthesis
 from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.resources.status import status_directory
+from airflow_provider_cuzk.storage.expiry import expire_inputs
 
 _ABANDONED_SECONDS = 3600
 """A temporary file that has not been written to for so long has lost its writer."""
@@ -38,6 +39,7 @@ def tidy(host: Host, log: Log) -> Removed:
             size = path.stat().st_size
             path.unlink()
             removed.files, removed.bytes = removed.files + 1, removed.bytes + size
+    sizes = expire_inputs(host.store)
     if host.store.is_working_copy:
         _drop_unused_copies(host)
     provers = {
@@ -51,17 +53,21 @@ def tidy(host: Host, log: Log) -> Removed:
         if prover.remove_if_ended() if prover else _remove_if_orphaned(host, worker):
             log(f"Removed {worker.description}")
             removed.workers.append(worker.name)
-    sizes = host.store.expire(max(host.settings.retention, _ABANDONED_SECONDS))
+    sizes += host.store.expire(max(host.settings.retention, _ABANDONED_SECONDS))
     removed.files, removed.bytes = removed.files + len(sizes), removed.bytes + sum(sizes)
     host.announce()
     return removed
 
 
 def _drop_unused_copies(host: Host) -> None:
-    """Small files stay for the retention: the gateway's may not have reached the bucket yet."""
-    for directory in _older(host.store.root, "jobs/*", max(host.settings.retention, _DAY_SECONDS)):
-        if not JobFiles(directory).activity.exists():
-            shutil.rmtree(directory, ignore_errors=True)
+    """Each goes to the bucket first, which may have been out of reach when it was made."""
+    store, seconds = host.store, max(host.settings.retention, _DAY_SECONDS)
+    for path in _older(submitted_directory(store.root), "*.json", seconds):
+        store.hand_over(path)
+    for job in map(JobFiles, _older(store.root, "jobs/*", seconds)):
+        if not job.activity.exists():
+            store.push(*(part.proof for part in job.stored_partitions()), job.proof, job.result)
+            shutil.rmtree(job.directory, ignore_errors=True)
 
 
 def _remove_if_orphaned(host: Host, worker: Worker) -> bool:
@@ -86,8 +92,7 @@ def _remove_if_orphaned(host: Host, worker: Worker) -> bool:
 def _needless_files(host: Host) -> Iterator[Path]:
     settings = host.settings
     submitted, hosts = submitted_directory(settings.store), status_directory(settings.store)
-    for directory in submitted, hosts:
-        yield from _older(directory, "*.json", max(settings.retention, _ABANDONED_SECONDS))
+    yield from _older(hosts, "*.json", max(settings.retention, _ABANDONED_SECONDS))
     for directory in submitted, hosts, settings.circuits, settings.home:
         yield from _older(directory, TEMPORARY_FILES, _ABANDONED_SECONDS)
     if is_copy := host.store.is_working_copy:

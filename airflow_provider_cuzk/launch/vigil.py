@@ -1,6 +1,7 @@
 """Watches over a worker: relays its log, notices a hang, and explains its death."""
 
 import queue
+import signal
 import threading
 import time
 from collections import deque
@@ -8,7 +9,13 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.errors import CuzkError, HungError, LaunchError, OutOfMemoryError
+from airflow_provider_cuzk.errors import (
+    CuzkError,
+    HungError,
+    KilledError,
+    LaunchError,
+    OutOfMemoryError,
+)
 from airflow_provider_cuzk.launch.base import Worker
 from airflow_provider_cuzk.launch.trace import Trace
 from airflow_provider_cuzk.logs import Log
@@ -18,6 +25,8 @@ from airflow_provider_cuzk.units import format_size
 
 _FIRST_LINES, _LAST_LINES = 500, 20
 _DRAIN_SECONDS = 15
+_KILLED = 128 + signal.SIGKILL, -signal.SIGKILL
+"""The status of a container, and that of a plain process."""
 
 
 class PulseWatch:
@@ -61,7 +70,8 @@ class Vigil:
                 "Any further try asks for more."
                 + " If the sample is far lower, the host or a parent cgroup ran out." * by_kernel,
             )
-        return LaunchError(
+        # With the systemd driver, Docker does not always learn that the kernel was short of memory.
+        return (KilledError if ended.status in _KILLED else LaunchError)(
             f"{name} ended with status {ended.status} and no result",
             "Its log is above.",
         )

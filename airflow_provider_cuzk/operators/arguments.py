@@ -3,6 +3,7 @@
 import base64
 import json
 import os
+import reprlib
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import UTC, datetime, timedelta
@@ -12,7 +13,7 @@ from typing import Any, Protocol, TypeAlias
 from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.proof_types import find_type
-from airflow_provider_cuzk.jobs.values import PARSERS, quoted
+from airflow_provider_cuzk.jobs.values import PARSERS
 from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
 
 _LONGEST_PATH = 4096
@@ -55,7 +56,7 @@ def parse_switch(name: str, value: object) -> bool:
     """Templates render booleans as text, and the text "False" is true."""
     text = str(value).strip().lower()
     if text not in ("true", "false", "none", ""):
-        raise BadInputError(f"{name} must be true or false, not {quoted(value)}")
+        raise BadInputError(f"{name} must be true or false, not {str(value)[:80]!r}")
     return text == "true"
 
 
@@ -107,7 +108,7 @@ def location_of(value: object) -> Iterator[str]:
 def _require_input(value: object) -> None:
     if is_empty(value) or not (isinstance(value, str | os.PathLike) or is_content(value)):
         raise BadInputError(
-            f"input is {quoted(value)}",
+            f"input is {reprlib.repr(value)}",
             "Give a path, or a file's content as a dict, a list, text or bytes. "
             "If a task supplies the input, check what that task returns.",
         )

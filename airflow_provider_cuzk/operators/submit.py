@@ -96,16 +96,19 @@ class SubmitProofOperator(InputOperator):
             return self._result(TaskApi(context), run)
 
     def _start(self, api: TaskApi, context: Context) -> Run:
-        from airflow_provider_cuzk.jobs.inputs import read_job
         from airflow_provider_cuzk.storage.keys import has_current_proof
         from airflow_provider_cuzk.submission import stage
 
         force, deadline, ti = self.is_forced, self.due(context), context["ti"]
         store = self.hook.store
-        with location_of(self.input) as location, store.input(location) as readable:
-            job = read_job(readable, self.flags())
+        self.hook.cancellation.deadline = deadline
+        with (
+            location_of(self.input) as location,
+            self.hook.engine.reading(location, self.flags()) as job,
+        ):
+            conf = stage(store, job, force=force, deadline=deadline, job_name=self.shown_name)
+        self.hook.cancellation.deadline = None  # From here on, the run sees to it.
         self.proof_kind, dag_id = job.statement.kind, job.statement.kind.dag_id
-        conf = stage(store, job, force=force, deadline=deadline, job_name=self.shown_name)
         # A retry finds its run again. A clear raises `max_tries`, and so gets a run of its own:
         # the cleared try's may have begun to stop.
         origin = ti.dag_id, ti.run_id, ti.task_id, ti.map_index, ti.max_tries, job.digest

@@ -12,8 +12,17 @@ STALE_BACKLOG_SECONDS = 30
 """With no proof running for so long, the waiting witnesses belong to runs that have stopped."""
 
 
-def admit(state: State, now: float, out_of_use: Mapping[str, str]) -> list[str]:
-    """Grants what can start, tells the others why not, and returns the files it evicted."""
+GROWING_SECONDS = 30
+"""Work that is so young may not have touched its memory yet, which then still looks free."""
+
+
+def admit(
+    state: State, now: float, out_of_use: Mapping[str, str], available: int | None = None
+) -> list[str]:
+    """Grants what can start, tells the others why not, and returns the files it evicted.
+
+    `available` is the memory that the host has free, whatever the budget says.
+    """
     evicted: list[str] = []
     blocked: Entry | None = None
     _forget_stale_backlog(state, now)
@@ -36,6 +45,9 @@ def admit(state: State, now: float, out_of_use: Mapping[str, str]) -> list[str]:
             blocked = blocked or entry
             if entry.urgency and not all(other.urgency for other in state.granted):
                 state.post_is_squeezed = True
+        elif available is not None and _is_crowded_out(state, entry, now, available):
+            need = format_size(entry.private_bytes)
+            entry.waits_for = f"memory that other programs hold: it needs {need} of the host's RAM"
         else:
             evicted += victims
             _grant(state, entry, device, victims, now)
@@ -63,6 +75,14 @@ def _has_post(state: State) -> bool:
     return any(entry.urgency for entry in state.entries.values())
 
 
+def _is_crowded_out(state: State, entry: Entry, now: float, available: int) -> bool:
+    """Only sealing can afford to wait for others. A PoSt takes its chance."""
+    if entry.urgency or entry.is_brief:
+        return False
+    young = (each for each in state.granted if now - (each.granted_at or 0) < GROWING_SECONDS)
+    return entry.private_bytes + sum(each.private_bytes for each in young) > available
+
+
 def _grant(state: State, entry: Entry, device: str | None, victims: list[str], now: float) -> None:
     for path in victims:
         del state.cached[path]
@@ -76,18 +96,24 @@ def _grant(state: State, entry: Entry, device: str | None, victims: list[str], n
 
 def _freest_device(state: State, entry: Entry, out_of_use: Mapping[str, str]) -> str | None:
     """PoSt may join a full device that has only less urgent work, which pauses meanwhile."""
-    choices = []
+    choices, usable = [], _usable_devices(entry, out_of_use)
     for device, pipelines in entry.pipelines.items():
         there = [other.urgency for other in state.granted if other.device == device]
-        if device not in out_of_use and (len(there) < pipelines or entry.urgency > max(there)):
+        if device in usable and (len(there) < pipelines or entry.urgency > max(there)):
             rivals = sum(urgency >= entry.urgency for urgency in there)
             choices.append((rivals, len(there), state.device_granted_at.get(device, 0), device))
     return min(choices)[-1] if choices else None
 
 
+def _usable_devices(entry: Entry, out_of_use: Mapping[str, str]) -> list[str]:
+    """With no other left, a PoSt tries a faulty one: its proof is verified, and cannot wait."""
+    sound = [device for device in entry.pipelines if device not in out_of_use]
+    faulty = [device for device in entry.pipelines if out_of_use.get(device) == "faulty"]
+    return sound or (faulty if entry.urgency else [])
+
+
 def _device_wait(entry: Entry, out_of_use: Mapping[str, str]) -> str:
-    usable = [device for device in entry.pipelines if device not in out_of_use]
-    if usable:
+    if usable := _usable_devices(entry, out_of_use):
         return f"a free pipeline on {', '.join(usable)}"
     return "a device: " + ", ".join(f"{name} is {out_of_use[name]}" for name in entry.pipelines)
 
@@ -118,8 +144,9 @@ def _shortage(entry: Entry, running: list[Entry], cached: Mapping[str, CachedFil
         (file.bytes, file.urgency) for path, file in cached.items() if path not in entry.resident
     ]
     total = entry.bytes + sum(entry.resident.values()) + sum(size for size, _ in uses)
-    if not entry.urgency:
-        total += max(0, entry.rules.post_reserve - sum(size for size, urgency in uses if urgency))
+    for least, reserve in entry.rules.reserves:
+        if entry.urgency < least:
+            total += max(0, reserve - sum(size for size, urgency in uses if urgency >= least))
     return total - entry.rules.capacity
 
 

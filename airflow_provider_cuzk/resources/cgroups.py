@@ -8,7 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from airflow_provider_cuzk.files import read_number
+from airflow_provider_cuzk.files import read_counters, read_number
+from airflow_provider_cuzk.resources import ram
 
 _UNLIMITED = 1 << 62
 """v1 says "no limit" with a number just below 2^63, which depends on the page size."""
@@ -110,7 +111,7 @@ def effective_memory(root: Path = Path("/")) -> Limit:
 
 
 def least_memory(cgroup: Cgroup | None, root: Path = Path("/")) -> Limit:
-    host = Limit(1024 * read_counters(root / "proc/meminfo")["MemTotal:"], "host RAM")
+    host = Limit(ram.usable_bytes(root), "host RAM")
     return min([host, *(cgroup.memory_limits() if cgroup else ())], key=lambda each: each.bytes)
 
 
@@ -123,15 +124,6 @@ def usable_threads(root: Path = Path("/")) -> int:
     """The affinity mask follows the cpuset. The quota shows nowhere but in the cgroup."""
     cores = len(os.sched_getaffinity(0))
     return min(cores, math.ceil(cpu_quota(root) or cores))
-
-
-def read_counters(path: Path) -> dict[str, int]:
-    """From lines of a name and a number. Empty if the file cannot be read."""
-    try:
-        lines = [line.split() for line in path.read_text(errors="replace").splitlines()]
-    except OSError:
-        return {}
-    return {words[0]: int(words[1]) for words in lines if words[1:] and words[1].isdecimal()}
 
 
 def _mounts(root: Path) -> Iterator[tuple[str, list[str], PurePosixPath, Path]]:

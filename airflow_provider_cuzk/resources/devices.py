@@ -1,114 +1,64 @@
-"""The devices that prove: GPUs found through NVML, or the CPU."""
+"""Chooses the devices that prove: the host's cards as the settings allow them, or the CPU."""
 
 import os
 import re
-from contextlib import suppress
-from dataclasses import dataclass
-from pathlib import Path
-from typing import Literal
 
 from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.resources.cards import Device, Survey, survey_cards
 from airflow_provider_cuzk.settings import Settings
 
-BackendName = Literal["cpu", "cuda"]
-
-_SYSFS = Path("/sys")
-
-
-@dataclass(frozen=True)
-class Device:
-    name: str
-    backend: BackendName = "cpu"
-    model: str = "CPU"
-    uuid: str = ""
-    vram_bytes: int = 0
-    cores: tuple[int, ...] = ()
-    """Those of its NUMA node that we may use. Empty means any."""
+CARD_REMEDY = (
+    "Check `nvidia-smi`; a worker in a container needs `--gpus`. "
+    "To prove without a card, set backend to cpu."
+)
 
 
-def find_devices(settings: Settings) -> list[Device]:
-    """A GPU that was asked for and is absent is an error, never a silent run on the CPU."""
+def find_devices(settings: Settings) -> Survey:
+    """A host with a card never gets the CPU by default, even if none of its cards works."""
     listed = settings.gpus
     if listed and all(re.fullmatch(r"cpu\d*", name) for name in listed):
         if settings.backend == "cuda":
             raise ConfigurationError("backend is cuda, but gpus lists only CPU provers")
-        return [Device(name) for name in listed]
+        return Survey([Device(name) for name in listed])
     if settings.backend == "cpu":
-        return [Device("cpu")]
-    present, why_none = _gpus()
+        return Survey([Device("cpu")])
+    found, visible = survey_cards(), os.environ.get("CUDA_VISIBLE_DEVICES")
+    if visible is not None and (found.devices or found.faults):
+        names = [name for name in visible.lower().replace(",", " ").split() if name != "-1"]
+        found = _selected(found, names, "CUDA_VISIBLE_DEVICES")
     if listed:
-        return list(dict.fromkeys(_pick(name, present, why_none) for name in listed))
-    if not present and settings.backend == "cuda":
-        raise ConfigurationError(f"backend is cuda, but {why_none}", _NO_GPU_REMEDY)
-    return present or [Device("cpu")]
+        return _selected(found, list(listed), "gpus")
+    if found.devices or found.faults:
+        return found
+    if settings.backend == "cuda":
+        raise ConfigurationError("backend is cuda, but NVML finds no GPU", CARD_REMEDY)
+    return Survey([Device("cpu")])
 
 
-def free_vram(device: Device) -> int:
-    """Zero for the CPU, and for a card that does not answer."""
-    import pynvml
-
-    if device.uuid:
-        with suppress(pynvml.NVMLError):
-            pynvml.nvmlInit()
-            try:
-                handle = pynvml.nvmlDeviceGetHandleByIndex(int(device.name.removeprefix("gpu")))
-                return int(pynvml.nvmlDeviceGetMemoryInfo(handle).free)
-            finally:
-                pynvml.nvmlShutdown()
-    return 0
-
-
-_NO_GPU_REMEDY = "Check `nvidia-smi`; a worker in a container needs `--gpus`."
-
-
-def _pick(name: str, present: list[Device], why_none: str) -> Device:
-    for device in present:
-        if name in (device.name, device.name.removeprefix("gpu"), device.uuid.lower()):
-            return device
-    known = f"this host has {', '.join(each.name for each in present)}" if present else why_none
-    raise ConfigurationError(f"gpus lists {name}, but {known}", _NO_GPU_REMEDY)
+def _selected(found: Survey, names: list[str], source: str) -> Survey:
+    """The cards with these indexes, names or UUIDs. A UUID may be cut short, as CUDA allows."""
+    chosen = Survey()
+    for name in names:
+        own_name = f"gpu{name.removeprefix('gpu')}"
+        matches = [
+            device
+            for device in found.devices
+            if device.name == own_name
+            or (name.startswith("gpu-") and device.uuid.lower().startswith(name))
+        ]
+        if len(matches) == 1:
+            chosen.devices += [device for device in matches if device not in chosen.devices]
+        elif name.startswith("mig-"):
+            chosen.faults[name] = "it is a MIG instance, which is not supported"
+        elif own_name in found.faults:
+            chosen.faults[own_name] = found.faults[own_name]
+        elif found.faults:  # A card that does not answer has no UUID or index to be known by.
+            chosen.faults |= found.faults
+        else:
+            raise ConfigurationError(f"{source} lists {name}, but {_inventory(found)}", CARD_REMEDY)
+    return chosen
 
 
-def _gpus() -> tuple[list[Device], str]:
-    """The GPUs, and what to say if there is none."""
-    import pynvml  # The worker image does without it.
-
-    try:
-        pynvml.nvmlInit()
-    except pynvml.NVMLError as error:
-        absent = (pynvml.NVML_ERROR_LIBRARY_NOT_FOUND, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
-        if error.value in absent:
-            return [], f"NVML finds no GPU ({error})"
-        raise ConfigurationError(
-            f"the NVIDIA driver is installed but does not work: {error}",
-            "Mend it, or set backend to cpu.",
-        ) from None
-    found = []
-    try:
-        for index in range(pynvml.nvmlDeviceGetCount()):
-            with suppress(pynvml.NVMLError):  # One card off the bus must not stop the others.
-                handle = pynvml.nvmlDeviceGetHandleByIndex(index)
-                found.append(
-                    Device(
-                        name=f"gpu{index}",
-                        backend="cuda",
-                        model=pynvml.nvmlDeviceGetName(handle),
-                        uuid=pynvml.nvmlDeviceGetUUID(handle),
-                        vram_bytes=pynvml.nvmlDeviceGetMemoryInfo(handle).total,
-                        cores=_local_cores(pynvml.nvmlDeviceGetPciInfo(handle).busId),
-                    )
-                )
-    finally:
-        pynvml.nvmlShutdown()
-    return found, "NVML finds no GPU that answers"
-
-
-def _local_cores(bus_id: str) -> tuple[int, ...]:
-    # NVML pads the PCI domain to eight digits, and sysfs to four.
-    path = _SYSFS / "bus/pci/devices" / bus_id.lower()[-12:] / "local_cpulist"
-    local: set[int] = set()
-    with suppress(OSError, ValueError):
-        for span in path.read_text().split(","):
-            first, _, last = span.strip().partition("-")
-            local.update(range(int(first), int(last or first) + 1))
-    return tuple(sorted(local & os.sched_getaffinity(0)))
+def _inventory(found: Survey) -> str:
+    names = ", ".join(device.name for device in found.devices)
+    return f"this host has {names} to offer" if names else "NVML finds no GPU"

@@ -4,6 +4,8 @@ from typing import Literal
 
 from pydantic import BaseModel
 
+from airflow_provider_cuzk.kinds import Kind
+
 Step = Literal["plan", "synthesize", "prove", "assemble", "preload"]
 BRIEF_STEPS = ("plan", "assemble")
 """They take moments, and run in the task's own process."""
@@ -15,11 +17,21 @@ class Rules(BaseModel):
     capacity: int
     """The budget, less what the resident provers need while idle."""
     post_reserve: int = 0
+    winning_reserve: int = 0
+    """Kept from WindowPoSt too, whose partitions can fill a budget for minutes."""
     eviction_min_idle: float = 0
     lookahead: int = 1
 
     def ceiling(self, urgency: int) -> int:
-        return self.capacity - (0 if urgency else self.post_reserve)
+        return self.capacity - sum(size for least, size in self.reserves if urgency < least)
+
+    @property
+    def reserves(self) -> list[tuple[int, int]]:
+        """Each one's size, after the least urgency that may use it."""
+        return [
+            (Kind.WINDOW_POST.urgency, self.post_reserve),
+            (Kind.WINNING_POST.urgency, self.winning_reserve),
+        ]
 
 
 class Entry(BaseModel):

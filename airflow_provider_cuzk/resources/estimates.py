@@ -4,7 +4,7 @@ from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.backends.cuda import layout
 from airflow_provider_cuzk.backends.cuda.memory import SLACK_BYTES
 from airflow_provider_cuzk.filecoin.aggregation_key import padded
-from airflow_provider_cuzk.resources.devices import BackendName, Device
+from airflow_provider_cuzk.resources.cards import BackendName, Device
 from airflow_provider_cuzk.resources.shapes import Shape
 from airflow_provider_cuzk.units import KiB, MiB
 
@@ -22,6 +22,26 @@ _DECODED_SRS_POINTS = (2 << 14) + 1
 def plan_bytes(input_bytes: int) -> int:
     """The file, its text, the decoded proofs and the stored copy, and the buffer for hashing."""
     return 48 * MiB + 8 * input_bytes
+
+
+def largest_input_bytes(budget_bytes: int) -> int:
+    """The inverse of `plan_bytes`."""
+    return max(0, budget_bytes - plan_bytes(0)) // (plan_bytes(1) - plan_bytes(0))
+
+
+def winning_post_bytes(shapes: list[Shape], backend: BackendName, threads: int) -> int:
+    """The files of all these circuits, and the largest step of a proof of any one."""
+    steps = [
+        size
+        for shape in shapes
+        for size in (
+            plan_bytes(shape.vanilla_bytes),
+            synthesis_bytes(shape, shape.vanilla_bytes),
+            pipeline_bytes(shape, backend, threads) + shape.witness_bytes,
+            assembly_bytes(shape, 1),
+        )
+    ]
+    return sum(shape.srs_bytes + shape.circuit_bytes for shape in shapes) + max(steps, default=0)
 
 
 def synthesis_bytes(shape: Shape, vanilla_bytes: int) -> int:

@@ -33,10 +33,15 @@ Model = TypeVar("Model", bound=BaseModel)
 
 
 class Ledger:
-    def __init__(self, directory: Path, out_of_use: Callable[[], dict[str, str]] = dict) -> None:
+    def __init__(
+        self,
+        directory: Path,
+        out_of_use: Callable[[], dict[str, str]] = dict,
+        available_bytes: Callable[[], int | None] = lambda: None,
+    ) -> None:
         self.directory = directory
         self._path = directory / "ledger.json"
-        self._out_of_use = out_of_use
+        self._out_of_use, self._available_bytes = out_of_use, available_bytes
 
     def hold_path(self, entry_id: str) -> Path:
         return self.directory / f"{entry_id}.hold"
@@ -109,7 +114,7 @@ class Ledger:
             self._remove_the_dead(state, now)
             yield state
             state.backlog = [path for path in state.backlog if Path(path).exists()]
-            evicted = admission.admit(state, now, self._out_of_use())
+            evicted = admission.admit(state, now, self._out_of_use(), self._available_bytes())
             if state != stored:
                 self._write(state, stored.entries if stored else {})
         for path in evicted:

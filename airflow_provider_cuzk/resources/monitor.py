@@ -6,7 +6,8 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from airflow_provider_cuzk.resources.cgroups import Cgroup, Usage, read_counters
+from airflow_provider_cuzk.files import read_counters
+from airflow_provider_cuzk.resources.cgroups import Cgroup, Usage
 
 Gauge = Callable[[], Usage | None]
 

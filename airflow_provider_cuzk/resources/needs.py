@@ -28,6 +28,13 @@ class Need:
     witness: Path | None = None
     partition: Path | None = None
 
+    @property
+    def least_bytes(self) -> int:
+        """What it takes if all its files stream."""
+        streaming = min(sum(self.files.values()), STREAMING_BYTES)
+        private = max(self.private_bytes, self.wish_bytes)
+        return private + min(self.cache_bytes, STREAMING_BYTES) + streaming
+
 
 @dataclass(frozen=True)
 class Fit:

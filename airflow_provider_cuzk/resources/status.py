@@ -9,7 +9,7 @@ from typing import Literal
 from pydantic import BaseModel, Field, ValidationError
 
 from airflow_provider_cuzk.files import publish
-from airflow_provider_cuzk.resources.devices import Device
+from airflow_provider_cuzk.resources.cards import Device
 from airflow_provider_cuzk.resources.entries import State
 from airflow_provider_cuzk.resources.roster import Standing
 
@@ -29,6 +29,7 @@ class HostStatus(BaseModel):
     idle_provers_bytes: int
     ledger: State
     devices: list[tuple[Device, Standing]]
+    card_faults: dict[str, str] = {}
     role: str
     pool_slots: dict[str, int]
     is_regular: bool
@@ -40,7 +41,7 @@ class HostStatus(BaseModel):
 
     @property
     def can_prove(self) -> bool:
-        return any(standing.status == "in use" for _, standing in self.devices)
+        return any(standing.takes_work for _, standing in self.devices)
 
 
 def read_host_id(home: Path) -> str | None:

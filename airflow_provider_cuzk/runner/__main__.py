@@ -14,9 +14,12 @@ from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.confinement import Confinement
-from airflow_provider_cuzk.runner.protocol import Message, ProverOrder, SynthesisOrder
+from airflow_provider_cuzk.runner.probe import probe
+from airflow_provider_cuzk.runner.protocol import Message, ProbeOrder, ProverOrder, SynthesisOrder
 from airflow_provider_cuzk.runner.server import Server
 from airflow_provider_cuzk.runner.synthesis import synthesize
+
+Order = SynthesisOrder | ProverOrder | ProbeOrder
 
 
 def run_synthesis(order: SynthesisOrder, confinement: Confinement) -> int:
@@ -39,8 +42,10 @@ def run_synthesis(order: SynthesisOrder, confinement: Confinement) -> int:
 
 
 def main(argument: str) -> int:
-    orders: TypeAdapter[SynthesisOrder | ProverOrder] = TypeAdapter(SynthesisOrder | ProverOrder)
+    orders: TypeAdapter[Order] = TypeAdapter(Order)
     order = orders.validate_json(argument)
+    if isinstance(order, ProbeOrder):
+        return probe(order)
     confinement = Confinement(order.pulse)
     confinement.adopt(order.threads, order.cores)
     if isinstance(order, SynthesisOrder):

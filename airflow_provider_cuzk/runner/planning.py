@@ -9,6 +9,7 @@ from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
 from airflow_provider_cuzk.files import publish, require_room
 from airflow_provider_cuzk.jobs.inputs import Flags, read_job
+from airflow_provider_cuzk.jobs.reading import abandonable
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.jobs.shares import write_share
 from airflow_provider_cuzk.jobs.store import PLAN_AGAIN, JobFiles, PartitionFiles, job_id
@@ -18,7 +19,7 @@ from airflow_provider_cuzk.settings import Settings
 def plan(
     settings: Settings, location: str | Path, flags: Flags, check: Callable[[], None] = lambda: None
 ) -> Plan:
-    job = read_job(location, flags)
+    job = abandonable(lambda: read_job(location, flags), check)
     job.check()
     parameters = ParameterSet(settings.parameter_cache, job.statement.proof_type)
     parameters.require_provable(settings.allow_dev_parameters, settings.digests, check)

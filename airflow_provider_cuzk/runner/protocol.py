@@ -17,7 +17,7 @@ from pydantic import BaseModel
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.resources.devices import Device
+from airflow_provider_cuzk.resources.cards import Device
 
 LIMIT_FILE_VARIABLE = "CUZK_LIMIT_FILE"
 """Set for a plain process, which has no cgroup of its own to tell it its limit."""
@@ -64,6 +64,12 @@ class ProverOrder(_Order):
     idle_timeout: float
     vram_reserve: int
     cpu_kernels: str
+
+
+class ProbeOrder(BaseModel):
+    order: Literal["probe"] = "probe"
+    files: list[Path]
+    directories: list[Path]
 
 
 class ProveRequest(BaseModel):

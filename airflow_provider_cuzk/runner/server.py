@@ -10,7 +10,7 @@ from pathlib import Path
 from pydantic import TypeAdapter, ValidationError
 
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.errors import CuzkError, DeviceFaultError, explain
+from airflow_provider_cuzk.errors import CuzkError, DeviceFaultError, UnusableDeviceError, explain
 from airflow_provider_cuzk.resources import residency
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
@@ -131,7 +131,8 @@ class Server:
                 # A faulted context never recovers. Without our socket, the next task replaces us.
                 self._order.socket.unlink(missing_ok=True)
                 self._idle_timeout = 0
-                if not self._first_fault.acquire(blocking=False):
+                is_first = self._first_fault.acquire(blocking=False)
+                if not (is_first or isinstance(error, UnusableDeviceError)):
                     # One fault is one strike against the device, however many pipelines met it.
                     return Message(failure=CuzkError(error.message, error.remedy).to_data())
             elif not isinstance(error, CuzkError | OSError):

@@ -2,31 +2,36 @@
 
 import hashlib
 import os
-from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any
+from typing import Annotated, Any
+
+from pydantic import Field, TypeAdapter, ValidationError
 
 from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.settings.options import OPTIONS, SECTION, is_bucket_url, local_path
+from airflow_provider_cuzk.settings.options import LOGIN_OPTIONS, SECTION, Options
 from airflow_provider_cuzk.settings.sources import (
     Lookup,
     airflow_lookup,
     has_airflow,
+    misspelt_settings,
     read_daemon_config,
     variable_name,
 )
+from airflow_provider_cuzk.settings.values import bucket_url, is_bucket_url, local_path
 
 __all__ = [
     "FILECOIN_PARAMETER_CACHE",
-    "OPTIONS",
+    "LOGIN_OPTIONS",
     "SECTION",
     "Lookup",
+    "Options",
     "Settings",
     "airflow_lookup",
     "configured_options",
     "has_airflow",
     "is_bucket_url",
     "local_path",
+    "misspelt_settings",
     "read_option",
     "variable_name",
 ]
@@ -34,83 +39,35 @@ __all__ = [
 FILECOIN_PARAMETER_CACHE = Path("/var/tmp/filecoin-proof-parameters")
 
 
-@dataclass(frozen=True)
-class Settings:
-    """`OPTIONS` describes the fields. None stands for `auto`."""
+class Settings(Options):
+    """The options, with what follows from them."""
 
-    home: Path
-    store: Path
-    """A directory always: for a bucket, this host's working copy of it."""
-    store_conn_id: str
-    role: str
-    queue: str
-    """This and the next three are only checked here. `Queues` reads them by itself."""
-    synthesis_queue: str
-    prove_queue: str
-    post_queue: str
-    parameter_cache: Path
-    allow_dev_parameters: bool
-    launcher: str
-    image: str
-    backend: str
-    cpu_kernels: str
-    gpus: tuple[str, ...]
-    pipelines_per_gpu: int
-    synthesis_lookahead: int | None
-    total_budget: int | None
-    safety_margin: int | None
-    post_reserve: int
-    vram_reserve: int
-    eviction_min_idle: float
-    daemon_config: Path | None
-    prover_idle_timeout: float
-    hang_timeout: float
-    deadline_warning: float
-    window_post_deadline: float
-    winning_post_deadline: float
-    deadline_callback: str
-    inbox: Path | None
-    outbox: Path | None
-    inbox_interval: float
-    inbox_patience: float
-    retention: float
-    api_url: str
-    api_conn_id: str
-    lookup: Lookup = field(repr=False, compare=False)
-    """For the sensitive options, which have no fields."""
+    lookup: Lookup = Field(repr=False, exclude=True)
+    """For the login's options, which have no fields."""
     bucket: str = ""
     """The URL, if `store` was given as one."""
     warnings: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, lookup: Lookup) -> "Settings":
-        texts = {
-            name: (lookup(SECTION, name) or "").strip() or option.default
-            for name, option in OPTIONS.items()
-            if not option.sensitive
-        }
-        fallbacks = {
-            "store": f"{texts['home']}/store",
-            "parameter_cache": os.environ.get("FIL_PROOFS_PARAMETER_CACHE")
-            or str(FILECOIN_PARAMETER_CACHE),
-            "eviction_min_idle": "5m",
-            "api_url": lookup("api", "base_url")
-            or f"http://localhost:{lookup('api', 'port') or 8080}",
-        }
-        path = _parse("daemon_config", texts["daemon_config"])
-        inherited, warnings = read_daemon_config(path) if path else ({}, [])
-        values = {
-            name: _parse(name, inherited[name], path)
-            if not text and inherited.get(name)
-            else _parse(name, text or fallbacks.get(name, ""))
-            for name, text in texts.items()
-        }
-        if isinstance(url := values["store"], str):
-            name = hashlib.sha256(url.encode()).hexdigest()[:12]
-            values |= {"bucket": url, "store": values["home"] / "bucket" / name}
-        if values["inbox"] and not values["outbox"]:
-            values["outbox"] = values["inbox"].parent / "outbox"
-        return cls(**values, lookup=lookup, warnings=tuple(warnings))
+        given = configured_options(lookup)
+        home, path = read_option(lookup, "home"), read_option(lookup, "daemon_config")
+        from_daemon, warnings = read_daemon_config(path) if path else ({}, [])
+        inherited = {name: text for name, text in from_daemon.items() if text and name not in given}
+        texts = _fallbacks(lookup, home) | inherited | given
+        if is_bucket_url(texts["store"]):
+            try:
+                texts["bucket"] = url = bucket_url(texts["store"])
+            except ValueError as error:
+                raise _wrong("store", error) from None
+            texts["store"] = str(home / "bucket" / hashlib.sha256(url.encode()).hexdigest()[:12])
+        if inbox := read_option(lookup, "inbox"):
+            texts.setdefault("outbox", str(inbox.parent / "outbox"))
+        try:
+            return cls.model_validate({**texts, "lookup": lookup, "warnings": warnings})
+        except ValidationError as error:
+            name = str(error.errors()[0]["loc"][0])
+            raise _wrong(name, error, path if name in inherited else None) from None
 
     @classmethod
     def of(cls, **options: object) -> "Settings":
@@ -122,6 +79,25 @@ class Settings:
     @classmethod
     def from_environment(cls) -> "Settings":
         return cls.read(airflow_lookup(os.environ))
+
+    def changed(self, **values: object) -> "Settings":
+        """A copy with other values. They are values and not texts, and are not checked."""
+        return self.model_copy(update=values)
+
+    @property
+    def api_username(self) -> str:
+        return self._login_option("api_username")
+
+    @property
+    def api_password(self) -> str:
+        return self._login_option("api_password")
+
+    @property
+    def api_token(self) -> str:
+        return self._login_option("api_token")
+
+    def _login_option(self, name: str) -> str:
+        return (self.lookup(SECTION, name) or "").strip()
 
     @property
     def proves(self) -> bool:
@@ -150,20 +126,35 @@ class Settings:
 
 def configured_options(lookup: Lookup) -> dict[str, str]:
     """Those that are set, as they are written, without the login."""
-    names = (name for name, option in OPTIONS.items() if not option.sensitive)
-    return {name: text for name in names if (text := lookup(SECTION, name))}
+    texts = {name: (lookup(SECTION, name) or "").strip() for name in Options.model_fields}
+    return {name: text for name, text in texts.items() if text}
 
 
 def read_option(lookup: Lookup, name: str) -> Any:
-    """The value of one option that has a plain default."""
-    return _parse(name, (lookup(SECTION, name) or "").strip() or OPTIONS[name].default)
-
-
-def _parse(name: str, text: str, daemon_config: Path | None = None) -> Any:
+    """The value of one option, whatever is wrong with the others."""
+    field = Options.model_fields[name]
+    kind: Any = Annotated[field.annotation, None, *field.metadata]
     try:
-        return OPTIONS[name].parse(text)
-    except ValueError as error:
-        place = daemon_config or f"airflow.cfg or in {variable_name(SECTION, name)}"
-        raise ConfigurationError(
-            f"[{SECTION}] {name}: {error}", f"Correct it in {place}."
-        ) from None
+        text = (lookup(SECTION, name) or "").strip() or field.default
+        return TypeAdapter(kind).validate_python(text)
+    except ValidationError as error:
+        raise _wrong(name, error) from None
+
+
+def _fallbacks(lookup: Lookup, home: Path) -> dict[str, str]:
+    """The defaults that depend on something else, or that a daemon's file may replace."""
+    parameters = os.environ.get("FIL_PROOFS_PARAMETER_CACHE") or str(FILECOIN_PARAMETER_CACHE)
+    return {
+        "store": str(home / "store"),
+        "parameter_cache": parameters,
+        "eviction_min_idle": "5m",
+        "api_url": lookup("api", "base_url") or f"http://localhost:{lookup('api', 'port') or 8080}",
+    }
+
+
+def _wrong(name: str, error: ValueError, daemon_config: Path | None = None) -> ConfigurationError:
+    cause = error.errors()[0]["msg"] if isinstance(error, ValidationError) else str(error)
+    place = daemon_config or f"airflow.cfg or in {variable_name(SECTION, name)}"
+    return ConfigurationError(
+        f"[{SECTION}] {name}: {cause.removeprefix('Value error, ')}", f"Correct it in {place}."
+    )

@@ -1,7 +1,9 @@
 """Where settings come from: Airflow's configuration, and a cuzk daemon's file."""
 
 import configparser
+import difflib
 import os
+import re
 import shlex
 import subprocess
 import sys
@@ -10,7 +12,7 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 
 from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.settings.options import OPTIONS, SECTION
+from airflow_provider_cuzk.settings.options import LOGIN_OPTIONS, SECTION, Options
 
 Lookup = Callable[[str, str], str | None]
 """From section and key to the configured text."""
@@ -47,13 +49,40 @@ def has_airflow(environment: Mapping[str, str]) -> bool:
     return _config_path(environment).exists() or any(n.startswith(prefixes) for n in environment)
 
 
-def airflow_lookup(environment: Mapping[str, str]) -> Lookup:
-    """The environment, then `airflow.cfg`. Importing Airflow for that would take seconds."""
-    path, parser = _config_path(environment), configparser.ConfigParser()
+def _read_config(path: Path) -> configparser.ConfigParser:
+    parser = configparser.ConfigParser()
     try:
         parser.read(path, encoding="utf-8")
     except (configparser.Error, UnicodeError) as error:
         raise ConfigurationError(f"{path} cannot be read: {error}") from None
+    return parser
+
+
+def misspelt_settings(environment: Mapping[str, str]) -> list[str]:
+    """A warning for each name that looks like one of our settings and is none."""
+    path = _config_path(environment)
+    parser = _read_config(path)
+    logins = [name + form for name in LOGIN_OPTIONS for form in ("", "_cmd", "_secret")]
+    known, warnings = [*Options.model_fields, *logins], []
+
+    def nearest(name: str) -> str:
+        return difflib.get_close_matches(name.lower(), known, n=1, cutoff=0)[0]
+
+    for section in (each for each in parser.sections() if each.strip().lower() == SECTION):
+        for key in sorted(parser[section].keys() - parser.defaults().keys()):
+            if section != SECTION or key not in known:
+                wrong, right = f"[{section}] {key}", f"[{SECTION}] {nearest(key)}"
+                warnings.append(f"{wrong} in {path} is no setting. Did you mean {right}?")
+    for name in sorted(environment):
+        match = re.fullmatch(rf"AIRFLOW_+{SECTION}_+(.+)", name, re.IGNORECASE)
+        if match and name != (right := variable_name(SECTION, nearest(match[1]))):
+            warnings.append(f"{name} is no setting. Did you mean {right}?")
+    return warnings
+
+
+def airflow_lookup(environment: Mapping[str, str]) -> Lookup:
+    """The environment, then `airflow.cfg`. Importing Airflow for that would take seconds."""
+    parser = _read_config(path := _config_path(environment))
 
     def in_environment(section: str, key: str) -> str | None:
         return environment.get(variable_name(section, key))
@@ -65,7 +94,7 @@ def airflow_lookup(environment: Mapping[str, str]) -> Lookup:
             raise ConfigurationError(f"{path}: {error}", "Write % as %%.") from None
 
     def lookup(section: str, key: str) -> str | None:
-        is_sensitive = section == SECTION and key in OPTIONS and OPTIONS[key].sensitive
+        is_sensitive = section == SECTION and key in LOGIN_OPTIONS
         for source in in_environment, in_file:
             text = source(section, key)
             if is_sensitive and not text:

@@ -17,10 +17,10 @@ from pathlib import Path
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError, StoreOutageError
 from airflow_provider_cuzk.files import publishing, require_room
 from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES
-from airflow_provider_cuzk.jobs.store import PLAN_AGAIN, JobFiles, submitted_directory
+from airflow_provider_cuzk.jobs.store import PLAN_AGAIN, JobFiles
 from airflow_provider_cuzk.resources.status import status_directory
 from airflow_provider_cuzk.settings import is_bucket_url
-from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.storage.directory import Store, Stored
 from airflow_provider_cuzk.storage.s3 import Access, Listed, Server
 from airflow_provider_cuzk.units import format_size
 
@@ -66,6 +66,13 @@ class BucketStore(Store):
     def location(self, path: Path) -> str:
         return self.uri(path)
 
+    def describe(self, path: Path) -> Stored | None:
+        with self._server.get(self._bucket, self._key(path)) as found:
+            return found and Stored(found.bytes, found.written_ns)
+
+    def clock(self, path: Path) -> float:
+        return self._server.list(self._bucket, self._key(path))[0].uploaded_at
+
     def pull(self, *paths: Path) -> None:
         self._persist(_for_each, self._pull, paths)
 
@@ -107,7 +114,7 @@ class BucketStore(Store):
         def old(directory: Path) -> list[Listed]:
             return [e for e in self._list(directory) if time.time() - e.uploaded_at > seconds]
 
-        needless = [*old(submitted_directory(self.root)), *old(status_directory(self.root))]
+        needless = old(status_directory(self.root))
         for marker in old(self.root / "active"):
             with suppress(BadInputError):
                 stored = self._list(self.job(marker.key).directory)

@@ -2,9 +2,16 @@
 
 from collections.abc import Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 
 from airflow_provider_cuzk.jobs.store import JobFiles
+
+
+@dataclass(frozen=True)
+class Stored:
+    bytes: int
+    written_ns: int
 
 
 class Store:
@@ -34,6 +41,18 @@ class Store:
     def location(self, path: Path) -> str:
         """For people, and for a run's `input`."""
         return str(path)
+
+    def describe(self, path: Path) -> Stored | None:
+        """The file as all hosts see it, or None if there is none."""
+        try:
+            facts = path.stat()
+        except FileNotFoundError:
+            return None
+        return Stored(facts.st_size, facts.st_mtime_ns)
+
+    def clock(self, path: Path) -> float:
+        """When the store itself says that a file was written, in seconds since the epoch."""
+        return path.stat().st_mtime
 
     def pull(self, *paths: Path) -> None:
         """Brings each file, unless there is none or ours is as new."""

@@ -2,12 +2,14 @@
 
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
+from urllib.parse import urlsplit
 
 from airflow_provider_cuzk.errors import ConfigurationError, StoreError, StoreOutageError
+from airflow_provider_cuzk.proxies import is_local
 from airflow_provider_cuzk.units import MiB
 
 if TYPE_CHECKING:
@@ -81,7 +83,10 @@ class Server:
             try:
                 reply = client.get_object(Bucket=bucket, Key=key)
             except client.exceptions.ClientError as error:
-                if error.response["Error"]["Code"] not in _ABSENT:
+                code = error.response["Error"]["Code"]
+                # Some policies answer for a missing key as for a forbidden one. A listing tells.
+                is_hidden = code == "AccessDenied" and _is_unlisted(client, bucket, key)
+                if code not in _ABSENT and not is_hidden:
                     raise
                 reply = None
             try:
@@ -140,6 +145,13 @@ class Server:
             raise StoreOutageError(f"could not {what}: {error}", check) from None
 
 
+def _is_unlisted(client: "S3Client", bucket: str, key: str) -> bool:
+    with suppress(client.exceptions.ClientError):
+        listed = client.list_objects_v2(Bucket=bucket, Prefix=key, MaxKeys=1).get("Contents", ())
+        return all(each["Key"] != key for each in listed)
+    return False
+
+
 def _written_ns(metadata: dict[str, str]) -> int:
     """Zero for an object that someone else put there, which any file of ours then outdates."""
     text = {name.lower(): value for name, value in metadata.items()}.get(_WRITTEN, "")
@@ -156,7 +168,9 @@ def _connect(access: Access, hasty: bool) -> "S3Client":
         ) from None
     if isinstance(access.verify, str) and not Path(access.verify).exists():
         raise ConfigurationError(f"the connection {access.connection} names no {access.verify}")
+    is_near = access.endpoint and is_local(urlsplit(access.endpoint).hostname or "")
     config = Config(
+        proxies={} if is_near else None,
         connect_timeout=2 if hasty else 10,
         read_timeout=4 if hasty else 60,
         retries={"mode": "standard", "total_max_attempts": 2 if hasty else 3},

@@ -63,7 +63,7 @@ def bare(tmp_path):
             *map(str, arguments),
             "--json",
         ]
-        environment = {"PATH": "/usr/bin:/bin", "HOST_GPU": json.dumps(card)}
+        environment = {"PATH": "/usr/bin:/bin", "CUPY_HOST_GPU": json.dumps(card)}
         done = subprocess.run(
             command, cwd=tmp_path, env=environment, capture_output=True, text=True, check=False
         )
@@ -102,7 +102,7 @@ def on_host_gpu(options, cuzk):
 
 def test_after_a_fault_the_prover_is_replaced(on_host_gpu, cuzk, options, tmp_path):
     fault, source = tmp_path / "fault", material.job_file(tmp_path, "window-post")
-    cuzk.extra_environment["HOST_GPU"] = json.dumps({"fault_file": str(fault)})
+    cuzk.extra_environment["CUPY_HOST_GPU"] = json.dumps({"fault_file": str(fault)})
     script = f"""
 from pathlib import Path
 from airflow_provider_cuzk.errors import DeviceFaultError
@@ -131,7 +131,7 @@ finally:
 
 
 def test_a_device_that_computes_wrongly_never_proves(on_host_gpu, cuzk, tmp_path):
-    cuzk.extra_environment["HOST_GPU"] = json.dumps({"wrong_kernel": "twiddle_table"})
+    cuzk.extra_environment["CUPY_HOST_GPU"] = json.dumps({"wrong_kernel": "twiddle_table"})
     done = cuzk("prove", material.job_file(tmp_path, "window-post"), "--out", "proof", status=1)
     assert "fails the known-answer test" in done.stderr
     assert cuzk.json("devices")["devices"][0]["failures"] == 1

@@ -29,7 +29,7 @@ def sanitized(sanitizer, *arguments):
 
     environment = os.environ | {
         "LD_PRELOAD": f"{path(f'lib{sanitizer[0]}san.so')} {path('libstdc++.so')}",
-        "HOST_GPU": json.dumps({"sanitizer": sanitizer, "workers": 3}),
+        "CUPY_HOST_GPU": json.dumps({"sanitizer": sanitizer, "workers": 3}),
         "ASAN_OPTIONS": f"detect_leaks=0:exitcode={REPORTED}",
         # Only the kernels are instrumented; the locks of Python and Rust would go unseen.
         "TSAN_OPTIONS": f"halt_on_error=1:exitcode={REPORTED}:ignore_noninstrumented_modules=1",

@@ -9,8 +9,9 @@ from docker.errors import ContainerError
 from docker.types import Mount
 
 from airflow_provider_cuzk.cli.image import ensure_image
+from airflow_provider_cuzk.files import read_counters
 from airflow_provider_cuzk.jobs.records import Result
-from airflow_provider_cuzk.resources.cgroups import Usage, read_counters
+from airflow_provider_cuzk.resources.cgroups import Usage
 from airflow_provider_cuzk.resources.monitor import MemoryMonitor, process_usage
 from airflow_provider_cuzk.units import GiB
 from tests.support import budgets, material

@@ -2,7 +2,6 @@
 
 import gzip
 import json
-from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -81,7 +80,7 @@ def test_the_hook_reads_no_proof_of_a_replaced_key(ours, engine, options, tmp_pa
 
     def read_with(directory):
         hook = ours.CuzkHook()
-        hook.settings = replace(engine().settings, parameter_cache=directory)
+        hook.settings = engine().settings.changed(parameter_cache=directory)
         return hook.read_proof(name)
 
     assert len(read_with(made[0].directory)) == len(read_with(tmp_path / "no keys")) == 192

@@ -4,7 +4,6 @@ import os
 import shutil
 import subprocess
 from contextlib import suppress
-from dataclasses import replace
 
 import pytest
 
@@ -48,7 +47,7 @@ def fill(disk, leaving):
 
 
 def test_a_full_disk_is_found_beforehand_and_leaves_no_partial_file(airflow, small_disk, tmp_path):
-    job = Subject(replace(airflow.settings, store=small_disk), tmp_path)
+    job = Subject(airflow.settings.changed(store=small_disk), tmp_path)
     witness = job.files.partition(0).witness
     with job.stalled("synthesize"):
         trial = Trial(airflow, job, "tried_once", store=small_disk)

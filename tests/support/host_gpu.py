@@ -26,6 +26,6 @@ TINY = Layout(
 
 
 def gpu(layout=None, **options):
-    """The GPU and its card. HOST_GPU has more options, as for a whole program."""
-    card = Card(**json.loads(os.environ.get("HOST_GPU", "{}")) | options)
+    """The GPU and its card. CUPY_HOST_GPU has more options, as for a whole program."""
+    card = Card(**json.loads(os.environ.get("CUPY_HOST_GPU", "{}")) | options)
     return Gpu(Driver(card), layout), card

@@ -13,7 +13,12 @@ import numpy as np
 from airflow_provider_cuzk.backends.base import Bytes
 from airflow_provider_cuzk.backends.cuda import sources
 from airflow_provider_cuzk.backends.cuda.layout import CONTEXT_BYTES
-from airflow_provider_cuzk.errors import ConfigurationError, DeviceFaultError, DeviceMemoryError
+from airflow_provider_cuzk.errors import (
+    ConfigurationError,
+    DeviceFaultError,
+    DeviceMemoryError,
+    UnusableDeviceError,
+)
 from airflow_provider_cuzk.units import format_size
 
 Stream = Any
@@ -73,7 +78,7 @@ class Driver:
             self.total_bytes: int = self._runtime.memGetInfo()[1]
         except RuntimeError as error:
             _raise_if_out_of_memory(error)
-            raise ConfigurationError(
+            raise UnusableDeviceError(
                 f"CUDA finds no usable GPU: {error}",
                 "Check `nvidia-smi`, or set backend to cpu.",
             ) from None

@@ -84,7 +84,7 @@ def pipeline(
         own = replace(own, backend="cpu", gpus=simulated)
     jobs, count = (
         [options.sample(proof_type, partitions) for _ in range(proofs)],
-        len(find_devices(own)),
+        len(find_devices(own).devices),
     )
     with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
         settings = replace(

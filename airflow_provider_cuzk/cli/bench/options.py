@@ -55,6 +55,6 @@ def with_parameters(own: Settings, proof_type: "ProofType") -> Settings:
 
     settings = replace(own, allow_dev_parameters=True)
     if not is_present(ParameterSet(own.parameter_cache, proof_type)):
-        settings = replace(settings, parameter_cache=own.home / "demo" / "parameters")
+        settings = settings.changed(parameter_cache=own.home / "demo" / "parameters")
         ensure_parameters(settings, proof_type)
     return settings
