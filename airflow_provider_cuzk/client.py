@@ -239,11 +239,13 @@ class AirflowClient:
         self._is_login_spent = True
         if not response.is_success:
             cause = f"wants a login, and {login.problem}" if login.problem else "refused the login"
-            raise ConfigurationError(
-                f"Airflow at {self.url} {cause}",
-                f"Put a user's name and password in the connection {self._settings.api_conn_id}, "
-                "or set api_username and api_password, or api_token, in [cuzk].",
-            )
+            connection = f"the connection {self._settings.api_conn_id}"
+            remedy = f"Put a user's name and password in {connection}."
+            if self._settings.api_username:
+                remedy = (
+                    f"Check api_password in [cuzk], or remove api_username to use {connection}."
+                )
+            raise ConfigurationError(f"Airflow at {self.url} {cause}", remedy)
         return str(self._json(response)["access_token"])
 
     def _connect(self, url: str) -> httpx.Client:

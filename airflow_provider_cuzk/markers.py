@@ -9,6 +9,8 @@ from typing import Any
 PLANS = "cuzk_plans_proof"
 RETURNS_PROOF = "cuzk_returns_proof"
 STARTS_RUNS = "cuzk_starts_runs"
+ALL = PLANS, RETURNS_PROOF, STARTS_RUNS
+"""An operator takes one by having a true class attribute of that name."""
 
 
 def marked(dag: Any, marker: str) -> set[str]:

@@ -1,7 +1,7 @@
 """A DAG of your own: every five minutes, a task fetches a commit-1 output and a group proves it.
 
-Set the Airflow Variable `commit1_directory`, and put commit-1 files there as `NAME.json`. If they do
-not name their miner, give the group `miner=`.
+Set the Airflow Variable `commit1_directory`, and put commit-1 files there as `NAME.json`. If they
+do not name their miner, give the group `miner=`.
 """
 
 import json

@@ -102,8 +102,8 @@ def default_type(kind: Kind, size: str) -> ProofType:
     raise BadInputError(f"there are no sectors of {wanted}", f"Use one of: {sizes}.")
 
 
-def find_type(spelling: object, kinds: tuple[Kind, ...]) -> ProofType:
-    """The one type among `kinds` with this number, Rust name or Go name."""
+def matching_types(spelling: object, kinds: tuple[Kind, ...]) -> list[ProofType]:
+    """The types among `kinds` with this number, Rust name or Go name. Raises if there is none."""
     # Go's constants and Rust's paths put the enum's name first.
     text = str(spelling).strip().lower().replace("::", "_").rpartition("proof_")[2]
     matches = [
@@ -116,7 +116,12 @@ def find_type(spelling: object, kinds: tuple[Kind, ...]) -> ProofType:
             f"registered_proof is not a registered proof type of {' or '.join(kinds)}",
             f"Give its number or its name, such as {default_type(kinds[0], '32GiB').name}.",
         )
-    if len(matches) > 1:
+    return matches
+
+
+def find_type(spelling: object, kinds: tuple[Kind, ...]) -> ProofType:
+    """The one type among `kinds` with this number or name."""
+    if len(matches := matching_types(spelling, kinds)) > 1:
         raise BadInputError(
             f"proof type {spelling} exists for {' and '.join(match.kind for match in matches)}",
             "Say which with --kind.",

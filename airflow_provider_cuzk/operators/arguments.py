@@ -12,7 +12,7 @@ from typing import Any, Protocol, TypeAlias
 
 from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.filecoin.proof_types import find_type
+from airflow_provider_cuzk.filecoin.proof_types import matching_types
 from airflow_provider_cuzk.jobs.values import PARSERS
 from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
 
@@ -62,6 +62,11 @@ def parse_switch(name: str, value: object) -> bool:
 
 def check_constants(arguments: Mapping[str, Any]) -> None:
     """Raises for a constant that every run would refuse."""
+    for name, value in arguments.items():
+        if callable(value) and hasattr(value, "expand"):
+            raise BadInputError(
+                f"{name} is a task that has not been called", "Add its parentheses."
+            )
     known = {name: value for name, value in arguments.items() if is_constant(value)}
     if "input" in known:
         _require_input(known["input"])
@@ -76,8 +81,8 @@ def check_constants(arguments: Mapping[str, Any]) -> None:
             raise BadInputError(f"{name} does not apply to {kind}")
         if name in PARSERS:
             PARSERS[name](name, known[name])
-    if kind and "registered_proof" in known:
-        find_type(known["registered_proof"], (kind,))
+    if "registered_proof" in known:
+        matching_types(known["registered_proof"], (kind,) if kind else tuple(Kind))
 
 
 def is_content(value: object) -> bool:
@@ -106,7 +111,7 @@ def location_of(value: object) -> Iterator[str]:
 
 
 def _require_input(value: object) -> None:
-    if is_empty(value) or not (isinstance(value, str | os.PathLike) or is_content(value)):
+    if is_empty(value) or isinstance(value, int | float | set) or (is_content(value) and not value):
         raise BadInputError(
             f"input is {reprlib.repr(value)}",
             "Give a path, or a file's content as a dict, a list, text or bytes. "

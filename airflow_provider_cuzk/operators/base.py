@@ -8,12 +8,13 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from airflow.sdk import DAG, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from airflow_provider_cuzk import metrics, xcoms
+from airflow_provider_cuzk import markers, metrics, xcoms
 from airflow_provider_cuzk.assets import PROOFS
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.hooks.cuzk import CuzkHook
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.operators.defaults import missing_defaults
+from airflow_provider_cuzk.operators.mapping import PartialOperator
 from airflow_provider_cuzk.submitter import following_the_submitter
 from airflow_provider_cuzk.task_api import api_server_is_up
 
@@ -33,28 +34,55 @@ class CuzkOperator(BaseOperator):
     """What the UI shows for a mapped task, as a Jinja expression."""
     emits_proof: ClassVar[bool] = False
 
+    def __init_subclass__(cls, **kwargs: Any) -> None:
+        """Puts the marks among the template fields, even where a subclass lists its own."""
+        super().__init_subclass__(**kwargs)
+        fields = cls.template_fields
+        marks = [mark for mark in markers.ALL if getattr(cls, mark, False)]
+        listed = [fields] if isinstance(fields, str) else fields
+        cls.template_fields = tuple(dict.fromkeys([*listed, *marks]))
+
     def __init__(self, *, job_arguments: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
         """`job_arguments` are those that a subclass has taken for itself."""
         given = {**kwargs.get("default_args", {}), **kwargs, **(job_arguments or {})}
-        super().__init__(**kwargs | self._additions(given))
+        kind = self.kind_for_scheduling(given)
+        super().__init__(**kwargs | self._additions(kind, given))
+        self.scheduled_kind = kind
         self.proof_kind = "unknown"
         """For the metrics, as soon as it is known."""
-        self.scheduled_kind = self.kind_for_scheduling(given)
         # Airflow builds a mapped task once more when it runs, and leaves that one out of the DAG.
         if not given.get("dag") or given["dag"].task_dict.get(self.task_id) is self:
             self._declare(given)
+        if not given.get("dag"):
+            self._awaiting_dag = given
+
+    def __setattr__(self, key: str, value: Any) -> None:
+        """Notices when a task that was made outside any DAG is added to one."""
+        super().__setattr__(key, value)
+        if key == "dag" and value and (given := vars(self).pop("_awaiting_dag", None)):
+            self._declare(given | {"dag": value})
+            if self.label and not given.get("map_index_template"):
+                self.map_index_template = _label_template(self.label, value)
 
     @classmethod
     def partial(cls, **kwargs: Any) -> Any:
         """As Airflow's, with the defaults and checks that the constructor has."""
-        mapped = super().partial(**kwargs)
-        owners = mapped.kwargs["dag"], mapped.kwargs["task_group"]
-        given = {k: v for each in owners if each for k, v in each.default_args.items()}
+        partial = super().partial(**kwargs)
+        dag, group = partial.kwargs["dag"], partial.kwargs["task_group"]
+        given = {k: v for each in (dag, group) if each for k, v in each.default_args.items()}
         given |= (kwargs.get("default_args") or {}) | kwargs
-        given |= {"dag": owners[0], "task_group": owners[1], "params": mapped.params}
-        cls._declare(given)
-        mapped.kwargs.update(cls._additions(given))
-        return mapped
+        given |= {"dag": dag, "task_group": group, "params": partial.params}
+
+        def prepare(variants: list[dict[str, Any]]) -> dict[str, Any]:
+            for variant in variants:
+                cls._declare(given | variant)
+            # One pool serves all its tasks, and sealing must stay out of PoSt's.
+            known = [variant for variant in variants if not callable(variant.get("kind"))]
+            kinds = [cls.kind_for_scheduling(given | variant) for variant in known or variants]
+            kind = min(filter(None, kinds), key=lambda each: each.urgency, default=None)
+            return cls._additions(kind, given)
+
+        return PartialOperator(partial, prepare)
 
     @classmethod
     def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind | None:
@@ -70,13 +98,13 @@ class CuzkOperator(BaseOperator):
         try:
             cls.declare(given)
         except BadInputError as error:
-            where = f"{cls.__name__} {given.get('task_id')!r}"
+            group, task_id = given.get("task_group"), given.get("task_id")
+            where = f"{cls.__name__} {group.child_id(task_id) if group else task_id!r}"
             raise BadInputError(f"{where}: {error.message}", error.remedy) from None
 
     @classmethod
-    def _additions(cls, given: Mapping[str, Any]) -> dict[str, Any]:
+    def _additions(cls, kind: Kind | None, given: Mapping[str, Any]) -> dict[str, Any]:
         """The arguments for `BaseOperator` that we supply."""
-        kind = cls.kind_for_scheduling(given)
         additions = missing_defaults(kind, cls.step, given) if kind else {}
         if cls.label and not given.get("map_index_template"):
             additions["map_index_template"] = _label_template(cls.label, given.get("dag"))
@@ -89,13 +117,6 @@ class CuzkOperator(BaseOperator):
     @cached_property
     def hook(self) -> CuzkHook:
         return CuzkHook()
-
-    def render_template(self, content: Any, context: Context, *args: Any, **kwargs: Any) -> Any:
-        """Keeps text as text. Native rendering would turn the hex `00...01e5` into a number."""
-        rendered = super().render_template(content, context, *args, **kwargs)
-        if isinstance(content, str) and type(rendered) in (int, float, complex, tuple):
-            return super().render_template(f"={content}", context, *args, **kwargs)[1:]
-        return rendered
 
     def run_step(self, context: Context) -> Any:
         raise NotImplementedError

@@ -1,12 +1,10 @@
 """The operators of `cuzk_inbox` and `cuzk_maintenance`."""
 
-from collections.abc import Sequence
 from dataclasses import asdict
 from typing import Any
 
 from airflow.sdk import Context
 
-from airflow_provider_cuzk import markers
 from airflow_provider_cuzk.operators.base import CuzkOperator
 from airflow_provider_cuzk.task_api import TaskApi
 
@@ -14,7 +12,6 @@ from airflow_provider_cuzk.task_api import TaskApi
 class InboxOperator(CuzkOperator):
     """Submits the inbox's new files, and puts what has ended in the outbox. Returns the counts."""
 
-    template_fields: Sequence[str] = (markers.STARTS_RUNS,)
     cuzk_starts_runs = True
     step = "inbox"
 

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import Context
 
-from airflow_provider_cuzk import alerts, markers, xcoms
+from airflow_provider_cuzk import alerts, xcoms
 from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import printable
 from airflow_provider_cuzk.kinds import FLAG_HELP, JOB_OPTIONS, Kind
@@ -98,7 +98,19 @@ class InputOperator(CuzkOperator):
 
     @classmethod
     def declare(cls, given: Mapping[str, Any]) -> None:
-        check_constants({name: given[name] for name in _ARGUMENTS if name in given})
+        arguments = {name: given[name] for name in _ARGUMENTS if name in given}
+        is_users_class = not cls.__module__.startswith(f"{__package__}.")
+        if arguments.get("input", "") is None and (is_users_class or given.get("pre_execute")):
+            del arguments["input"]  # Code of the user's may set it when the task runs.
+        check_constants(arguments)
+
+    def render_template(self, content: Any, context: Context, *args: Any, **kwargs: Any) -> Any:
+        """Keeps our arguments text. Native rendering would make the hex `00...01e5` a number."""
+        rendered = super().render_template(content, context, *args, **kwargs)
+        is_ours = isinstance(content, str) and any(content is getattr(self, n) for n in _ARGUMENTS)
+        if is_ours and type(rendered) in (int, float, complex, tuple):
+            return super().render_template(f"={content}", context, *args, **kwargs)[1:]
+        return rendered
 
     @property
     def shown_name(self) -> str:
@@ -157,7 +169,8 @@ class PlanningOperator(InputOperator):
         self.proof_kind = statement.kind
         if statement.kind.is_post and self.pool == GPU:
             self.log.warning(
-                "This PoSt waited with sealing, in the pool %s. Give the task kind=%r.",
+                "This PoSt waited with sealing, in the pool %s. Give kind=%r where the DAG "
+                "makes the task: for a mapped one, in partial().",
                 GPU,
                 statement.kind.value,
             )
@@ -179,7 +192,6 @@ class PlanningOperator(InputOperator):
 class PlanProofOperator(PlanningOperator):
     """Checks and stores a job. Returns an entry for each partition, to map the next steps over."""
 
-    template_fields: Sequence[str] = (*_ARGUMENTS, markers.PLANS)
     cuzk_plans_proof = True
     step = "plan"
 
@@ -203,7 +215,6 @@ class ProveJobOperator(PlanningOperator):
     Returns the result of the verified proof.
     """
 
-    template_fields: Sequence[str] = (*_ARGUMENTS, markers.RETURNS_PROOF)
     cuzk_returns_proof = True
     step = "prove"
     emits_proof = True

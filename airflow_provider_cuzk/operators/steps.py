@@ -6,7 +6,7 @@ from typing import Any, ClassVar
 
 from airflow.sdk import Context
 
-from airflow_provider_cuzk import internals, markers
+from airflow_provider_cuzk import internals
 from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.kinds import Kind
@@ -28,16 +28,13 @@ class StepOperator(CuzkOperator):
 
     @classmethod
     def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind | None:
-        """That of the nearest plan upstream, or else the one kind that the DAG plans."""
+        """That of the nearest plan upstream."""
         tasks = internals.source_tasks(given.get("partition", given.get("partitions")))
         for task in tasks:  # The list grows, which makes the search breadth-first.
             if isinstance(task, PlanProofOperator):
                 return task.scheduled_kind
             tasks += [each for each in task.upstream_list if each not in tasks]
-        # Before `expand`, a mapped task has no upstream yet.
-        tasks = getattr(given.get("dag"), "tasks", [])
-        kinds = {task.scheduled_kind for task in tasks if isinstance(task, PlanProofOperator)}
-        return kinds.pop() if len(kinds) == 1 else None
+        return None
 
     @classmethod
     def declare(cls, given: Mapping[str, Any]) -> None:
@@ -92,7 +89,7 @@ class ProveOperator(PartitionOperator):
 class AssembleProofOperator(StepOperator):
     """Joins the partition proofs, and succeeds only if Filecoin's verifier accepts the whole."""
 
-    template_fields: Sequence[str] = ("partitions", markers.RETURNS_PROOF)
+    template_fields: Sequence[str] = ("partitions",)
     cuzk_returns_proof = True
     step = "assemble"
     emits_proof = True

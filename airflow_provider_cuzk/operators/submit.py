@@ -2,15 +2,16 @@
 
 import hashlib
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping
+from datetime import timedelta
 from functools import partial
 from typing import Any
 
 from airflow.sdk import Context
 
-from airflow_provider_cuzk import markers, xcoms
+from airflow_provider_cuzk import xcoms
 from airflow_provider_cuzk.client import UNFINISHED, Run
-from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.errors import BadInputError, CuzkError
 from airflow_provider_cuzk.kinds import JOB_OPTIONS
 from airflow_provider_cuzk.operators.arguments import (
     Bytes32,
@@ -27,17 +28,19 @@ from airflow_provider_cuzk.task_api import TaskApi
 from airflow_provider_cuzk.triggers import ProofRunTrigger
 
 
+def _seconds(interval: object) -> float:
+    seconds = interval.total_seconds() if isinstance(interval, timedelta) else interval
+    if not isinstance(seconds, int | float) or not seconds > 0:
+        raise BadInputError(f"poll_interval must be a positive number of seconds, not {interval!r}")
+    return seconds
+
+
 class SubmitProofOperator(InputOperator):
     """Starts the run that proves an input, waits for it, and returns its result.
 
     Map it over many inputs: Airflow cannot map a `ProofTaskGroup`, which is mapped itself.
     """
 
-    template_fields: Sequence[str] = (
-        *InputOperator.template_fields,
-        markers.RETURNS_PROOF,
-        markers.STARTS_RUNS,
-    )
     cuzk_returns_proof = cuzk_starts_runs = True
     step = "submit"
 
@@ -58,19 +61,25 @@ class SubmitProofOperator(InputOperator):
         comm_d_new: Bytes32 = None,
         circuit_proofs: Switch = False,
         deferrable: bool = True,
-        poll_interval: float = 5,
+        poll_interval: float | timedelta = 5,
         **kwargs: Any,
     ) -> None:
         """Describes one job, with the arguments of `PlanProofOperator` and two more.
 
         :param deferrable: Waits in the triggerer. If false, it holds an executor slot meanwhile.
-        :param poll_interval: Seconds between two looks at the run.
+        :param poll_interval: The time, or the seconds, between two looks at the run.
         """
         values = locals()
         job = {name: values[name] for name in ("input", "kind", *JOB_OPTIONS)}
         super().__init__(**job, **kwargs)
         self.deferrable = deferrable
-        self.poll_interval = poll_interval
+        self.poll_interval = _seconds(poll_interval)
+
+    @classmethod
+    def declare(cls, given: Mapping[str, Any]) -> None:
+        super().declare(given)
+        if not callable(interval := given.get("poll_interval", 1)):
+            _seconds(interval)
 
     def run_step(self, context: Context) -> dict[str, Any]:
         started, api = time.time(), TaskApi(context)

@@ -3,9 +3,11 @@
 import inspect
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
+from airflow_provider_cuzk import markers
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.kinds import JOB_OPTIONS
 
@@ -32,6 +34,7 @@ def alerts(dag):
     [
         ({"input": None}, "input is None"),
         ({"input": " "}, "input is ' '"),
+        ({"input": {}}, "input is {}"),
         ({"input": 7}, "input is 7"),
         ({"kind": "windowpost"}, "not a kind of proof"),
         ({"deadline": "soon"}, "is not a deadline"),
@@ -146,6 +149,65 @@ def test_a_deadline_that_a_new_run_knows_arms_an_alert(sdk, ours, name, deadline
     with sdk.DAG("own", params=params, auto_register=False) as dag:
         build(ours, name, deadline=deadline(dag) if callable(deadline) else deadline)
     assert alerts(dag) == armed
+
+
+@pytest.mark.filterwarnings("ignore:Task .* was never mapped")
+def test_constants_in_a_mapping_count_as_any_others(dag, ours):
+    def partial(name):
+        return ours.ProveJobOperator.partial(task_id=name)
+
+    posts = [{"input": name, "kind": "window-post", "deadline": "30m"} for name in "ab"]
+    assert partial("posts").expand_kwargs(posts).pool == "cuzk_window_post"
+    assert alerts(dag) == [(None, "30m")]
+    assert partial("one").expand(input=["a"], kind=["winning-post"]).pool == "cuzk_winning_post"
+    assert partial("mixed").expand(input=["a"], kind=["window-post", "porep"]).pool == "cuzk_gpu"
+    with pytest.raises(BadInputError, match="not a miner"):
+        partial("wrong").expand(input=["a"], miner=[1000, "bad"])
+
+
+def test_a_task_that_joins_its_dag_later_arms_its_alert(sdk, ours):
+    dag = sdk.DAG("own", render_template_as_native_obj=True)
+    dag.add_task(task := build(ours, "ProveJobOperator", deadline="30m"))
+    assert alerts(dag) == [(None, "30m")]
+    assert "pprint" in task.map_index_template
+
+
+def test_a_param_in_a_mapping_serialises_the_same_each_time(sdk, ours):
+    from airflow.serialization.serialized_objects import DagSerialization
+
+    def parse():
+        with sdk.DAG("own", auto_register=False) as dag:
+            task = build(ours, "mapped", deadline=dag.param("due", "1h"))
+        return dag, task
+
+    (first, task), (second, _) = parse(), parse()
+    assert DagSerialization.to_dict(first) == DagSerialization.to_dict(second)
+    context = {"dag_run": SimpleNamespace(conf={"due": "2h"})}
+    assert (task.partial_kwargs["deadline"].resolve(context), alerts(first)) == (
+        "2h",
+        [("due", "1h")],
+    )
+
+
+def test_a_subclass_keeps_our_marks_and_may_set_its_input_late(dag, ours):
+    class Own(ours.ProveJobOperator):
+        template_fields = ("input",)
+
+    Own(task_id="plain", input=None)
+    Own.partial(task_id="mapped").expand(input=["/job"])
+    assert markers.marked(dag, markers.RETURNS_PROOF) == {"plain", "mapped"}
+
+
+def test_errors_name_the_group_and_common_slips(dag, sdk, ours):
+    with pytest.raises(BadInputError, match=r"'second\.plan': input is a task that has not been"):
+        ours.ProofTaskGroup("second", kind="porep", input=sdk.task(lambda: "/job"))
+    with pytest.raises(BadInputError, match="not a registered proof type"):
+        ours.ProveJobOperator(task_id="a", input="/job", registered_proof="junk")
+    with pytest.raises(BadInputError, match="poll_interval must be"):
+        ours.SubmitProofOperator(task_id="b", input="/job", poll_interval=-1)
+    assert (
+        build(ours, "SubmitProofOperator", poll_interval=timedelta(minutes=1)).poll_interval == 60
+    )
 
 
 def test_one_deadline_gets_one_alert(sdk, ours):

@@ -18,10 +18,20 @@ def read(given, **flags):
         return read_job(location, flags)
 
 
-def test_each_form_of_an_input_is_the_same_job(tmp_path):
+def test_each_form_of_an_input_is_the_same_job(sdk, tmp_path):
     job, path = material.job("window-post", sectors=2), tmp_path / "[a] {job}"
     path.write_text(text := job.encode())
-    forms = path, str(path), path.as_uri(), text, f" {text}\n", json.loads(text), text.encode()
+    (plain := tmp_path / "job").write_text(text)
+    forms = (
+        sdk.ObjectStoragePath(plain.as_uri()),
+        path,
+        str(path),
+        path.as_uri(),
+        text,
+        f" {text}\n",
+        json.loads(text),
+        text.encode(),
+    )
     assert {read(form).digest for form in (*forms, gzip.compress(text.encode()))} == {job.digest}
     flags = job.statement.model_dump(include={"miner", "randomness", "registered_proof"})
     arrays = job.vanilla, list(job.vanilla), json.loads(material.as_array(job.vanilla))
@@ -34,7 +44,7 @@ def test_each_form_of_an_input_is_the_same_job(tmp_path):
         (None, "input is None. Give a path"),
         ("None", "input is 'None'"),
         (True, "input is True"),
-        ({}, "the input: this JSON is no input that we know"),
+        ({"a": 1}, "the input: this JSON is no input that we know"),
         ({"Phase1Out": {1, 2}}, "the input holds a set"),
         ({(1, 2): 3}, "the input cannot be written as JSON"),
         ("{'Phase1Out': None}", "the input: .*not valid JSON"),
@@ -53,6 +63,17 @@ def test_native_rendering_leaves_text_as_it_was(sdk, ours, text):
         )
     task.render_template_fields({"text": text, "job": {"Phase1Out": "AA=="}})
     assert (task.randomness, task.job_name, task.input) == (text, text, {"Phase1Out": "AA=="})
+
+
+def test_native_rendering_still_gives_a_subclass_its_numbers(sdk, ours):
+    class Own(ours.ProveJobOperator):
+        template_fields = (*ours.ProveJobOperator.template_fields, "height")
+        height = "{{ height }}"
+
+    with sdk.DAG("own", render_template_as_native_obj=True, auto_register=False):
+        task = Own(task_id="prove", input="/job")
+    task.render_template_fields({"height": 5})
+    assert task.height == 5
 
 
 def failure_of(ours, error, try_number):

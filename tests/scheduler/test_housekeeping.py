@@ -8,6 +8,7 @@ import time
 import pytest
 
 from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.jobs.inputs import read_job
 from tests.support import cluster, material, runs
 from tests.support.faults import Trial, assert_nothing_is_left
 from tests.support.waiting import until
@@ -108,8 +109,7 @@ def test_maintenance_removes_an_orphan_and_keeps_what_a_retry_needs(airflow, sub
 
 
 def test_a_missing_pool_is_named_in_the_outbox_and_in_a_run(airflow, inbox, cuzk, tmp_path):
-    client, job = airflow.client, material.job("winning-post", variant=33)
-    source = material.job_file(tmp_path, "winning-post", variant=33)
+    client, source = airflow.client, material.job_file(tmp_path, "winning-post", variant=33)
     client.call("DELETE", "pools/cuzk_winning_post")
     try:
         run = client.trigger("cuzk_winning_post", {"input": str(source)})
@@ -126,5 +126,5 @@ def test_a_missing_pool_is_named_in_the_outbox_and_in_a_run(airflow, inbox, cuzk
     finally:
         cuzk("pools", "sync")
     assert client.wait(run) == "success"
-    assert is_proved(inbox, "block", job)
+    assert is_proved(inbox, "block", read_job(source))
     assert not inbox.with_name("outbox").joinpath("block.error.json").exists()
