@@ -33,6 +33,7 @@ MODULES = {
     "get_auth_manager": "airflow.api_fastapi.app",
     "get_user": "airflow.api_fastapi.core_api.security",
     "incr": "airflow.sdk.observability.stats",
+    "most_recent_job": "airflow.jobs.job",
     "timing": "airflow.sdk.observability.stats",
 }
 
@@ -49,6 +50,7 @@ if TYPE_CHECKING:
     from airflow.callbacks.database_callback_sink import (
         DatabaseCallbackSink as DatabaseCallbackSink,
     )
+    from airflow.jobs.job import most_recent_job as most_recent_job
     from airflow.models.connection import Connection as Connection
     from airflow.models.dag import DagModel as DagModel
     from airflow.models.dagrun import DagRun as DagRun

@@ -9,7 +9,8 @@ from typing import Any
 PLANS = "cuzk_plans_proof"
 RETURNS_PROOF = "cuzk_returns_proof"
 STARTS_RUNS = "cuzk_starts_runs"
-ALL = PLANS, RETURNS_PROOF, STARTS_RUNS
+MAY_IDLE = "cuzk_may_idle"
+ALL = PLANS, RETURNS_PROOF, STARTS_RUNS, MAY_IDLE
 """An operator takes one by having a true class attribute of that name."""
 
 

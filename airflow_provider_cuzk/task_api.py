@@ -17,6 +17,9 @@ from airflow_provider_cuzk.proxies import client_for
 POOL_FAULTS = "cuzk_pool_faults"
 """The key in a run's conf under which the scheduler lists the DAGs whose pools are unusable."""
 
+HAS_TRIGGERER = "cuzk_has_triggerer"
+"""The key under which it says that a triggerer was running, so that a task may defer."""
+
 
 def run_state(run: Run) -> str | None:
     """None if there is no such run."""

@@ -134,7 +134,7 @@ services:
 
   worker:
     <<: *proving
-    command: [worker, --skip-serve-logs]
+    command: [worker, --skip-serve-logs, --prune-history]
     stop_grace_period: 30m # A mainnet partition takes many minutes on a CPU.
     depends_on:
       api-server:
@@ -144,6 +144,7 @@ services:
   gateway:
     <<: *proving
     command: [gateway, --listen, "0.0.0.0:9820", --insecure]
+    stop_grace_period: 30m # It answers its open calls first.
     ports:
       - 127.0.0.1:${CUZK_GATEWAY_PORT:?}:9820
 

@@ -1,3 +1,6 @@
+import json
+import re
+
 import pytest
 
 from airflow_provider_cuzk.errors import ConfigurationError
@@ -67,3 +70,37 @@ def test_a_bad_daemons_file_is_named(tmp_path, text):
         (tmp_path / "cuzk.toml").write_text(text)
     with pytest.raises(ConfigurationError, match=r"cuzk\.toml"):
         Settings.of(daemon_config=tmp_path / "cuzk.toml")
+
+
+@pytest.mark.parametrize(
+    ("name", "bare", "meant"),
+    [
+        ("safety_margin", "16", "16GiB"),
+        ("total_budget", "4096", "4096MiB"),
+        ("post_reserve", "0.5", "0.5GiB"),
+        ("retention", "7", "7d"),
+        ("hang_timeout", "60", "60s"),
+        ("eviction_min_idle", "5", "5m"),
+    ],
+)
+def test_a_bare_number_is_refused_with_the_unit_that_was_probably_meant(name, bare, meant):
+    with pytest.raises(ConfigurationError, match=rf"\[cuzk\] {name}: .* write {meant} if you"):
+        Settings.of(**{name: bare})
+
+
+def test_zero_and_a_count_of_bytes_need_no_unit():
+    settings = Settings.of(safety_margin=0, retention=0, total_budget=GiB, vram_reserve="16B")
+    assert (settings.safety_margin, settings.retention) == (0, 0)
+    assert (settings.total_budget, settings.vram_reserve) == (GiB, 16)
+
+
+def test_a_misspelt_setting_is_named_with_the_nearest(cuzk, tmp_path):
+    text = "[DEFAULT]\nx = 1\n[cuzk]\nsafty_margin = 1GiB\napi_token_cmd = true\n[CUZK]\nrole = all"
+    (tmp_path / "airflow.cfg").write_text(text)
+    wrong = {"AIRFLOW__CUZK__RETENSION": "1d", "AIRFLOW_CUZK_HOME": "/a"}
+    cuzk.extra_environment.update(wrong, AIRFLOW_HOME=str(tmp_path))
+    meant = "[cuzk] safety_margin", "[cuzk] role", "AIRFLOW__CUZK__HOME", "AIRFLOW__CUZK__RETENTION"
+    for command in ("params", "list"), ("capacity",):
+        assert tuple(re.findall(r"Did you mean (.*)\?", cuzk(*command).stderr)) == meant
+    checks = json.loads(cuzk.start("doctor", "--json").communicate()[0])["checks"]
+    assert [each["status"] for each in checks if each["check"] == "settings"] == ["warn"] * 4

@@ -13,13 +13,20 @@ from airflow_provider_cuzk.units import format_size
 
 @click.command()
 @click.option("--skip-serve-logs", is_flag=True, help="Do not serve task logs on port 8793.")
-def worker(skip_serve_logs: bool) -> None:
+@click.option(
+    "--prune-history",
+    is_flag=True,
+    help="Remove the runs and logs of cuzk_inbox and cuzk_maintenance after `retention`.",
+)
+def worker(skip_serve_logs: bool, prune_history: bool) -> None:
     """Run this host's Celery workers until stopped, and keep the pools sized for all hosts."""
     from airflow_provider_cuzk.cluster.worker import serve
     from airflow_provider_cuzk.queues import Queues
 
     queues = Queues.read(airflow_lookup(os.environ))
-    serve(common.this_host(), queues, common.log, serve_logs=not skip_serve_logs)
+    serve(
+        common.this_host(), queues, common.log, serve_logs=not skip_serve_logs, prunes=prune_history
+    )
 
 
 @click.group(invoke_without_command=True)

@@ -36,7 +36,7 @@ def require_grpc() -> None:
 @click.option(
     "--queue-limit",
     type=click.IntRange(0),
-    default=64,
+    default=1024,
     show_default=True,
     help="With so many sealing jobs under way, more are refused. PoSt never is.",
 )

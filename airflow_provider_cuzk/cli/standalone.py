@@ -3,6 +3,7 @@
 import os
 import shlex
 import sys
+import threading
 import time
 from contextlib import ExitStack, suppress
 from pathlib import Path
@@ -12,7 +13,7 @@ import click
 
 from airflow_provider_cuzk.airflow_config import USERNAME
 from airflow_provider_cuzk.cli import common
-from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.pools import executor_slots
 from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_options
 from airflow_provider_cuzk.units import MiB, format_size
@@ -22,6 +23,7 @@ if TYPE_CHECKING:
 
 _AIRFLOW_BYTES = 1280 * MiB
 _TASK_BYTES = 96 * MiB
+_PRUNE_SECONDS = 3600
 
 
 @click.command()
@@ -78,7 +80,19 @@ def keep_up(airflow: "EmbeddedAirflow") -> None:
         f"For `airflow-cuzk submit`: export AIRFLOW_HOME={shlex.quote(str(airflow.directory))}"
     )
     click.echo("Ctrl-C stops it.")
+    threading.Thread(target=_keep_pruning, args=[airflow], daemon=True).start()
     with suppress(KeyboardInterrupt):
         while True:
             airflow.require_alive()
             time.sleep(1)
+
+
+def _keep_pruning(airflow: "EmbeddedAirflow") -> None:
+    from airflow_provider_cuzk.history import prune_history
+
+    while True:
+        try:
+            prune_history(airflow.client, airflow.settings, airflow.environment)
+        except CuzkError as error:
+            common.warn(f"Old housekeeping runs stay for now: {error}")
+        time.sleep(_PRUNE_SECONDS)

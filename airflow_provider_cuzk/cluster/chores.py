@@ -1,12 +1,14 @@
 """What no DAG can do, because a task runs on one host and these concern each."""
 
 import math
+import os
 import threading
 import time
 from collections.abc import Callable
 
 from airflow_provider_cuzk.client import AirflowClient
 from airflow_provider_cuzk.errors import explain
+from airflow_provider_cuzk.history import prune_history
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.launch.tidying import tidy
 from airflow_provider_cuzk.logs import Log
@@ -30,8 +32,9 @@ class Chores:
         self.stands_back = False
         """As of the last report: this host's devices are out of use, and another's are not."""
 
-    def start(self) -> None:
-        for chore in (self._report, _REPORT_SECONDS), (self._tidy, _TIDY_SECONDS):
+    def start(self, *, prunes: bool) -> None:
+        chores = [(self._report, _REPORT_SECONDS), (self._tidy, _TIDY_SECONDS)]
+        for chore in chores + [(self._prune, _TIDY_SECONDS)] * prunes:
             threading.Thread(target=self._repeat, args=chore, daemon=True).start()
 
     def stop(self) -> None:
@@ -81,3 +84,6 @@ class Chores:
 
     def _tidy(self) -> None:
         tidy(self._host, self._log)
+
+    def _prune(self) -> None:
+        prune_history(self._client, self._host.settings, os.environ)

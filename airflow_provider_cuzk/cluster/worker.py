@@ -18,7 +18,7 @@ from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.queues import Queues
 
 
-def serve(host: Host, queues: Queues, log: Log, *, serve_logs: bool) -> None:
+def serve(host: Host, queues: Queues, log: Log, *, serve_logs: bool, prunes: bool) -> None:
     """Until Ctrl-C or SIGTERM, after which running tasks finish. A second one stops them."""
     served = queues.served(host.settings.role, host.pools)
     _require_celery()
@@ -31,7 +31,7 @@ def serve(host: Host, queues: Queues, log: Log, *, serve_logs: bool) -> None:
         log_server = min(without_devices or served) if serve_logs else None
         crew = _Crew(Path(directory), log_server, log)
         try:
-            chores.start()
+            chores.start(prunes=prunes)
             with suppress(KeyboardInterrupt):
                 while True:
                     names = without_devices if chores.stands_back else served

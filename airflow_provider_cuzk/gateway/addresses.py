@@ -1,5 +1,6 @@
 """Where the gateway listens, and who may reach it there."""
 
+import errno
 import ipaddress
 import os
 import re
@@ -27,6 +28,18 @@ class TcpAddress:
             return ipaddress.ip_address(self.host.strip("[]")).is_loopback
         return self.host.lower() == "localhost"
 
+    def require_free(self) -> None:
+        """gRPC would share the port with another gRPC program, and get half of its calls."""
+        try:
+            found = socket.getaddrinfo(self.host.strip("[]"), self.port, type=socket.SOCK_STREAM)
+            for family, *_, place in found:
+                with socket.socket(family) as probe:
+                    probe.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
+                    probe.bind(place)
+        except OSError as error:
+            if error.errno == errno.EADDRINUSE:  # Any other fault, gRPC will meet too.
+                raise cannot_listen(self) from None
+
     def __str__(self) -> str:
         return f"{self.host}:{self.port}"
 
@@ -51,6 +64,13 @@ class UnixAddress:
 
 
 Address = TcpAddress | UnixAddress
+
+
+def cannot_listen(address: Address) -> ConfigurationError:
+    return ConfigurationError(
+        f"the gateway cannot listen on {address}",
+        "Another program has it, it is not this host's, or this user may not use it.",
+    )
 
 
 def parse_address(text: str) -> Address:

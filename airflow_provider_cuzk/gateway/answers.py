@@ -6,7 +6,7 @@ from datetime import datetime
 from airflow_provider_cuzk.errors import DamagedFileError, OtherKeyError, PermanentError
 from airflow_provider_cuzk.gateway.desk import Desk
 from airflow_provider_cuzk.gateway.orders import Ticket
-from airflow_provider_cuzk.jobs.records import Result, now
+from airflow_provider_cuzk.jobs.records import Result, StepReport, now
 
 
 def answer(desk: Desk, name: str, ticket: Ticket | None) -> dict[str, object]:
@@ -27,7 +27,11 @@ def answer(desk: Desk, name: str, ticket: Ticket | None) -> dict[str, object]:
     reports = Result.model_validate_json(files.result.read_bytes()).reports
     proofs = [report for report in reports if report.step == "prove"]
     if ticket and reports:
-        fields["queue_wait_ms"] = _between(ticket.received_at, reports[0].started_at)
+        # Later partitions wait behind the job's own, so only the first of each step counts.
+        firsts = {each.step: each for each in sorted(reports, key=_start, reverse=True)}
+        waits = (each.waited_seconds for step, each in firsts.items() if step != "plan")
+        before_the_plan = _between(ticket.received_at, reports[0].started_at)
+        fields["queue_wait_ms"] = before_the_plan + _total(waits)
     return fields | {
         "status": "COMPLETED",
         "proof": proof,
@@ -35,6 +39,10 @@ def answer(desk: Desk, name: str, ticket: Ticket | None) -> dict[str, object]:
         "synthesis_ms": _total(each.seconds for each in reports if each.step == "synthesize"),
         "gpu_compute_ms": _total(each.seconds - each.stages.get("load", 0) for each in proofs),
     }
+
+
+def _start(report: StepReport) -> datetime:
+    return report.started_at
 
 
 def _between(start: datetime, end: datetime) -> int:

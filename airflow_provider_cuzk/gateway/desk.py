@@ -1,17 +1,21 @@
 """Takes jobs in: one order for each, however often it is asked for, sent down the right path."""
 
+import os
 import threading
 import time
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from datetime import datetime
 from pathlib import Path
 
 from airflow_provider_cuzk import submission
 from airflow_provider_cuzk.connections import open_store
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
+from airflow_provider_cuzk.files import require_room, stamp
 from airflow_provider_cuzk.gateway.express import Express
 from airflow_provider_cuzk.gateway.orders import Ending, Order, Ticket, kept_form
+from airflow_provider_cuzk.gateway.peers import Peers
 from airflow_provider_cuzk.gateway.runs import Runs
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import now
@@ -21,22 +25,27 @@ from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage import keys
 from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.units import GiB
 
 _STARTS_AT_ONCE = 4
 _HURRY_AGAIN_SECONDS = 60
+DISK_KEPT_FOR_POST = GiB
+"""Sealing is refused rather than take the store's disk below this."""
 
 
 class QueueFullError(CuzkError):
     """The gateway has as many sealing jobs as it may."""
 
 
-class UnavailableError(CuzkError):
-    """Sealing work cannot be handed to Airflow just now."""
-
-
 class Desk:
     def __init__(
-        self, settings: Settings, directory: Path, queue_limit: int, log: Log, warn: Log
+        self,
+        settings: Settings,
+        directory: Path,
+        peers: Peers,
+        queue_limit: int,
+        log: Log,
+        warn: Log,
     ) -> None:
         self.settings, self.queue_limit = settings, queue_limit
         # Requests and the express path keep to this host's files, so PoSt needs no bucket.
@@ -49,12 +58,39 @@ class Desk:
         self._lock = threading.Lock()
         # One for each kind, so that PoSt never waits behind sealing's calls to Airflow.
         self._starters = {kind: ThreadPoolExecutor(_STARTS_AT_ONCE) for kind in Kind}
-        self.orders = tuple(Order.stored(directory, warn))
-        """The oldest first. Replaced and never changed, so that reading needs no lock."""
+        self._peers, self._listed = peers, ""
+        self.orders: tuple[Order, ...] = ()
+        """Of all gateways, the oldest first. Replaced whole, so that reading needs no lock."""
 
-    def resume(self) -> None:
+    @property
+    def own_orders(self) -> list[Order]:
+        """Those that this gateway must see through."""
+        orders = (order for order in self.orders if order.ticket.owner == self._peers.own_id)
+        return [order for order in orders if order.is_accepted]
+
+    def refresh(self) -> None:
+        """Takes in what other gateways have stored."""
+        # A directory's time is coarse, so one that has only just changed may change again unseen.
+        is_fresh = time.time() - self._directory.stat().st_mtime < 1
+        if (listed := stamp(self._directory)) == self._listed and not is_fresh:
+            return
+        with self._lock:
+            known = {order.path.name for order in self.orders}
+            names = {name for name in os.listdir(self._directory) if name.endswith(".json")}  # noqa: PTH208
+            loaded = (Order.load(self._directory / name, self._warn) for name in names - known)
+            if new := list(filter(None, loaded)):
+                self.orders = tuple(sorted((*self.orders, *new), key=_arrival))
+            self._listed = "" if is_fresh else listed
         for order in self.orders:
-            if order.is_open:
+            if order.is_accepted and not order.ticket.settled:
+                order.refresh()
+
+    def adopt_orphans(self) -> None:
+        """Takes over the orders of gateways that have gone."""
+        alive = self._peers.alive()
+        for order in self.orders:
+            is_orphan = not order.ticket.settled and order.ticket.owner not in alive
+            if is_orphan and order.adopt(self._peers.own_id, self._peers.alive) and order.is_open:
                 self._follow(order, "resumed")
                 if order.ticket.express:
                     self.express.start(order)
@@ -70,6 +106,7 @@ class Desk:
         require_verifiable(job.statement, self.settings)
         name = job_id(job.digest, keys_digest(job.statement, self.settings))
         is_proved = self.has_proof(name)
+        self.refresh()
         with self._lock:
             order = next((o for o in reversed(self.orders) if o.ticket.job_id == name), None)
             joins = order and (order.is_open or (is_proved and order.ticket.ending == "completed"))
@@ -77,7 +114,7 @@ class Desk:
                 if not (is_proved or kind.is_post):
                     self._require_room()
                 copy = submission.staged_path(self._own, job)
-                ticket = Ticket(job_id=name, kind=kind, input=copy)
+                ticket = Ticket(job_id=name, kind=kind, input=copy, owner=self._peers.own_id)
                 order = Order.new(ticket, self._directory, self._warn)
                 self.orders += (order,)
         order.note_request(request_id)
@@ -88,7 +125,7 @@ class Desk:
             order.accept(settled=True)
         else:
             self._follow(order, f"received as {kept_form(request_id)!r}")
-            self._starters[kind].submit(self._start, order, job)
+            self._stage(order, job)
         return order
 
     def find(self, name: str) -> Order | None:
@@ -130,12 +167,14 @@ class Desk:
         name = order.ticket.job_id
         return [each for each in self.orders if each is not order and each.ticket.job_id == name]
 
-    def hurry(self, order: Order, reason: object) -> None:
-        """Its run stays. If both get to a step, they share it."""
-        if order.is_open and time.monotonic() - order.handed_back_at > _HURRY_AGAIN_SECONDS:
-            self._log(f"{order}: takes the express path, because {reason}")
-            order.update(express=True)
-            self.express.start(order)
+    def hurry(self, order: Order, reason: object) -> bool:
+        """Whether it took the express path. Its run stays: if both get to a step, they share it."""
+        if not order.is_open or time.monotonic() - order.handed_back_at < _HURRY_AGAIN_SECONDS:
+            return False
+        self._log(f"{order}: takes the express path, because {reason}")
+        order.update(express=True)
+        self.express.start(order)
+        return True
 
     def forget(self, order: Order) -> None:
         with self._lock:
@@ -160,31 +199,45 @@ class Desk:
         self._log(f"{order}: {event}")
         order.ended.add_done_callback(report)
 
-    def _start(self, order: Order, job: Job) -> None:
+    def _stage(self, order: Order, job: Job) -> None:
+        """Puts the job on disk at once, so that it holds no memory while it waits."""
         try:
-            if (outage := self.outage) and not order.ticket.kind.is_post:
-                raise UnavailableError(outage.message, outage.remedy)
+            if not order.ticket.kind.is_post:
+                # Its plan will store it twice more.
+                size = 4 * sum(map(len, job.vanilla)) + DISK_KEPT_FOR_POST
+                require_room(self._own.root, size, "a sealing job, with what is kept for PoSt,")
             submission.stage(self._own, job)
-            if run_id := self._start_run(order):
-                order.accept(run_id=run_id)
-            else:
-                order.accept(express=True)
-                self.express.start(order)
+            self._starters[order.ticket.kind].submit(self._start, order)
         except Exception as cause:
-            error = explain(cause)
-            self._log(f"{order}: refused, because {error}")
-            self.forget(order)
-            order.accepted.set_exception(error)
+            self._refuse(order, cause)
+
+    def _start(self, order: Order) -> None:
+        """Sealing that gets no run waits, for `Rounds` to find it a run or the express path."""
+        try:
+            run_id = self._start_run(order)
+            express = order.ticket.kind.is_post and not run_id
+            order.accept(run_id=run_id, express=express)
+        except Exception as cause:
+            self._refuse(order, cause)
+            return
+        if express:
+            self.express.start(order)
 
     def _start_run(self, order: Order) -> str | None:
-        """None for the express path."""
-        kind = order.ticket.kind
-        if kind is Kind.WINNING_POST or (kind.is_post and self.outage):
+        if order.ticket.kind is Kind.WINNING_POST or self.outage:
             return None
         try:
             return self.runs.start(order.ticket, self.siblings(order))
         except CuzkError as error:
-            if not kind.is_post:
-                raise UnavailableError(error.message, error.remedy) from None
-            self._log(f"{order}: takes the express path, because {error.message}")
+            self._log(f"{order}: gets no run for now, because {error.message}")
             return None
+
+    def _refuse(self, order: Order, cause: Exception) -> None:
+        error = explain(cause)
+        self._log(f"{order}: refused, because {error}")
+        self.forget(order)
+        order.accepted.set_exception(error)
+
+
+def _arrival(order: Order) -> datetime:
+    return order.ticket.received_at

@@ -1,4 +1,4 @@
-"""The express path: the gateway runs a PoSt's steps itself, through the same ledger and provers."""
+"""The express path: the gateway runs a job's steps itself, through the same ledger and provers."""
 
 import threading
 import time
@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
-from airflow_provider_cuzk.errors import BadInputError, explain
+from airflow_provider_cuzk.errors import BadInputError, OtherKeyError, explain
 from airflow_provider_cuzk.filecoin.parameters import parameter_sets
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.gateway.orders import Order
@@ -26,7 +26,7 @@ _JOBS_AT_ONCE = 8
 class Express:
     def __init__(self, settings: Settings, log: Log, warn: Log) -> None:
         self._settings, self._log, self._warn = settings, log, warn
-        self._lanes = {kind: ThreadPoolExecutor(_JOBS_AT_ONCE) for kind in Kind if kind.is_post}
+        self._lanes = {kind: ThreadPoolExecutor(_JOBS_AT_ONCE) for kind in Kind}
         self._at_work: set[Cancellation] = set()
         self._stopping = threading.Event()
         self._warm: dict[ProofType, str] = {}
@@ -89,8 +89,10 @@ class Express:
             if error.permanent or not tries_left:
                 break
             self._log(f"{order}: trying again, because {error.message}")
-        if order.run and not isinstance(error, BadInputError):  # Another host may do better.
-            self._log(f"{order}: left to its run, because {error}")
+        # Another host may do better, and sealing has the time to wait for one.
+        may_wait = order.run or not order.ticket.kind.is_post
+        if may_wait and not isinstance(error, BadInputError | OtherKeyError):
+            self._log(f"{order}: left to {'its run' if order.run else 'Airflow'}, because {error}")
             order.handed_back_at = time.monotonic()
             order.update(express=False)
         else:

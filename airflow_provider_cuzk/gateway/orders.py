@@ -1,9 +1,12 @@
 """What the gateway has been asked for. Each order is stored, so that a restart loses none."""
 
+import fcntl
 import math
 import secrets
 import threading
-from concurrent.futures import Future
+from collections.abc import Callable, Container
+from concurrent.futures import Future, InvalidStateError
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
@@ -12,12 +15,13 @@ from pydantic import BaseModel, Field, ValidationError
 
 from airflow_provider_cuzk.client import Run
 from airflow_provider_cuzk.errors import printable
-from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.files import publish, stamp
 from airflow_provider_cuzk.jobs.records import now
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.logs import Log
 
 Ending = Literal["completed", "failed", "cancelled"]
+Changes = dict[str, Any]
 
 _ID_LENGTH = 200
 _IDS_KEPT = 16
@@ -31,6 +35,8 @@ class Ticket(BaseModel):
     """The job's copy in the store."""
     request_ids: list[str] = []
     received_at: datetime = Field(default_factory=now)
+    owner: str | None = None
+    """The gateway that sees it through. Any other may join it, or cancel it."""
     express: bool = False
     """The gateway runs the steps itself."""
     run_id: str | None = None
@@ -55,12 +61,14 @@ class Order:
     """One attempt at a job, shared by all the requests for it."""
 
     def __init__(self, ticket: Ticket, path: Path, warn: Log) -> None:
-        self.ticket, self._path, self._warn = ticket, path, warn
+        self.ticket, self.path, self._warn = ticket, path, warn
+        self._seen = ""
+        """The file's stamp when it was last read or written here."""
         self.accepted = _promise()
         """Done once the order is stored and under way, or else has the reason for its refusal."""
         self.ended = _promise()
         self.handed_back_at = -math.inf
-        """When the express path last failed and left it to its run, by the monotonic clock."""
+        """When the express path last failed and left it to Airflow, by the monotonic clock."""
         self._lock = threading.RLock()
         if ticket.ending:
             self.ended.set_result(None)
@@ -70,16 +78,18 @@ class Order:
         return cls(ticket, directory / f"{ticket.job_id}-{secrets.token_hex(4)}.json", warn)
 
     @classmethod
-    def stored(cls, directory: Path, warn: Log) -> list["Order"]:
-        """The oldest first."""
-        orders = []
-        for path in directory.glob("*.json"):
-            try:
-                orders.append(cls(Ticket.model_validate_json(path.read_bytes()), path, warn))
-                orders[-1].accepted.set_result(None)
-            except ValidationError:
-                warn(f"{path} is damaged or of a later version, and is left alone")
-        return sorted(orders, key=lambda order: order.ticket.received_at)
+    def load(cls, path: Path, warn: Log) -> "Order | None":
+        try:
+            seen = stamp(path)
+            order = cls(Ticket.model_validate_json(path.read_bytes()), path, warn)
+        except FileNotFoundError:
+            return None
+        except ValidationError:
+            warn(f"{path} is damaged or of a later version, and is left alone")
+            return None
+        order._seen = seen
+        order.accepted.set_result(None)
+        return order
 
     def __str__(self) -> str:
         return f"{self.ticket.kind} {self.ticket.job_id}"
@@ -103,31 +113,64 @@ class Order:
             self.accepted.set_result(None)
 
     def note_request(self, request_id: str) -> None:
-        with self._lock:
-            known = self.ticket.request_ids
-            if request_id and kept_form(request_id) not in known:
-                self.update(request_ids=[*known, kept_form(request_id)][-_IDS_KEPT:])
+        def add(ticket: Ticket) -> Changes:
+            if not request_id or kept_form(request_id) in ticket.request_ids:
+                return {}
+            return {"request_ids": [*ticket.request_ids, kept_form(request_id)][-_IDS_KEPT:]}
+
+        self._change(add)
 
     def end(self, ending: Ending, error: str = "") -> bool:
         """False if it had ended already."""
-        with self._lock:
-            if not self.is_open:
-                return False
-            self.update(ending=ending, error=error, ended_at=now())
-        self.ended.set_result(None)
-        return True
+        changes = {"ending": ending, "error": error, "ended_at": now()}
+        return self._change(lambda ticket: {} if ticket.ending else changes)
 
     def update(self, **changes: Any) -> None:
+        self._change(lambda _: changes)
+
+    def adopt(self, owner: str, find_alive: Callable[[], Container[str]]) -> bool:
+        """Takes it over, unless its gateway still runs or another has been quicker."""
+        return self._change(lambda t: {} if t.owner in find_alive() else {"owner": owner})
+
+    def refresh(self) -> None:
+        """Takes in what another gateway has changed."""
         with self._lock:
-            self.ticket = self.ticket.model_copy(update=changes)
-            if self.is_accepted:
-                self._store()
+            self._reread()
+        self._announce_end()
 
     def discard(self) -> None:
-        self._path.unlink(missing_ok=True)
+        self.path.unlink(missing_ok=True)
+
+    def _change(self, decide: Callable[[Ticket], Changes]) -> bool:
+        """`decide` sees the latest ticket, and no gateway changes that meanwhile."""
+        with self._lock, ExitStack() as held:
+            if self.is_accepted:
+                with suppress(OSError):  # No proof is withheld for want of the lock.
+                    lock = held.enter_context(self.path.with_name("orders.lock").open("ab"))
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                self._reread()
+            if changes := decide(self.ticket):
+                self.ticket = self.ticket.model_copy(update=changes)
+                if self.is_accepted:
+                    self._store()
+        self._announce_end()
+        return bool(changes)
+
+    def _reread(self) -> None:
+        with suppress(OSError, ValidationError):
+            if (seen := stamp(self.path)) != self._seen:
+                stored, self._seen = Ticket.model_validate_json(self.path.read_bytes()), seen
+                if self.is_open or stored.ending:
+                    self.ticket = stored
+
+    def _announce_end(self) -> None:
+        if not self.is_open:
+            with suppress(InvalidStateError):
+                self.ended.set_result(None)
 
     def _store(self) -> None:
         try:
-            publish(self._path, self.ticket.model_dump_json())
+            publish(self.path, self.ticket.model_dump_json())
+            self._seen = stamp(self.path)
         except OSError as error:  # No proof is withheld for that.
             self._warn(f"A restart would forget the state of {self}: {error}")

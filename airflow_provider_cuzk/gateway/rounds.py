@@ -13,9 +13,13 @@ from airflow_provider_cuzk.logs import Log
 
 _STORE_SECONDS = 0.2
 _AIRFLOW_SECONDS = 2
+_SEALING_SECONDS = 1
 _STUCK_SECONDS = 10
 _WARM_SECONDS = 60
 _FORGET_SECONDS = 600
+
+_EXPRESS_SEALING = 2
+"""Jobs at once. The rest wait their turn, and go to Airflow if that is back first."""
 
 _LEAST_RETENTION = 3600
 """Whatever `retention` says, a caller has so long to come for its outcome."""
@@ -32,6 +36,8 @@ class Rounds:
         warm = min(_WARM_SECONDS, settings.prover_idle_timeout / 2, settings.eviction_min_idle / 2)
         for chore, seconds in (
             (self._collect_proofs, _STORE_SECONDS),
+            (self._desk.adopt_orphans, _STORE_SECONDS),
+            (self._place_sealing, _SEALING_SECONDS),
             (self._follow_airflow, _AIRFLOW_SECONDS),
             (self._rescue_the_stuck, _STUCK_SECONDS),
             (self._desk.express.keep_warm, max(warm, 2)),
@@ -52,18 +58,38 @@ class Rounds:
 
     def _collect_proofs(self) -> None:
         """From the store, which has a proof before Airflow knows, and with Airflow down."""
-        for order in self._desk.orders:
-            if order.is_open and self._desk.has_proof(order.ticket.job_id):
+        desk = self._desk
+        desk.refresh()
+        for order in desk.orders:
+            name = order.ticket.job_id
+            if order.is_open and desk.files(name).result.exists() and desk.has_proof(name):
                 order.end("completed")
+
+    def _place_sealing(self) -> None:
+        """Gives each sealing job a run. Those that Airflow cannot take or work on go express."""
+        desk = self._desk
+        sealing = [o for o in desk.own_orders if o.is_open and not o.ticket.kind.is_post]
+        room = _EXPRESS_SEALING - sum(order.ticket.express for order in sealing)
+        troubles = dict.fromkeys(Kind, desk.outage)
+        for order in (order for order in sealing if not order.ticket.express):
+            kind = order.ticket.kind
+            if not (order.run or troubles[kind]):
+                try:
+                    run_id = desk.runs.start(order.ticket, desk.siblings(order))
+                    order.update(run_id=run_id, settled=False)  # It may have ended meanwhile.
+                except CuzkError as error:
+                    troubles[kind] = error
+            trouble = desk.outage if order.run else troubles[kind]
+            if trouble and room > 0:
+                room -= desk.hurry(order, trouble.message)
 
     def _follow_airflow(self) -> None:
         desk, waiting = self._desk, self._left_to_airflow()
         # Not while a later attempt is starting, which may yet join the same run.
         ended = [
             order
-            for order in desk.orders
-            if order.is_accepted
-            and not (order.is_open or order.ticket.settled)
+            for order in desk.own_orders
+            if not (order.is_open or order.ticket.settled)
             and all(each.accepted.done() for each in desk.siblings(order))
         ]
         try:
@@ -93,12 +119,12 @@ class Rounds:
             self._desk.hurry(order, reason.message)
 
     def _left_to_airflow(self, kind: Kind | None = None) -> list[Order]:
-        orders = (order for order in self._desk.orders if kind in (None, order.ticket.kind))
+        orders = (order for order in self._desk.own_orders if kind in (None, order.ticket.kind))
         return [each for each in orders if each.is_open and each.run and not each.ticket.express]
 
     def _note_outage(self, error: CuzkError | None) -> None:
         if error and not self._desk.outage:
-            self._log(f"Sealing is refused, and WindowPoSt takes the express path: {error}")
+            self._log(f"Every kind takes the express path: {error}")
         elif self._desk.outage and not error:
             self._log("Airflow is up")
         self._desk.outage = error

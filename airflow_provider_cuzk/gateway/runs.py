@@ -41,7 +41,8 @@ class Runs:
         Ids follow from the job, so a run whose start went unanswered is found and not doubled.
         """
         self.require_scheduler()
-        self._client.require_ready(ticket.kind)
+        # Whoever pauses sealing wants it to wait. A PoSt cannot.
+        self._client.require_ready(ticket.kind, even_if_paused=not ticket.kind.is_post)
         self._store.push(ticket.input)
         taken = {order.ticket.run_id for order in siblings}
         names = (f"{_PREFIX}{ticket.job_id}-{number}" for number in itertools.count(1))

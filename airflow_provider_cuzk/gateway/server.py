@@ -2,31 +2,36 @@
 
 import asyncio
 import os
+import secrets
 import signal
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from dataclasses import replace
 from functools import cache
+from pathlib import Path
 from urllib.parse import quote
 
 import grpc
-from filelock import FileLock, Timeout
 
-from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.gateway import wire
-from airflow_provider_cuzk.gateway.addresses import Address, Tls, UnixAddress
+from airflow_provider_cuzk.gateway.addresses import Address, Tls, UnixAddress, cannot_listen
 from airflow_provider_cuzk.gateway.desk import Desk
+from airflow_provider_cuzk.gateway.peers import Peers
 from airflow_provider_cuzk.gateway.rounds import Rounds
 from airflow_provider_cuzk.gateway.service import Service
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
 
-_GRACE_SECONDS = 1
+_GRACE_SECONDS = 86400
+"""For open calls. Their callers give up long before, and a second signal ends the wait."""
 
 _OPTIONS = (
     ("grpc.max_receive_message_length", wire.MAX_MESSAGE_BYTES),
-    # Or a second program could bind our port, and get half of the calls.
-    ("grpc.so_reuseport", 0),
+    # So that the next gateway can listen before this one stops. `_bind` keeps others out.
+    ("grpc.so_reuseport", 1),
+    # Or gRPC would widen its windows until it buffered whole requests that we have not asked for.
+    ("grpc.http2.bdp_probe", 0),
     # A call is silent for up to half an hour: longer than a NAT or a tunnel remembers it.
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),
@@ -43,27 +48,24 @@ def serve(
     on_ready: Callable[[list[Address]], None],
 ) -> None:
     directory = settings.home / "gateway"
-    directory.mkdir(parents=True, exist_ok=True)
     warn = cache(lambda line: log(f"Warning: {line}"))  # Each one once.
-    try:
-        lock = FileLock(directory / "running.lock").acquire(timeout=0)
-    except Timeout:
-        raise ConfigurationError(
-            f"a gateway already runs in {settings.home}", "It takes --listen more than once."
-        ) from None
-    with lock:
-        host, desk = Host(settings, warn), Desk(settings, directory, queue_limit, log, warn)
+    peers = Peers(directory)
+    with peers.present():
+        host, desk = Host(settings, warn), Desk(settings, directory, peers, queue_limit, log, warn)
         host.announce()
-        rounds = Rounds(desk, log, warn)
+        rounds, service = Rounds(desk, log, warn), Service(desk, host, log)
 
         def begin(bound: list[Address]) -> None:
-            desk.resume()
+            peers.announce(bound)
+            desk.refresh()
+            desk.adopt_orphans()
             rounds.start()
             on_ready(bound)
 
         try:
-            asyncio.run(_listen(Service(desk, host, log), addresses, tls, begin))
+            asyncio.run(_listen(service, addresses, tls, peers, begin, log))
         finally:
+            service.stop()
             rounds.stop()
             desk.stop()
 
@@ -72,31 +74,35 @@ async def _listen(
     service: Service,
     addresses: list[Address],
     tls: Tls | None,
+    peers: Peers,
     begin: Callable[[list[Address]], None],
+    log: Log,
 ) -> None:
-    server, stopping = (
-        grpc.aio.server(handlers=[service.handler()], options=_OPTIONS),
-        asyncio.Event(),
-    )
+    server = grpc.aio.server(handlers=[service.handler()], options=_OPTIONS)
+    signals: asyncio.Queue[int] = asyncio.Queue()
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:
-            asyncio.get_running_loop().add_signal_handler(number, stopping.set)
-    begin([_bind(server, address, tls) for address in addresses])
-    await server.start()
-    await stopping.wait()
-    await server.stop(_GRACE_SECONDS)
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    with ExitStack() as sockets:
+        bound = [_bind(server, address, tls, peers, sockets) for address in addresses]
+        await server.start()
+        begin(bound)
+        await signals.get()
+    log("Stopping once the open calls are answered. A second signal stops at once")
+    waits = asyncio.create_task(server.stop(_GRACE_SECONDS)), asyncio.create_task(signals.get())
+    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+    await server.stop(0)
 
 
-def _bind(server: grpc.aio.Server, address: Address, tls: Tls | None) -> Address:
-    """Returns it with the port that it got."""
+def _bind(
+    server: grpc.aio.Server, address: Address, tls: Tls | None, peers: Peers, sockets: ExitStack
+) -> Address:
+    """Returns it with the port that it got. Only a gateway of this `home` may have it already."""
+    if not peers.listens_on(address):
+        address.require_free()
     try:
         if isinstance(address, UnixAddress):
-            address.require_free()
-            usual = os.umask(0o117)  # For the owner and the group, from the very start.
-            try:
-                server.add_insecure_port(f"unix://{quote(bytes(address.path))}")
-            finally:
-                os.umask(usual)
+            sockets.enter_context(_named_socket(server, address.path))
             return address
         if not tls:
             return replace(address, port=server.add_insecure_port(str(address)))
@@ -106,7 +112,23 @@ def _bind(server: grpc.aio.Server, address: Address, tls: Tls | None) -> Address
         )
         return replace(address, port=server.add_secure_port(str(address), credentials))
     except RuntimeError:
-        raise ConfigurationError(
-            f"the gateway cannot listen on {address}",
-            "Another program has it, it is not this host's, or this user may not use it.",
-        ) from None
+        raise cannot_listen(address) from None
+
+
+@contextmanager
+def _named_socket(server: grpc.aio.Server, path: Path) -> Iterator[None]:
+    """Bound under another name, since gRPC removes its own as it stops, whoever has it by then."""
+    temporary = path.with_name(f".{secrets.token_hex(2)}")
+    usual = os.umask(0o117)  # For the owner and the group, from the very start.
+    try:
+        server.add_insecure_port(f"unix://{quote(bytes(temporary))}")
+    finally:
+        os.umask(usual)
+    own = temporary.stat()
+    temporary.replace(path)
+    try:
+        yield
+    finally:
+        with suppress(FileNotFoundError):
+            if os.path.samestat(own, path.stat()):
+                path.unlink()

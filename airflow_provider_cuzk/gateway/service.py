@@ -2,27 +2,37 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
-from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
-from typing import Any
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, suppress
+from tempfile import TemporaryFile
+from typing import IO, Any, TypeAlias
 
 import grpc
+from google.protobuf.message import DecodeError
 
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError, explain
+from airflow_provider_cuzk.files import require_room
 from airflow_provider_cuzk.gateway import circuits, wire
 from airflow_provider_cuzk.gateway.answers import answer
-from airflow_provider_cuzk.gateway.desk import Desk, QueueFullError
+from airflow_provider_cuzk.gateway.desk import DISK_KEPT_FOR_POST, Desk, QueueFullError
+from airflow_provider_cuzk.gateway.intake import Intake
 from airflow_provider_cuzk.gateway.orders import Order, kept_form
 from airflow_provider_cuzk.gateway.requests import job_of
 from airflow_provider_cuzk.gateway.status import Status
 from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.launch.cancellation import Caller, Cancellation
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.resources import estimates
+from airflow_provider_cuzk.resources.needs import Need
+from airflow_provider_cuzk.resources.residency import return_freed_memory
 
 Fields = dict[str, Any]
+Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
+Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
 
 _READS_AT_ONCE = 2
-"""Of each kind. Reading a request takes several times its size."""
+"""Of each kind of PoSt. Reading a request takes several times its size."""
 
 _DETAIL_LENGTH = 2000
 """A status travels in a header, and clients drop the call if that is too long."""
@@ -45,26 +55,32 @@ class Service:
     def __init__(self, desk: Desk, host: Host, log: Log) -> None:
         self._desk, self._host, self._log = desk, host, log
         self._status = Status(desk, host)
-        self._readers = {kind: ThreadPoolExecutor(_READS_AT_ONCE) for kind in Kind}
+        self._intake, self._stopping = Intake(), Cancellation()
+        self._readers = {kind: ThreadPoolExecutor(_READS_AT_ONCE) for kind in Kind if kind.is_post}
+        self._sealing_reader = ThreadPoolExecutor(1)
         self._loader = ThreadPoolExecutor(1)
         self._fetchers = ThreadPoolExecutor(_READS_AT_ONCE)
 
+    def stop(self) -> None:
+        self._stopping.request()
+        self._sealing_reader.shutdown(wait=False, cancel_futures=True)
+
     def handler(self) -> grpc.GenericRpcHandler:
         methods = {
-            "SubmitProof": self._submit,
             "AwaitProof": self._await,
-            "Prove": self._prove,
             "CancelProof": self._cancel,
             "GetStatus": self._get_status,
             "GetMetrics": self._get_metrics,
             "PreloadSRS": self._preload,
             "EvictSRS": self._evict,
         }
-        handlers = {name: _unary(call, methods[name]) for name, call in wire.CALLS.items()}
+        handlers = {name: _unary(wire.CALLS[name], method) for name, method in methods.items()}
+        for name, method in ("SubmitProof", self._submit), ("Prove", self._prove):
+            handlers[name] = _unread(wire.CALLS[name], method)
         return grpc.method_handlers_generic_handler(wire.SERVICE, handlers)
 
-    async def _submit(self, request: Any) -> Fields:
-        order = await self._take(_kind_of(request), request)
+    async def _submit(self, context: Context) -> Fields:
+        order = await self._accepted(await self._receive(context, wire.CALLS["SubmitProof"]))
         ahead = sum(_goes_before(other, order) for other in self._desk.orders)
         return {"job_id": order.ticket.job_id, "queue_position": ahead if order.is_open else 0}
 
@@ -72,12 +88,10 @@ class Service:
         order = await self._find(request.job_id)
         return await self._outcome(order, request.job_id, request.timeout_ms / 1000 or None)
 
-    async def _prove(self, request: Any) -> Fields:
-        if not request.HasField("submit"):
-            raise BadInputError("the request has no submit")
-        kind = _kind_of(request.submit)
+    async def _prove(self, context: Context) -> Fields:
+        taking = await self._receive(context, wire.CALLS["Prove"])
         try:
-            order = await self._take(kind, request.submit)
+            order = await self._accepted(taking)
         except (
             PermanentError
         ) as error:  # In cuzk, a job that cannot be proved is a call that works.
@@ -105,16 +119,45 @@ class Service:
     async def _evict(self, request: Any) -> Fields:
         return await asyncio.to_thread(circuits.evict, self._host, request.circuit_id)
 
-    async def _take(self, kind: Kind, request: Any) -> Order:
-        def take() -> Order:
-            try:
-                return self._desk.take(job_of(kind, request), request.request_id)
-            except CuzkError as error:
-                self._log(f"{kind} {kept_form(request.request_id)!r}: refused, because {error}")
-                raise
+    async def _receive(self, context: Context, call: wire.Call) -> "Future[Order]":
+        """Hands a call's request to a reader. Nothing of it is left in this coroutine."""
+        async with self._intake.turn(context.peer()):
+            return await asyncio.to_thread(self._enqueue, call, await context.read())
 
+    def _enqueue(self, call: wire.Call, message: object) -> "Future[Order]":
+        request = _submission(call, message)
+        kind = _kind_of(request)
+        if kind.is_post:
+            return self._readers[kind].submit(self._take, kind, request)
+        # Sealing is read one job at a time, and the rest wait on disk.
+        home = self._desk.settings.home
+        size = request.ByteSize()
+        require_room(home, size + DISK_KEPT_FOR_POST, "a sealing job, with what is kept for PoSt,")
+        with ExitStack() as opened:
+            spool = opened.enter_context(TemporaryFile(dir=home))
+            spool.write(request.SerializeToString())
+            opened.pop_all()
+        return self._sealing_reader.submit(self._take_spooled, kind, spool, size)
+
+    def _take_spooled(self, kind: Kind, spool: IO[bytes], size: int) -> Order:
+        need = Need("plan", f"reading a {kind} request", estimates.plan_bytes(size))
+        try:
+            with spool, self._host.reserve(need, Caller(self._log, self._log, self._stopping)):
+                spool.seek(0)
+                return self._take(kind, wire.CALLS["SubmitProof"].request.FromString(spool.read()))
+        finally:
+            return_freed_memory()
+
+    def _take(self, kind: Kind, request: Any) -> Order:
+        try:
+            return self._desk.take(job_of(kind, request), request.request_id)
+        except CuzkError as error:
+            self._log(f"{kind} {kept_form(request.request_id)!r}: refused, because {error}")
+            raise
+
+    async def _accepted(self, taking: "Future[Order]") -> Order:
         # Shielded, so that a request that has arrived is not lost with its connection.
-        order = await asyncio.shield(asyncio.wrap_future(self._readers[kind].submit(take)))
+        order = await asyncio.shield(asyncio.wrap_future(taking))
         await asyncio.wrap_future(order.accepted)
         return order
 
@@ -143,6 +186,21 @@ class Service:
         return await asyncio.to_thread(answer, self._desk, order.ticket.job_id, order.ticket)
 
 
+def _submission(call: wire.Call, message: object) -> Any:
+    """The `SubmitProofRequest` that a message is, or holds."""
+    if not isinstance(message, bytes):
+        raise BadInputError("the call has no request")
+    try:
+        request = call.request.FromString(message)
+    except DecodeError:
+        raise BadInputError("the request is not a protobuf message of its type") from None
+    if call is not wire.CALLS["Prove"]:
+        return request
+    if not request.HasField("submit"):
+        raise BadInputError("the request has no submit")
+    return request.submit
+
+
 def _kind_of(request: Any) -> Kind:
     if request.proof_kind not in wire.KINDS:
         raise BadInputError(f"proof_kind {request.proof_kind} is no kind of proof")
@@ -154,17 +212,28 @@ def _goes_before(one: Order, other: Order) -> bool:
     return one.is_open and ranks[0] < ranks[1]
 
 
-def _unary(
-    call: wire.Call, method: Callable[[Any], Awaitable[Fields]]
-) -> "grpc.RpcMethodHandler[Any, Any]":
-    async def handle(request: Any, context: "grpc.aio.ServicerContext[Any, Any]") -> Any:
-        try:
-            return call.response(**await method(request))
-        except Exception as cause:
-            error = explain(cause)
-            code = next(code for kind, code in _CODES if isinstance(error, kind))
-            await context.abort(code, str(error)[:_DETAIL_LENGTH])
+async def _answer(call: wire.Call, fields: Awaitable[Fields], context: Context) -> Any:
+    try:
+        return call.response(**await fields)
+    except Exception as cause:
+        error = explain(cause)
+        code = next(code for kind, code in _CODES if isinstance(error, kind))
+        await context.abort(code, str(error)[:_DETAIL_LENGTH])
+
+
+def _unary(call: wire.Call, method: Callable[[Any], Awaitable[Fields]]) -> Handler:
+    async def handle(request: Any, context: Context) -> Any:
+        return await _answer(call, method(request), context)
 
     return grpc.unary_unary_rpc_method_handler(
         handle, call.request.FromString, call.response.SerializeToString
     )
+
+
+def _unread(call: wire.Call, method: Callable[[Context], Awaitable[Fields]]) -> Handler:
+    """The same on the wire. gRPC would read a unary request at once, and hold it to the end."""
+
+    async def handle(_: object, context: Context) -> Any:
+        return await _answer(call, method(context), context)
+
+    return grpc.stream_unary_rpc_method_handler(handle, None, call.response.SerializeToString)

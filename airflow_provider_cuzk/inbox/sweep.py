@@ -5,9 +5,10 @@ import os
 import re
 from collections import Counter
 from contextlib import suppress
+from dataclasses import dataclass
 from functools import partial
 
-from airflow_provider_cuzk.client import UNFINISHED
+from airflow_provider_cuzk.client import UNFINISHED, Run
 from airflow_provider_cuzk.errors import (
     BadInputError,
     ConfigurationError,
@@ -32,8 +33,14 @@ from airflow_provider_cuzk.submission import stage
 from airflow_provider_cuzk.task_api import TaskApi
 
 
-def sweep(settings: Settings, store: Store, api: TaskApi, caller: Caller) -> dict[str, int]:
-    """Returns how many files came to each end."""
+@dataclass(frozen=True)
+class Swept:
+    counts: dict[str, int]
+    """How many files came to each end. It is empty if there was nothing to do or to wait for."""
+    failed_runs: list[Run]
+
+
+def sweep(settings: Settings, store: Store, api: TaskApi, caller: Caller) -> Swept:
     with store.view() as view:  # The last sweep may have run on another host.
         return _Sweep(settings, view, api, caller).run()
 
@@ -55,7 +62,7 @@ class _Sweep:
         self._keys = keys.fingerprint(settings)
         self._counts: Counter[str] = Counter()
 
-    def run(self) -> dict[str, int]:
+    def run(self) -> Swept:
         """A file that cannot be dealt with now holds up no other, and is tried again next time."""
         troubles: list[Exception] = []
         with locked(self._state / "sweep.lock", self._caller.check):
@@ -74,7 +81,8 @@ class _Sweep:
                     troubles.append(error)
         if troubles:
             raise troubles[0]
-        return dict(self._counts)
+        failed = [each.run for each in self._receipts if each.run and each.state == "failed"]
+        return Swept(dict(self._counts), failed)
 
     def _admit(self, arrival: Arrival) -> None:
         name, before = arrival.path.name, self._receipts.get(arrival.path.name)

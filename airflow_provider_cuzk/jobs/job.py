@@ -82,7 +82,7 @@ class Job:
         if proof_type.kind is not Kind.WINDOW_POST or proof_type.is_positional:
             return []
         claim = self.statement.claim
-        for sector, proof in zip(claim["sectors"], self.vanilla, strict=True):
+        for sector, proof in zip(self.statement.sectors or (), self.vanilla, strict=True):
             try:
                 proof_type.scheme.check(claim | {"sectors": [sector]}, [proof])
             except _native.NativeError:

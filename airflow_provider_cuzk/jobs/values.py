@@ -15,7 +15,7 @@ _WHITESPACE = b" \t\r\n"
 
 
 def described(value: object) -> str:
-    """The type of a wrong value. Never its content: the file may be a private one, given in error."""
+    """The type of a wrong value. Never its content: the file may be a private one."""
     if isinstance(value, str | bytes):
         return f"a string of length {len(value)}"
     names = {bool: "a boolean", dict: "an object", list: "an array", type(None): "null"}

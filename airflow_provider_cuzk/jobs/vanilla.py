@@ -34,7 +34,8 @@ def decoder(items: object) -> Callable[[ProofType], list[bytes]]:
     for index, item in enumerate(items):
         if not isinstance(item, str):
             raise BadInputError(
-                f"vanilla proof {index} must be a base64 or hex string, not {values.described(item)}"
+                f"vanilla proof {index} must be a base64 or hex string, "
+                f"not {values.described(item)}"
             )
     return lambda proof_type: [
         values.parse_binary(_name(proof_type.kind, index, item), item)

@@ -1,18 +1,21 @@
 """The operators of `cuzk_inbox` and `cuzk_maintenance`."""
 
+import time
 from dataclasses import asdict
+from datetime import timedelta
 from typing import Any
 
 from airflow.sdk import Context
 
+from airflow_provider_cuzk.inbox.watching import LONGEST_IDLE_SECONDS, InboxTrigger, signature
 from airflow_provider_cuzk.operators.base import CuzkOperator
-from airflow_provider_cuzk.task_api import TaskApi
+from airflow_provider_cuzk.task_api import HAS_TRIGGERER, TaskApi
 
 
 class InboxOperator(CuzkOperator):
     """Submits the inbox's new files, and puts what has ended in the outbox. Returns the counts."""
 
-    cuzk_starts_runs = True
+    cuzk_starts_runs = cuzk_may_idle = True
     step = "inbox"
 
     def run_step(self, context: Context) -> dict[str, int]:
@@ -23,7 +26,26 @@ class InboxOperator(CuzkOperator):
             self.log.info("%s", line)
 
         caller = Caller(log, log, self.hook.cancellation)
-        return sweep(self.hook.settings, self.hook.store, TaskApi(context), caller)
+        settings = self.hook.settings
+        seen = settings.inbox and signature(settings.inbox, settings.parameter_cache)
+        swept, run = sweep(settings, self.hook.store, TaskApi(context), caller), context["dag_run"]
+        may_idle = run.run_type == "scheduled" and (run.conf or {}).get(HAS_TRIGGERER)
+        if seen and may_idle and not swept.counts:
+            # No other run starts while this one waits, and the next is due as soon as it ends.
+            trigger = InboxTrigger(
+                str(settings.inbox),
+                str(settings.parameter_cache),
+                seen,
+                [[each.dag_id, each.run_id] for each in swept.failed_runs],
+                settings.inbox_interval,
+                time.time() + LONGEST_IDLE_SECONDS,
+            )
+            timeout = timedelta(seconds=LONGEST_IDLE_SECONDS + 2 * settings.inbox_interval + 60)
+            self.defer(trigger=trigger, method_name="execute_complete", timeout=timeout)
+        return swept.counts
+
+    def execute_complete(self, context: Context, event: object) -> dict[str, int]:
+        return {}
 
 
 class MaintenanceOperator(CuzkOperator):

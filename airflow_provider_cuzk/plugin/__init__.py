@@ -9,7 +9,7 @@ from airflow.sdk import conf
 
 from airflow_provider_cuzk.alerts import DeadlineWarningTime
 from airflow_provider_cuzk.operators.links import RUN_TAB
-from airflow_provider_cuzk.plugin import outcomes, pool_check
+from airflow_provider_cuzk.plugin import outcomes, readiness
 from airflow_provider_cuzk.plugin.sqlite import OneWriteAtATime
 from airflow_provider_cuzk.priorities import RULES
 
@@ -52,7 +52,7 @@ class CuzkPlugin(AirflowPlugin):
         base = airflow_root() + PREFIX
         self.deadline_references = [DeadlineWarningTime]
         self.priority_weight_strategies = list(RULES.values())
-        self.listeners = [outcomes, pool_check]
+        self.listeners = [outcomes, readiness]
         self.fastapi_apps = [{"name": "Proving", "app": _LazyApp(), "url_prefix": PREFIX}]
         database = conf.get("database", "sql_alchemy_conn", fallback=None) or ""
         if database.startswith("sqlite"):

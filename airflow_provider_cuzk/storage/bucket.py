@@ -68,7 +68,7 @@ class BucketStore(Store):
 
     def describe(self, path: Path) -> Stored | None:
         with self._server.get(self._bucket, self._key(path)) as found:
-            return found and Stored(found.bytes, found.written_ns)
+            return Stored(found.bytes, found.written_ns) if found else None
 
     def clock(self, path: Path) -> float:
         return self._server.list(self._bucket, self._key(path))[0].uploaded_at

@@ -56,7 +56,16 @@ def test_doctor_says_how_to_mend_each_fault(docker, cuzk, options, tmp_path):
     )
     checks = cuzk.json("doctor", status=1)["checks"]
     unwell = {each["check"]: each for each in checks if each["status"] != "ok"}
-    assert unwell.keys() == {"image", "parameters", "pools", "scheduler", "airflow", "disk"}
+    unwell.pop("memory", None)  # It depends on what else runs here.
+    assert unwell.keys() == {
+        "image",
+        "parameters",
+        "pools",
+        "access",
+        "scheduler",
+        "airflow",
+        "disk",
+    }
     assert all(each["remedy"] for each in unwell.values())
     assert {"docker", "cgroups", "gpus"} < {each["check"] for each in checks}
 

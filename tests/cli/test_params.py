@@ -8,6 +8,7 @@ import threading
 import pytest
 
 from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.cli.params_fetch import _absent_keys
 from airflow_provider_cuzk.filecoin.aggregation_key import NAME as SRS
 from airflow_provider_cuzk.filecoin.catalogue import official_catalogue
 from airflow_provider_cuzk.filecoin.digests import bytes_digest
@@ -210,3 +211,10 @@ def test_bad_usage_names_its_cause(own, cuzk, server, tmp_path, arguments, cause
     (tmp_path / "wrong.json").write_text(json.dumps({"a.vk": {"cid": "../a", "digest": "0" * 32}}))
     assert cause in cuzk.refusal(*arguments)
     assert not server.requests
+
+
+def test_the_official_fetch_also_wants_every_absent_vk(tmp_path):
+    wanted = _absent_keys(tmp_path, official_catalogue())
+    assert wanted.keys() == {name for name in official_catalogue() if name.endswith(".vk")}
+    (tmp_path / min(wanted)).touch()
+    assert len(_absent_keys(tmp_path, official_catalogue())) == len(wanted) - 1

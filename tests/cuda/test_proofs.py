@@ -134,15 +134,17 @@ def test_a_device_that_computes_wrongly_never_proves(on_host_gpu, cuzk, tmp_path
     cuzk.extra_environment["CUPY_HOST_GPU"] = json.dumps({"wrong_kernel": "twiddle_table"})
     done = cuzk("prove", material.job_file(tmp_path, "window-post"), "--out", "proof", status=1)
     assert "fails the known-answer test" in done.stderr
-    assert cuzk.json("devices")["devices"][0]["failures"] == 1
+    assert cuzk.json("devices", status=1)["devices"][0]["status"] == "faulty"
 
 
 def test_an_absent_gpu_is_an_error_and_not_a_run_on_the_cpu(cuzk, options, tmp_path):
     """With the real CuPy, which is shown no card."""
     options["backend"] = "cuda"
     cuzk.extra_environment.update(CUDA_VISIBLE_DEVICES="", CUPY_CACHE_DIR=str(tmp_path))
-    assert "CUDA finds no usable GPU" in cuzk.refusal("selftest", "--backend", "cuda")
+    assert "CUDA finds no usable GPU" in cuzk("selftest", "--backend", "cuda", status=1).stderr
     cuzk.extra_environment["PYTHONPATH"] = str(host_gpu.STAND_INS / "host_nvml")
     source = material.job_file(tmp_path, "window-post")
-    assert "CUDA finds no usable GPU" in cuzk.refusal("prove", source, "--out", "proof")
+    del cuzk.extra_environment["CUDA_VISIBLE_DEVICES"]  # The stand-in's UUID names no real card.
+    assert "CUDA finds no usable GPU" in cuzk("prove", source, "--out", "proof", status=1).stderr
+    assert cuzk.json("devices", status=1)["devices"][0]["status"] == "faulty"
     assert not (tmp_path / "proof").exists()

@@ -42,11 +42,11 @@ def partial(final):
 
 @pytest.fixture
 def fetch(server, final, log, tmp_path):
-    def run(retries=0, size=None, base=f"{server.url}/ipfs"):
+    def run(retries=0, size=None, base=f"{server.url}/ipfs", before=()):
         catalogue = {NAME: Listing(cid="QmSome", digest=digests.bytes_digest(CONTENT))}
-        source = Source.parse(base, by_cid=True)
+        sources = [Source.parse(each, by_cid=True) for each in (*before, base)]
         downloader = Downloader(retries, log.append, digests.unseen)
-        fetcher = Fetcher(final.parent, tmp_path / "digests", catalogue, source, downloader)
+        fetcher = Fetcher(final.parent, tmp_path / "digests", catalogue, sources, downloader)
         ((verdict, fetched),) = fetcher.fetch({NAME: size or len(CONTENT)})
         assert (verdict.status, final.read_bytes()) == ("listed", CONTENT)
         assert list(final.parent.iterdir()) == [final]
@@ -201,3 +201,15 @@ def test_a_manifests_own_files_do_not_go_beside_official_ones(fetch, server, fin
     with pytest.raises(ConfigurationError, match="holds the official"):
         fetch()
     assert not server.requests
+
+
+def test_the_next_server_is_asked_when_one_fails(fetch, server, log):
+    assert fetch(before=[f"{server.url}/retired"])
+    assert any("404" in line and "next server" in line for line in log)
+
+
+@pytest.mark.parametrize("is_sound", [True, False])
+def test_what_lotus_left_unfinished_is_resumed(fetch, server, final, is_sound):
+    final.write_bytes(CONTENT[:PART] if is_sound else bytes(PART))
+    assert fetch()
+    assert starts(server)[0] == PART

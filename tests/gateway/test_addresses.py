@@ -59,13 +59,14 @@ def test_the_command_refuses_an_open_address_before_it_binds(cuzk):
     assert "anyone who can reach" in cuzk.refusal("gateway", "--listen", "192.0.2.1:9820")
 
 
-def test_a_socket_and_a_port_are_never_taken_from_a_live_gateway(cuzk, options, tmp_path_factory):
+def test_a_socket_and_a_port_are_never_taken_from_another_homes_gateway(
+    cuzk, options, tmp_path_factory
+):
     directory = tmp_path_factory.mktemp("s")
     path, other = directory / "a %41?.sock", Command(options | {"home": directory}, directory)
     flags = "--listen", "127.0.0.1:0", "--listen", f"unix://{path}"
     with serving(cuzk, *flags) as gateway:
         assert stat.S_IMODE(path.stat().st_mode) == 0o660
-        assert "already runs" in cuzk.refusal("gateway", "--listen", "127.0.0.1:0")
         assert "cannot listen" in other.refusal("gateway", "--listen", gateway.address)
         assert "another program" in other.refusal("gateway", "--listen", path)
         gateway.kill()

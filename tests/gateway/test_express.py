@@ -1,3 +1,5 @@
+import time
+
 from airflow_provider_cuzk.filecoin import stock
 from tests.support import curio, material
 from tests.support.curio import proves, request_for, serving
@@ -9,10 +11,9 @@ def loaded(client):
     return {each["circuit_id"]: each for each in client("GetStatus")["loaded_srs"]}
 
 
-def test_post_is_proved_and_sealing_refused_with_airflow_down(either_launcher, cuzk):
-    winning, snap = material.job("winning-post"), material.job("snap-deals")
+def test_post_is_proved_with_airflow_down(either_launcher, cuzk):
+    winning = material.job("winning-post")
     windows = [material.job("window-post", sectors=2, variant=n) for n in range(2)]
-    material.parameters("snap-deals")
     with serving(cuzk) as gateway:
         client, name = gateway.client, request_for(windows[0])["request_id"]
         calls = [client.begin("Prove", submit=request_for(j, request_id=name)) for j in windows]
@@ -24,14 +25,34 @@ def test_post_is_proved_and_sealing_refused_with_airflow_down(either_launcher, c
         assert not proves(one, windows[1])
         assert client.prove(winning, request_id="again")["proof"] == first["proof"]
 
-        code, details = client.refusal("Prove", submit=request_for(snap))
-        assert (code, "Airflow does not answer" in details) == ("UNAVAILABLE", True)
         status = client("GetStatus")
         assert (status["total_proofs_completed"], status["total_proofs_failed"]) == (3, 0)
         assert sum(each["pending"] + each["in_progress"] for each in status["queues"]) == 0
         lines = client("GetMetrics")["prometheus_text"].splitlines()
         assert 'cuzk_proofs_completed_total{proof_kind="window-post"} 2' in lines
         assert "cuzk_airflow_up 0" in lines
+
+
+def test_sealing_is_proved_with_airflow_down_and_post_passes_it(cuzk):
+    snap, winning = material.job("snap-deals"), material.job("winning-post")
+    material.parameters("snap-deals")
+    with serving(cuzk) as gateway:
+        call = gateway.client.begin("Prove", submit=request_for(snap))
+        until(lambda: gateway.client("GetStatus")["gpus"][0]["current_proof_kind"] == "snap-update")
+        assert proves(gateway.client.prove(winning), winning)
+        assert proves(call.result()["result"], snap)
+
+
+def test_the_wait_for_the_ledger_counts_as_queueing(cuzk, engine):
+    job = material.job("window-post")
+    cuzk("devices", "drain", "cpu")
+    with serving(cuzk) as gateway:
+        call = gateway.client.begin("Prove", submit=request_for(job))
+        (entry,) = until(lambda: [e for e in engine().host.ledger.review().waiting if e.partition])
+        time.sleep(2)
+        waited = time.time() - entry.queued_at
+        cuzk("devices", "restore", "cpu")
+        assert call.result()["result"]["queue_wait_ms"] >= 1000 * waited
 
 
 def test_a_killed_gateway_and_a_dropped_connection_lose_nothing(cuzk, engine, tmp_path):

@@ -1,5 +1,6 @@
 """Each shape of input: what it gives, what it refuses, and how its damage is named."""
 
+import base64
 import gzip
 import json
 import re
@@ -172,3 +173,47 @@ def test_the_inbox_reads_no_half_written_file(tmp_path, name, kind):
                 arrivals(tmp_path)[0].read()
         (tmp_path / "input").write_bytes(whole)
         assert arrivals(tmp_path)[0].read()[0].digest == job.digest
+
+
+@pytest.mark.parametrize(("name", "kind"), CASES)
+def test_base64_around_any_json_is_read(name, kind):
+    shape, job = SHAPES[name], material.job(kind)
+    if (data := shape.write(job)).startswith((b"{", b"[")):
+        data = base64.encodebytes(data)
+    assert parse_job(data, shape.flags(job)).digest == job.digest
+
+
+def planted(value, secret, depth=6):
+    """Copies of a JSON value, with the secret in each place in turn."""
+    yield secret
+    if depth and isinstance(value, dict):
+        for key in value:
+            yield from (value | {key: each} for each in planted(value[key], secret, depth - 1))
+            yield {
+                secret if name == key and isinstance(secret, str) else name: value[name]
+                for name in value
+            }
+    elif depth and isinstance(value, list) and value:
+        yield from ([each, *value[1:]] for each in planted(value[0], secret, depth - 1))
+
+
+@pytest.mark.parametrize("secret", ["hunter2", {"password": "hunter2"}, ["hunter2"], -7654321])
+@pytest.mark.parametrize(("name", "kind"), CASES)
+def test_no_error_quotes_the_files_content(name, kind, secret):
+    shape, job = SHAPES[name], material.job(kind)
+    data = shape.write(job)
+    messages = []
+    for document in planted(json.loads(data) if data.startswith((b"{", b"[")) else [""], secret):
+        try:
+            parse_job(shapes.compact(document), shape.flags(job))
+        except BadInputError as error:
+            messages.append(str(error))
+    assert messages
+    assert not [message for message in messages if re.search("hunter2|7654321", message)]
+
+
+def test_every_bad_sector_of_a_window_post_is_named():
+    job = material.job("window-post", sectors=5)
+    vanilla = [material.flipped(p, 300) if n in (1, 3, 4) else p for n, p in enumerate(job.vanilla)]
+    with pytest.raises(BadInputError, match=r"3 of 5 sectors do not verify: 2, 4, 5\."):
+        Job(job.statement, tuple(vanilla)).check()

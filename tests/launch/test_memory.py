@@ -2,12 +2,15 @@
 
 import json
 from concurrent.futures import ThreadPoolExecutor
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
 from airflow_provider_cuzk.errors import OutOfMemoryError, TooLargeError
+from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.engine import Engine
 from airflow_provider_cuzk.resources import estimates
+from airflow_provider_cuzk.resources.needs import Need
 from airflow_provider_cuzk.units import GiB, MiB
 from tests.support import budgets, material
 
@@ -120,3 +123,14 @@ def test_a_post_is_planned_as_a_post_without_the_kind_flag(options, engine, tmp_
     assert engine().plan(material.job_file(tmp_path, "winning-post"), {}).partitions == 1
     with pytest.raises(TooLargeError, match="post_reserve keeps 930MiB"):
         engine().plan(material.job_file(tmp_path, "porep"), {})
+
+
+def test_by_default_sealing_leaves_room_for_a_winning_post(options, engine, tmp_path):
+    source = material.job_file(tmp_path, "winning-post")
+    options["total_budget"] = "2GiB"
+    host, quiet = engine().host, Caller(print, print)
+    rules, _ = host.fit(Need("prove", "sealing", 1))
+    with host.reserve(Need("prove", "all that sealing may have", rules.ceiling(0)), quiet):
+        engine().cancellation.deadline = datetime.now(UTC) + timedelta(minutes=2)
+        assert engine().finish(engine().plan(source, {})).verified
+    assert 0 < rules.winning_reserve < rules.capacity // 4

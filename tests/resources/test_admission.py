@@ -14,6 +14,7 @@ EIGHT = {f"cpu{index}": 2 for index in range(8)}
 class Desk:
     def __init__(self):
         self.state, self.now, self.evicted, self.out_of_use = State(), 1000.0, [], {}
+        self.available = None
 
     def ask(self, size, **fields):
         asked = entry(size, **fields)
@@ -31,7 +32,7 @@ class Desk:
 
     def wait(self, seconds):
         self.now += seconds
-        self.evicted += admit(self.state, self.now, self.out_of_use)
+        self.evicted += admit(self.state, self.now, self.out_of_use, self.available)
 
 
 @pytest.fixture
@@ -229,3 +230,28 @@ def test_any_history_stays_in_budget_and_ends(events):
         assert desk.state.granted, "deadlock"
         desk.end(*desk.state.granted)
     assert desk.state.used_bytes == desk.state.cached_bytes
+
+
+def test_sealing_waits_for_memory_that_other_programs_hold_and_post_does_not(desk):
+    desk.available = 30
+    first, second = desk.ask(20), desk.ask(20)
+    post, plan = desk.ask(40, urgency=1), desk.ask(35, step="plan")
+    assert all(each.granted_at for each in (first, post, plan))
+    desk.end(post, plan)
+    assert "other programs hold" in second.waits_for
+    desk.wait(31)  # By now the first has its memory, which `available` has left out.
+    assert second.granted_at
+
+
+def test_the_automatic_reserve_is_kept_even_from_a_window_post(desk):
+    rules = Rules(capacity=100, winning_reserve=30)
+    fillers = [desk.ask(35, urgency=urgency, rules=rules) for urgency in (0, 1, 1)]
+    assert [bool(each.granted_at) for each in fillers] == [True, True, False]
+    assert desk.ask(30, urgency=2, rules=rules).granted_at
+
+
+def test_only_a_post_tries_a_faulty_device_and_nothing_a_drained_one(desk):
+    desk.out_of_use, both = {"gpu0": "drained", "gpu1": "faulty"}, {"gpu0": 2, "gpu1": 2}
+    assert [desk.prove(pipelines=both, urgency=u).device for u in (0, 1)] == [None, "gpu1"]
+    assert desk.prove(pipelines={"gpu0": 2}, urgency=2).device is None
+    assert desk.prove(pipelines=both | {"gpu2": 2}, urgency=2).device == "gpu2"

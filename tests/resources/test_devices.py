@@ -5,15 +5,17 @@ from types import SimpleNamespace
 
 import pynvml
 import pytest
+from click.testing import CliRunner
 
-from airflow_provider_cuzk.errors import ConfigurationError, LaunchError, TooLargeError
+from airflow_provider_cuzk.cli.main import cli
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError, LaunchError, TooLargeError
 from airflow_provider_cuzk.filecoin.proof_types import default_type
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.launch import sizing
 from airflow_provider_cuzk.launch.base import Allowance, WorkerSpec
 from airflow_provider_cuzk.launch.containers import ContainerWorker, DockerLauncher
 from airflow_provider_cuzk.launch.host import Host
-from airflow_provider_cuzk.resources import devices
+from airflow_provider_cuzk.resources import cards as survey
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.units import GiB
 from tests.support.containers import containers_of
@@ -31,6 +33,8 @@ def cards(monkeypatch, tmp_path):
         "nvmlDeviceGetName": lambda index: f"Card {index}",
         "nvmlDeviceGetUUID": lambda index: f"GPU-{index}abc",
         "nvmlDeviceGetMemoryInfo": lambda index: SimpleNamespace(total=sizes[index] * GiB),
+        "nvmlDeviceGetMigMode": lambda index: (0, 0),
+        "nvmlDeviceGetMinorNumber": lambda index: 7 - index,
         "nvmlDeviceGetPciInfo": lambda index: SimpleNamespace(busId=f"00000000:{index}B:00.0"),
     }
     for name, answer in answers.items():
@@ -38,7 +42,8 @@ def cards(monkeypatch, tmp_path):
     card = tmp_path / "bus/pci/devices/0000:1b:00.0"
     card.mkdir(parents=True)
     (card / "local_cpulist").write_text("2-3,9\n")
-    monkeypatch.setattr(devices, "_SYSFS", tmp_path)
+    monkeypatch.setattr(survey, "_SYSFS", tmp_path)
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: set(range(8)))
     return sizes
 
@@ -76,17 +81,75 @@ def test_a_listed_gpu_that_is_absent_is_an_error(cards):
         _ = host(gpus="5").devices
 
 
-def test_without_a_driver_only_auto_falls_back_to_the_cpu(monkeypatch):
+def test_without_a_card_only_auto_falls_back_to_the_cpu(cards, monkeypatch):
     fail_with(monkeypatch, pynvml.NVML_ERROR_LIBRARY_NOT_FOUND)
     assert list(host().devices) == ["cpu"]
     with pytest.raises(ConfigurationError, match="NVML finds no GPU"):
         _ = host(gpus="0").devices
 
 
-def test_a_broken_driver_is_no_reason_to_use_the_cpu(monkeypatch):
+def test_a_broken_driver_is_no_reason_to_use_the_cpu(cards, monkeypatch):
     fail_with(monkeypatch, pynvml.NVML_ERROR_LIB_RM_VERSION_MISMATCH)
-    with pytest.raises(ConfigurationError, match="does not work"):
-        _ = host().devices
+    with pytest.raises(CuzkError, match="driver does not work"):
+        host().require_device()
+
+
+def plug_in(root, place, driver=None, kind="0x030200"):
+    (card := root / "bus/pci/devices" / place).mkdir(parents=True)
+    (card / "vendor").write_text("0x10de\n")
+    (card / "class").write_text(f"{kind}\n")
+    if driver:
+        (card / "driver").symlink_to(f"../../drivers/{driver}")
+
+
+def test_a_card_whose_driver_is_not_loaded_is_named(cards, monkeypatch, tmp_path):
+    plug_in(tmp_path, "0000:01:00.1", kind="0x040300")  # A card's sound.
+    plug_in(tmp_path, "0000:02:00.0", "vfio-pci")
+    plug_in(tmp_path, "0000:03:00.0", "nvidia")
+    plug_in(tmp_path, "0000:04:00.0")
+    assert host().card_faults == {"pci 0000:04:00.0": "its driver is not loaded"}
+    fail_with(monkeypatch, pynvml.NVML_ERROR_DRIVER_NOT_LOADED)
+    assert (host().devices, len(host().card_faults)) == ({}, 2)
+    assert list(host(backend="cpu").devices) == ["cpu"]
+
+
+def test_lost_and_split_cards_are_named_and_the_rest_are_used(cards, monkeypatch, cuzk):
+    def handle(index):
+        if index == 0:
+            raise pynvml.NVMLError(pynvml.NVML_ERROR_GPU_IS_LOST)
+        return index
+
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetHandleByIndex", handle)
+    monkeypatch.setattr(pynvml, "nvmlDeviceGetMigMode", lambda index: (int(index == 2), 0))
+    for each in host(), host(gpus="0,1,2"):
+        assert (list(each.devices), list(each.card_faults)) == (["gpu1"], ["gpu0", "gpu2"])
+    assert "MIG" in host().card_faults["gpu2"]
+    del cards[1:]
+    with pytest.raises(CuzkError, match=r"no GPU of this host works \(gpu0: .*GPU is lost"):
+        host().require_device()
+    auto = {"AIRFLOW__CUZK__BACKEND": "auto", "AIRFLOW__CUZK__API_URL": "http://127.0.0.1:1"}
+    for command in "devices", "doctor":
+        outcome = CliRunner().invoke(cli, [command], env=cuzk.environment | auto)
+        assert (outcome.exit_code, "GPU is lost" in outcome.stdout) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("visible", "names"),
+    [
+        ("1", ["gpu1"]),
+        ("2, GPU-0a", ["gpu2", "gpu0"]),
+        ("", ["cpu"]),
+        ("-1", ["cpu"]),
+        ("MIG-1", []),
+    ],
+)
+def test_cuda_visible_devices_is_honoured(cards, monkeypatch, visible, names):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", visible)
+    assert list(host().devices) == names
+
+
+def test_a_cards_node_goes_by_its_minor_number(cards):
+    assert str(host().devices["gpu1"].nodes[0]) == "/dev/nvidia6"
 
 
 def test_pipelines_are_as_vram_permits(cards):

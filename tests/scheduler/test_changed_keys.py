@@ -2,10 +2,14 @@
 
 import json
 import shutil
+import time
+from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
 from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.history import prune_history
 from tests.support import cluster, material, runs
 from tests.support.waiting import until
 
@@ -23,12 +27,13 @@ def own(image, keys, tmp_path):
         yield airflow
 
 
-def sweeps(client):
-    reply = client.call("GET", "dags/cuzk_inbox/dagRuns", params={"state": "success"})
-    return reply["total_entries"]
+def is_idle(client):
+    """A sweep defers only when it has found nothing to do."""
+    path = "dags/cuzk_inbox/dagRuns/~/taskInstances"
+    return client.call("GET", path, params={"state": "deferred"})["total_entries"]
 
 
-def test_the_inbox_and_a_submitter_follow_the_keys(own, keys, tmp_path):
+def test_the_inbox_follows_the_keys_and_force_and_then_idles(own, keys, tmp_path):
     client, job = own.client, material.job("winning-post", variant=50)
     source, proof = tmp_path / "inbox" / "block", tmp_path / "outbox" / "block.proof"
 
@@ -37,9 +42,8 @@ def test_the_inbox_and_a_submitter_follow_the_keys(own, keys, tmp_path):
         assert stock.verify(job.statement, proof.read_bytes(), keys.directory)
         return proof.read_bytes()
 
-    def count_runs_after_two_sweeps():
-        before = sweeps(client)
-        until(lambda: sweeps(client) >= before + 2, 300, 1)
+    def count_runs_once_idle():
+        until(lambda: is_idle(client), 300, 1)
         return len(runs.runs_of(client, "cuzk_winning_post", "inbox__"))
 
     source.write_text(job.encode())
@@ -62,7 +66,19 @@ def test_the_inbox_and_a_submitter_follow_the_keys(own, keys, tmp_path):
 
     source.with_suffix(".flags").write_text('{"force": true}')
     third = await_new_proof(second)
-    assert count_runs_after_two_sweeps() == 3
+    assert count_runs_once_idle() == 3
     source.touch()
     await_new_proof(third)
-    assert count_runs_after_two_sweeps() == 4
+    assert count_runs_once_idle() == 4
+
+    sweeps = runs.runs_of(client, "cuzk_inbox", "scheduled")
+    time.sleep(3 * own.settings.inbox_interval)
+    assert runs.runs_of(client, "cuzk_inbox", "scheduled") == sweeps
+    assert prune_history(client, own.settings, own.environment) == 0
+    later = time.time() + 8 * 86400
+    with mock.patch("airflow_provider_cuzk.history.time", SimpleNamespace(time=lambda: later)):
+        assert prune_history(client, own.settings, own.environment) >= len(sweeps) - 1
+    (waiting,) = runs.runs_of(client, "cuzk_inbox", "scheduled")
+    logs = own.directory / "logs"
+    assert [path.name for path in logs.glob("dag_id=cuzk_inbox/*")] == [f"run_id={waiting.run_id}"]
+    assert len(list(logs.glob("dag_id=cuzk_winning_post/*"))) == 5

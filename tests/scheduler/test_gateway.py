@@ -155,3 +155,22 @@ def test_a_post_has_a_deadline_for_the_alert_alone(airflow, cuzk, subject):
                     until(lambda: datetime.now(UTC) > deadline)  # noqa: B023
             assert proves(gateway.client.prove(job.job), job.job)
         assert airflow.client.wait(run) == "success"
+
+
+@pytest.mark.slow
+def test_a_sealing_call_waits_while_its_dag_is_paused(airflow, cuzk):
+    material.parameters("snap-deals")
+    job = material.job("snap-deals", variant=74)
+    cluster.set_paused(airflow, "cuzk_snap_deals", True)
+    with serving(cuzk) as gateway:
+        try:
+            name = gateway.client("SubmitProof", **request_for(job))["job_id"]
+            call = gateway.client.begin("Prove", submit=request_for(job))
+            late = gateway.client("AwaitProof", job_id=name, timeout_ms=8000)
+            assert late["status"] == curio.TIMEOUT
+            assert not airflow.host.store.job(name).plan.exists()
+        finally:
+            cluster.set_paused(airflow, "cuzk_snap_deals", False)
+        assert proves(call.result()["result"], job)
+    (run,) = runs_for(airflow, job, name)
+    assert airflow.client.wait(run) == "success"

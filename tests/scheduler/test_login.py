@@ -14,7 +14,8 @@ from tests.support.command import Command
 
 KEEP_UP = """
 import sys, types, pathlib
-from airflow_provider_cuzk.cli.standalone import keep_up
+from airflow_provider_cuzk.cli import standalone
+standalone._keep_pruning, keep_up = id, standalone.keep_up
 def stop(): raise KeyboardInterrupt
 facts = {"url": "http://a", "password": "s3cret", "directory": pathlib.Path("/b")}
 keep_up(types.SimpleNamespace(**facts, require_alive=stop))

@@ -7,7 +7,7 @@ import pytest
 
 from airflow_provider_cuzk.client import ApiUnavailableError
 from airflow_provider_cuzk.submission import await_result
-from tests.support import cluster, runs
+from tests.support import cluster, material, runs
 from tests.support.command import Command
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import Subject, Trial
@@ -103,6 +103,27 @@ def test_the_gateway_finishes_a_window_post_whose_airflow_dies(image, tmp_path):
             (run,) = until(records, interval=1)
         assert await_result(airflow.client, run)["job_id"] == later.files.id
         assert (begun.watch.proved_twice(), later.watch.proved_twice()) == ([], [])
+
+
+@slow
+def test_sealing_that_was_proved_without_airflow_is_recorded_later(image, tmp_path):
+    material.parameters("snap-deals")
+    job = material.job("snap-deals")
+    with cluster.running(tmp_path, image) as airflow:
+        cluster.kill_family(airflow.component("api-server"))
+        cuzk = Command({}, tmp_path, {"AIRFLOW_HOME": str(airflow.directory)})
+        with serving(cuzk) as gateway:
+            outcome = gateway.client.prove(job)
+            assert proves(outcome, job)
+            airflow.start_component("api-server")
+
+            def records():
+                with suppress(ApiUnavailableError):
+                    return runs.runs_of(airflow.client, "cuzk_snap_deals", outcome["job_id"])
+
+            (run,) = until(records, interval=1)
+            assert await_result(airflow.client, run)["job_id"] == outcome["job_id"]
+            assert gateway.client.prove(job)["proof"] == outcome["proof"]
 
 
 def test_doctor_and_submit_say_that_the_scheduler_is_dead(image, tmp_path):

@@ -3,6 +3,7 @@
 import json
 import os
 import time
+from contextlib import nullcontext
 from types import SimpleNamespace
 
 import pytest
@@ -20,6 +21,7 @@ from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
 from airflow_provider_cuzk.launch.base import remove_all
 from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.launch.probing import probe_store
 from airflow_provider_cuzk.launch.tidying import tidy
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage import census
@@ -190,7 +192,7 @@ def test_tidying_keeps_all_that_cannot_be_rebuilt(host, s3, bucket, tmp_path):
     assert (one.store.expire(3600), s3.keys(bucket)) == ([], before)
     one.store.expire(-5)
     gone = {key.split("/")[2 if "/jobs/" not in key else -1] for key in before - s3.keys(bucket)}
-    assert gone == {"active", "hosts", "submitted", "vanilla", "witness"}
+    assert gone == {"active", "hosts", "vanilla", "witness"}
 
     directory = one.files(job).directory
     os.utime(one.files(job).activity, (0, 0))
@@ -255,3 +257,39 @@ def test_a_wrong_url_is_refused_and_not_repeated(url):
     with pytest.raises(ConfigurationError, match=r"\[cuzk\] store") as refusal:
         Settings.of(store=url)
     assert "hush" not in str(refusal.value)
+
+
+def test_a_finished_jobs_input_expires_in_the_bucket(host, s3, bucket):
+    one, other = host("one", retention="0"), host("other")
+    location = stage(one.store, material.job("window-post"))["input"]
+    job = one.finish(one.plan(location, {})).job_id
+    before = s3.keys(bucket)
+    tidy(other.host, print)
+    gone = {key.split("/")[2 if "/jobs/" not in key else -1] for key in before - s3.keys(bucket)}
+    assert gone == {"expiring", "submitted", "job.json"}
+    assert other.store.finished(job).read_proof()
+
+
+def test_the_probe_leaves_nothing_and_reads_the_servers_clock(host, s3, bucket):
+    assert abs(probe_store(host("one").store)) < 30
+    assert not s3.keys(bucket)
+
+
+@pytest.mark.parametrize("is_writable", [True, False])
+def test_a_policy_that_hides_missing_keys_works_and_a_read_only_one_fails_the_probe(
+    host, is_writable
+):
+    """MinIO answers 404 for a missing key, so the refusals are put into its replies."""
+    store = host("one").store
+    store.pull(store.root / "first contact")
+
+    def refuse(parsed, model, http_response, **_):
+        is_missing = parsed.get("Error", {}).get("Code") in ("404", "NoSuchKey")
+        if is_missing or (model.name == "PutObject" and not is_writable):
+            code = "403" if model.name == "HeadObject" else "AccessDenied"
+            parsed["Error"], http_response.status_code = {"Code": code}, 403
+            parsed["ResponseMetadata"]["HTTPStatusCode"] = 403
+
+    store._server._session[0].meta.events.register("after-call.s3", refuse)
+    with nullcontext() if is_writable else pytest.raises(ConfigurationError, match="to write"):
+        probe_store(store)

@@ -2,7 +2,6 @@
 
 import csv
 import tempfile
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -81,15 +80,13 @@ def pipeline(
         require_room_for_the_old_way(Settings.from_environment(), proof_type, min(parallel, proofs))
     own = options.with_parameters(Settings.from_environment(), proof_type)
     if simulated:
-        own = replace(own, backend="cpu", gpus=simulated)
+        own = own.changed(backend="cpu", gpus=simulated)
     jobs, count = (
         [options.sample(proof_type, partitions) for _ in range(proofs)],
         len(find_devices(own).devices),
     )
     with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
-        settings = replace(
-            own, home=Path(scratch), store=Path(scratch, "store"), launcher="process"
-        )
+        settings = own.changed(home=Path(scratch), store=Path(scratch, "store"), launcher="process")
         result = run(
             settings,
             jobs,

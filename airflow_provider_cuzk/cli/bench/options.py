@@ -1,6 +1,5 @@
 """What the benchmarks share: options, samples and parameters."""
 
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -53,7 +52,7 @@ def with_parameters(own: Settings, proof_type: "ProofType") -> Settings:
     from airflow_provider_cuzk.filecoin.dev_parameters import is_present
     from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 
-    settings = replace(own, allow_dev_parameters=True)
+    settings = own.changed(allow_dev_parameters=True)
     if not is_present(ParameterSet(own.parameter_cache, proof_type)):
         settings = settings.changed(parameter_cache=own.home / "demo" / "parameters")
         ensure_parameters(settings, proof_type)

@@ -2,7 +2,6 @@
 
 import os
 import statistics
-from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -41,7 +40,7 @@ def prove(
     from airflow_provider_cuzk.bench.prove import compare
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
-    own = replace(Settings.from_environment(), launcher="process")
+    own = Settings.from_environment().changed(launcher="process")
     facts: list[dict[str, Any]] = []
     for proof_type in [default_type(Kind(kind), size) for kind in kinds or Kind]:
         job = options.sample(proof_type, partitions)

@@ -9,6 +9,7 @@ class NVMLError(Exception):
 
 _ANSWERS = {
     "nvmlDeviceGetCount": 1,
+    "nvmlDeviceGetMigMode": (0, 0),
     "nvmlDeviceGetName": "Host build",
     "nvmlDeviceGetUUID": "GPU-host",
     "nvmlDeviceGetMemoryInfo": SimpleNamespace(total=16 * 10**9),

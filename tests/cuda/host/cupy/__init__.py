@@ -1,7 +1,7 @@
 """Stands in for the part of CuPy that the back end uses, with the kernels built by g++.
 
-Put the directory above on PYTHONPATH to give a whole program this "GPU". CUPY_HOST_GPU may hold JSON
-arguments for it.
+Put the directory above on PYTHONPATH to give a whole program this "GPU". CUPY_HOST_GPU may hold
+JSON arguments for it.
 """
 
 import json

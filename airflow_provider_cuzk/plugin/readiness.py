@@ -1,6 +1,6 @@
-"""Says when a run that has just begun needs a pool that Airflow lacks.
+"""Says when a run that has just begun needs a pool or a triggerer that Airflow lacks.
 
-Airflow would leave its tasks waiting for ever, and no task can see the pools for itself.
+Airflow would leave its tasks waiting for ever, and no task can see either for itself.
 """
 
 import logging
@@ -11,7 +11,7 @@ from airflow.listeners import hookimpl
 from airflow_provider_cuzk import internals, markers
 from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.pools import pool_fault, pools_for
-from airflow_provider_cuzk.task_api import POOL_FAULTS
+from airflow_provider_cuzk.task_api import HAS_TRIGGERER, POOL_FAULTS
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,13 @@ def on_dag_run_running(dag_run: Any) -> None:
     faults = [fault for name, count in needs if (fault := pool_fault(name, slots.get(name), count))]
     _note(dag_run, [f"{_OPENING} {fault}" for fault in faults])
     if starts_runs:
-        _tell_tasks(dag_run, slots)
+        may_idle = bool(markers.marked(dag, markers.MAY_IDLE)) and _has_triggerer(session)
+        _tell_tasks(dag_run, slots, may_idle)
+
+
+def _has_triggerer(session: Any) -> bool:
+    job = internals.most_recent_job("TriggererJob", session=session)
+    return bool(job and job.is_alive())
 
 
 def _note(dag_run: Any, lines: list[str]) -> None:
@@ -49,7 +55,7 @@ def _note(dag_run: Any, lines: list[str]) -> None:
         dag_run.note = note
 
 
-def _tell_tasks(dag_run: Any, slots: dict[str, int]) -> None:
+def _tell_tasks(dag_run: Any, slots: dict[str, int], has_triggerer: bool) -> None:
     """The conf is all that a task is shown of its run."""
     faults = {
         kind.dag_id: fault.to_data()
@@ -57,7 +63,8 @@ def _tell_tasks(dag_run: Any, slots: dict[str, int]) -> None:
         for name in sorted(pools_for(kind))
         if (fault := pool_fault(name, slots.get(name)))
     }
-    conf = {key: value for key, value in (dag_run.conf or {}).items() if key != POOL_FAULTS}
-    conf |= {POOL_FAULTS: faults} if faults else {}
+    news = {POOL_FAULTS: faults, HAS_TRIGGERER: has_triggerer}
+    conf = {key: value for key, value in (dag_run.conf or {}).items() if key not in news}
+    conf |= {key: value for key, value in news.items() if value}
     if conf != (dag_run.conf or {}):
         dag_run.conf = conf

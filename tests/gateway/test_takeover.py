@@ -1,0 +1,92 @@
+"""One gateway takes over from another, as in an upgrade."""
+
+import asyncio
+import threading
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+
+from airflow_provider_cuzk.embedded.airflow import free_port
+from airflow_provider_cuzk.gateway.intake import Intake
+from tests.support import curio
+from tests.support.curio import proves, request_for, serving
+from tests.support.faults import Subject
+
+
+@pytest.mark.parametrize("family", ["tcp", "unix"])
+def test_an_upgrade_fails_no_call(cuzk, engine, tmp_path, tmp_path_factory, family):
+    socket = tmp_path_factory.mktemp("s") / "gateway"
+    flags = "--listen", f"127.0.0.1:{free_port()}" if family == "tcp" else f"unix://{socket}"
+    waited_for, unattended, doomed = (Subject(engine().settings, tmp_path) for _ in range(3))
+    done = threading.Event()
+
+    def keep_calling(client):
+        count = 0
+        while not done.wait(0.02):
+            count += len(client("GetStatus")["queues"]) > 0
+        return count
+
+    with serving(cuzk, *flags) as old, ThreadPoolExecutor(1) as pool, doomed.stalled("synthesize"):
+        with waited_for.stalled("synthesize"):
+            call = old.client.begin("Prove", submit=request_for(waited_for.job))
+            cancelled = old.client.begin("Prove", submit=request_for(doomed.job))
+            while sum(queue["in_progress"] for queue in old.client("GetStatus")["queues"]) < 2:
+                done.wait(0.1)
+            calls = pool.submit(keep_calling, old.client)
+            new = curio.Gateway(cuzk, *flags)
+            old.process.terminate()
+            assert any("Stopping once" in line for line in old.process.stderr)
+            joined = new.client.begin("Prove", submit=request_for(waited_for.job))
+            assert new.client("CancelProof", job_id=doomed.files.id)["was_running"]
+            assert cancelled.result()["result"]["status"] == curio.CANCELLED
+            assert old.process.poll() is None
+        try:
+            assert proves(call.result()["result"], waited_for.job)
+            assert proves(joined.result()["result"], waited_for.job)
+            assert old.process.wait(60) == 0
+            assert proves(old.client.prove(unattended.job), unattended.job)
+        finally:
+            done.set()
+            count = calls.result()
+            new.stop()
+    assert count > 10
+    assert waited_for.watch.proved_twice() == []
+    assert len(list((engine().settings.home / "gateway").glob(f"{waited_for.files.id}*"))) == 1
+
+
+def test_a_gateway_adopts_the_orders_of_one_that_dies(cuzk, engine, tmp_path):
+    subject = Subject(engine().settings, tmp_path)
+    with serving(cuzk) as first, serving(cuzk) as second:
+        with subject.stalled("synthesize"):
+            first.client("SubmitProof", **request_for(subject.job))
+            first.kill()
+        assert proves(second.client("AwaitProof", job_id=subject.files.id), subject.job)
+
+
+def test_a_second_signal_stops_it_at_once(cuzk, engine, tmp_path):
+    subject = Subject(engine().settings, tmp_path)
+    with serving(cuzk) as gateway, subject.stalled("prove"):
+        call = gateway.client.begin("Prove", submit=request_for(subject.job))
+        subject.worker("prove")
+        gateway.process.terminate()
+        assert any("Stopping once" in line for line in gateway.process.stderr)
+        gateway.process.terminate()
+        assert gateway.process.wait(60) == 0
+        assert call.exception()
+
+
+def test_a_lone_call_is_read_before_a_backlog():
+    async def arrivals():
+        intake, order = Intake(), []
+
+        async def call(peer, name):
+            async with intake.turn(peer):
+                order.append(name)
+                await asyncio.sleep(0.01)
+
+        backlog = [call("sealing", number) for number in range(20)]
+        await asyncio.gather(*backlog[:10], call("post", "post"), *backlog[10:])
+        return order
+
+    order = asyncio.run(arrivals())
+    assert (order[:4], len(order)) == ([0, 1, 2, "post"], 21)
