@@ -5,7 +5,7 @@ import os
 import re
 from collections import Counter
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from airflow_provider_cuzk.client import UNFINISHED, Run
@@ -22,6 +22,7 @@ from airflow_provider_cuzk.errors import (
 from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
 from airflow_provider_cuzk.inbox.outbox import Outbox
 from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
+from airflow_provider_cuzk.jobs.preview import guess_kind
 from airflow_provider_cuzk.launch.cancellation import Caller
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.launch.reading import admitted_job
@@ -43,6 +44,14 @@ class Swept:
 def sweep(settings: Settings, store: Store, api: TaskApi, caller: Caller) -> Swept:
     with store.view() as view:  # The last sweep may have run on another host.
         return _Sweep(settings, view, api, caller).run()
+
+
+class _PostponedError(Exception):
+    """There is no room to read a file now, and a PoSt may be behind it."""
+
+
+def _postpone(reason: str) -> None:
+    raise _PostponedError(reason)
 
 
 class _Sweep:
@@ -102,9 +111,15 @@ class _Sweep:
         )
         try:
             flags, options = arrival.read_flags()
+            kind, caller = guess_kind(arrival.path, flags), self._caller
+            if not (kind and kind.is_post):
+                caller = replace(caller, waiting=_postpone)
             # A file that is not whole never parses.
-            with admitted_job(self._host, arrival.path, flags, self._caller) as job:
+            with admitted_job(self._host, arrival.path, flags, caller) as job:
                 conf = stage(self._store, job, **options)
+        except _PostponedError as reason:
+            self._note("waiting", name, str(reason))
+            return
         except (BadInputError, TooLargeError) as error:
             if arrival.idle_seconds < self._settings.inbox_patience:
                 self._note("waiting", name, "it may still be being written")

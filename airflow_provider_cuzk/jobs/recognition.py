@@ -72,7 +72,7 @@ def _bare_text(data: bytes, start: int) -> Content:
 
 def _own_job(document: Document) -> Content:
     if (version := document.get("version")) not in (VERSION, str(VERSION)):
-        shown = version if type(version) is int and version < 1000 else "unknown"
+        shown = version if type(version) is int and 0 <= version < 1000 else "unknown"
         raise BadInputError(
             f"this job has format version {shown}, and we read {VERSION}",
             "Upgrade airflow-provider-cuzk.",

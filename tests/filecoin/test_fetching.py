@@ -161,11 +161,11 @@ def test_an_answer_without_a_length_cannot_fill_the_disk(fetch, server):
 
 
 def test_a_damaged_file_stays_until_its_replacement_has_the_digest(fetch, server, final):
-    final.write_bytes(CONTENT[:PART])
+    final.write_bytes(damaged := material.flipped(CONTENT, 5))
     server.answers.append(reply(200, material.flipped(CONTENT, PART)))
     with pytest.raises(DownloadError, match=f"{PATH} is not {NAME}: its 614,400 bytes"):
         fetch()
-    assert [path.read_bytes() for path in final.parent.iterdir()] == [CONTENT[:PART]]
+    assert [path.read_bytes() for path in final.parent.iterdir()] == [damaged]
     assert fetch()
 
 

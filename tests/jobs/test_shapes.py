@@ -160,6 +160,11 @@ def test_damaged_text_is_named(many_partitions, name, encoding, kind, place):
 @pytest.mark.parametrize(("name", "kind"), CASES)
 def test_the_inbox_reads_no_half_written_file(tmp_path, name, kind):
     shape, job = SHAPES[name], material.job(kind)
+
+    def read():
+        (arrival,) = arrivals(tmp_path)
+        return read_job(arrival.path, arrival.read_flags()[0])
+
     (tmp_path / "input.flags").write_text(json.dumps(shape.flags(job)))
     plain = shape.write(job).rstrip() if shape.form != "binary" else shape.write(job)
     forms = [plain, gzip.compress(plain, 1)]
@@ -170,9 +175,9 @@ def test_the_inbox_reads_no_half_written_file(tmp_path, name, kind):
         for length in 0, 2, 64, 1024, middle, middle + 2, len(whole) - 8, len(whole) - 1:
             (tmp_path / "input").write_bytes(whole[: min(length, len(whole) - 1)])
             with pytest.raises(BadInputError):
-                arrivals(tmp_path)[0].read()
+                read()
         (tmp_path / "input").write_bytes(whole)
-        assert arrivals(tmp_path)[0].read()[0].digest == job.digest
+        assert read().digest == job.digest
 
 
 @pytest.mark.parametrize(("name", "kind"), CASES)
