@@ -7,7 +7,7 @@ CARGO_FLAGS := --manifest-path native/Cargo.toml
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: build dist demo test test-slow test-install soak lint format lock proto
+.PHONY: build dist demo test test-slow test-install test-vm soak lint format lock proto
 
 build: $(EXTENSION)
 
@@ -30,6 +30,10 @@ test-slow: build
 # Of the last commit. Needs python3.11, python3.12 and python3.13 on the path.
 test-install: build
 	$(BIN)/pytest -m install $(ARGS)
+
+# Needs root, mmdebstrap and qemu-system-x86. The guest's disk is kept in .cache.
+test-vm: build
+	$(BIN)/pytest -m vm --capture no $(ARGS)
 
 # Needs PostgreSQL's server programs. SOAK_RUNS and SOAK_SEED change the defaults.
 soak: build

@@ -79,4 +79,5 @@ def _access(settings: Settings, find: Callable[[str], Any]) -> Access:
         endpoint=extra.get("endpoint_url") or address_of(connection, "https"),
         region=extra.get("region_name") or Access.region,
         verify={"true": True, "false": False}.get(str(verify).lower(), verify),
+        names_role="role_arn" in extra,
     )

@@ -105,9 +105,12 @@ def _image(settings: Settings, host: Host) -> Verdicts:
 
 
 def _cgroups(host: Host) -> Verdicts:
-    if cgroups.find("memory") is None:
+    if (cgroup := cgroups.find("memory")) is None:
         remedy = "If a limit applies here, set total_budget below it."
         yield "warn", "no cgroup is mounted, so a limit would go unseen", remedy
+    elif cgroup.hides_parents and not host.settings.total_budget:
+        remedy = "If one applies, start this container with --cgroupns host, or set total_budget."
+        yield "warn", "a cgroup namespace hides any limit above this container", remedy
     if host.budget.warning:
         yield "warn", host.budget.warning, "Lower total_budget."
     yield "ok", f"the budget is {host.budget}; {cgroups.usable_threads()} threads", ""

@@ -6,6 +6,8 @@ x-airflow: &airflow
   user: ${CUZK_USER:?}
   init: true
   restart: unless-stopped
+  # SELinux would deny the host's directories, and labelling them would deny them to others.
+  security_opt: [label=disable]
   entrypoint: [python3, -m, airflow]
   working_dir: ${CUZK_HOME:?}/compose
   environment:

@@ -63,7 +63,7 @@ def up(port: int | None, gateway_port: int | None, memory: int | None, base: str
         )
     stack.configure(configured_options(airflow_lookup(os.environ)), own, port)
     settings = stack.settings
-    with_gpus = any(device.backend == "cuda" for device in find_devices(settings).devices)
+    cards = [device for device in find_devices(settings).devices if device.backend == "cuda"]
     changes = {
         "CUZK_IMAGE": ALL_IN_ONE,
         "CUZK_WORKER_IMAGE": settings.image,
@@ -71,12 +71,12 @@ def up(port: int | None, gateway_port: int | None, memory: int | None, base: str
         "CUZK_GATEWAY_PORT": gateway_port or before.get("CUZK_GATEWAY_PORT", 9820),
         "CUZK_MEMORY": memory,
     }
-    stack.write(changes, with_gpus=with_gpus)
-    ensure_image(settings.image, base, cuda=12 if with_gpus else None, keep_cuda=True)
+    stack.write(changes, cards)
+    ensure_image(settings.image, base, cuda=12 if cards else None, keep_cuda=True)
     ensure_image(ALL_IN_ONE, base, all_in_one=True, keep_cuda=True)
     if "DATABASE_IMAGE" not in before:  # For good: only that one can read its files.
         database, broker = service_images(base, common.say)
-        stack.write({"DATABASE_IMAGE": database, "BROKER_IMAGE": broker}, with_gpus=with_gpus)
+        stack.write({"DATABASE_IMAGE": database, "BROKER_IMAGE": broker}, cards)
     stack.run("up", "--detach")
     with common.progress("Waiting for the DAGs and the pools"):
         _await_readiness(stack)

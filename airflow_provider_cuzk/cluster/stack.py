@@ -8,8 +8,10 @@ import shutil
 import socket
 import subprocess
 import sys
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from pathlib import Path
+
+from docker import ContextAPI
 
 from airflow_provider_cuzk.airflow_config import (
     Sections,
@@ -22,6 +24,7 @@ from airflow_provider_cuzk.connections import variable_of
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.launch.base import short_digest
+from airflow_provider_cuzk.resources.cards import Device
 from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
 
 _VERSION = "1"
@@ -81,11 +84,11 @@ class Stack:
         usual = usual_sections(self.airflow_home, self.airflow_home / "dags")
         write_config(self.airflow_home, usual, sections)
 
-    def write(self, changes: Mapping[str, object], *, with_gpus: bool) -> None:
+    def write(self, changes: Mapping[str, object], cards: Sequence[Device]) -> None:
         settings, engine = self.settings, _engine_socket()
         _require_parameters(settings, f" in {self.airflow_home / 'airflow.cfg'}")
         publish(self.directory / _SOURCE.name, _SOURCE.read_bytes())
-        own = _for_this_host(settings, self._connection(settings), with_gpus)
+        own = _for_this_host(settings, self._connection(settings), cards)
         publish(self.directory / "compose.host.yaml", own)
         present = self.directory.glob("compose.override.y*ml")
         facts = {
@@ -115,6 +118,8 @@ class Stack:
             )
         # The shell's variables would override those of `.env`.
         environment = {k: v for k, v in os.environ.items() if k not in self.variables}
+        environment.pop("DOCKER_CONTEXT", None)  # The engine that has the images, in any Compose.
+        environment["DOCKER_HOST"] = f"unix://{_engine_socket()}"
         command = [*compose_command(), *arguments]
         done = subprocess.run(
             command, cwd=self.directory, env=environment, stdout=sys.stderr, check=False
@@ -156,10 +161,15 @@ def _require_parameters(settings: Settings, place: str) -> None:
 
 
 def _engine_socket() -> Path:
-    address = os.environ.get("DOCKER_HOST") or "unix:///var/run/docker.sock"
-    if not address.startswith("unix://"):
-        raise ConfigurationError("the stack needs an engine on this host", "Unset DOCKER_HOST.")
-    return Path(address.removeprefix("unix://"))
+    """Of the engine that `connect_engine` reaches: by the variable, or else by the context."""
+    address = os.environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context().get("base_url")
+    scheme, _, path = (address or "unix:///var/run/docker.sock").partition("://")
+    if scheme not in ("unix", "http+unix"):
+        raise ConfigurationError(
+            "the stack needs an engine on this host",
+            "Unset DOCKER_HOST, and choose a local one with `docker context use`.",
+        )
+    return Path(path)
 
 
 def _fresh_secrets() -> dict[str, str]:
@@ -167,7 +177,7 @@ def _fresh_secrets() -> dict[str, str]:
     return {name: secrets.token_hex(32) for name in names} | {"FERNET_KEY": new_fernet_key()}
 
 
-def _for_this_host(settings: Settings, environment: dict[str, str], with_gpus: bool) -> str:
+def _for_this_host(settings: Settings, environment: dict[str, str], cards: Sequence[Device]) -> str:
     """What variables cannot say: the GPUs, and directories outside `home`. JSON is YAML too."""
     directories = [path for path in (settings.store, settings.inbox, settings.outbox) if path]
     for directory in directories:
@@ -182,6 +192,9 @@ def _for_this_host(settings: Settings, environment: dict[str, str], with_gpus: b
     }
     # To list and watch them. Only the provers compute.
     gpus = {"driver": "nvidia", "count": "all", "capabilities": ["gpu", "utility"]}
-    for name in _PROVING if with_gpus else ():
+    # A node that only the toolkit's hook has added is lost when systemd reloads.
+    nodes = sorted({f"{node}:{node}" for card in cards for node in card.nodes_for_nvml})
+    for name in _PROVING if cards else ():
+        services[name]["devices"] = nodes
         services[name]["deploy"] = {"resources": {"reservations": {"devices": [gpus]}}}
     return json.dumps({"services": services}, indent=1).replace("$", "$$")

@@ -5,6 +5,7 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from itertools import chain
 from pathlib import Path
 
 from airflow_provider_cuzk.files import publishing
@@ -48,3 +49,8 @@ class Peers:
 
     def listens_on(self, address: object) -> bool:
         return any(str(address) in addresses for addresses in self.alive().values())
+
+    def others_listen_on(self, addresses: Iterable[object]) -> bool:
+        """Whether each of them would still be served without this gateway."""
+        others = (each for name, each in self.alive().items() if name != self.own_id)
+        return set(map(str, addresses)) <= set(chain.from_iterable(others))

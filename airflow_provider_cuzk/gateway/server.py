@@ -26,6 +26,8 @@ from airflow_provider_cuzk.settings import Settings
 _GRACE_SECONDS = 86400
 """For open calls. Their callers give up long before, and a second signal ends the wait."""
 
+_LOOK_SECONDS = 0.1
+
 _OPTIONS = (
     ("grpc.max_receive_message_length", wire.MAX_MESSAGE_BYTES),
     # So that the next gateway can listen before this one stops. `_bind` keeps others out.
@@ -88,10 +90,16 @@ async def _listen(
         await server.start()
         begin(bound)
         await signals.get()
-    log("Stopping once the open calls are answered. A second signal stops at once")
-    waits = asyncio.create_task(server.stop(_GRACE_SECONDS)), asyncio.create_task(signals.get())
-    await asyncio.wait(waits, return_when=asyncio.FIRST_COMPLETED)
+        log("Stopping once the open calls are answered. A second signal stops at once")
+        second = asyncio.create_task(signals.get())
+        # Curio drops a sector after three refusals in a row, so the address is not left empty.
+        while service.open_calls and not second.done() and not peers.others_listen_on(bound):
+            await asyncio.wait([second], timeout=_LOOK_SECONDS)
+    drained = asyncio.create_task(server.stop(_GRACE_SECONDS))
+    await asyncio.wait([drained, second], return_when=asyncio.FIRST_COMPLETED)
     await server.stop(0)
+    # Or the loop would cancel them as it closes, and gRPC would log a traceback for each.
+    await asyncio.gather(*service.open_calls, return_exceptions=True)
 
 
 def _bind(

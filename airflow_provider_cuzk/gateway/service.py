@@ -28,6 +28,7 @@ from airflow_provider_cuzk.resources.needs import Need
 from airflow_provider_cuzk.resources.residency import return_freed_memory
 
 Fields = dict[str, Any]
+Method = Callable[[Any], Awaitable[Fields]]
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
 
@@ -60,6 +61,7 @@ class Service:
         self._sealing_reader = ThreadPoolExecutor(1)
         self._loader = ThreadPoolExecutor(1)
         self._fetchers = ThreadPoolExecutor(_READS_AT_ONCE)
+        self.open_calls: set[asyncio.Task[Any]] = set()
 
     def stop(self) -> None:
         self._stopping.request()
@@ -74,10 +76,24 @@ class Service:
             "PreloadSRS": self._preload,
             "EvictSRS": self._evict,
         }
-        handlers = {name: _unary(wire.CALLS[name], method) for name, method in methods.items()}
+        handlers = {
+            name: _unary(wire.CALLS[name], self._counted(method))
+            for name, method in methods.items()
+        }
         for name, method in ("SubmitProof", self._submit), ("Prove", self._prove):
-            handlers[name] = _unread(wire.CALLS[name], method)
+            handlers[name] = _unread(wire.CALLS[name], self._counted(method))
         return grpc.method_handlers_generic_handler(wire.SERVICE, handlers)
+
+    def _counted(self, method: Method) -> Method:
+        """Keeps each call of the method in `open_calls` until its reply is sent."""
+
+        def call(argument: Any) -> Awaitable[Fields]:
+            if task := asyncio.current_task():
+                self.open_calls.add(task)
+                task.add_done_callback(self.open_calls.discard)
+            return method(argument)
+
+        return call
 
     async def _submit(self, context: Context) -> Fields:
         order = await self._accepted(await self._receive(context, wire.CALLS["SubmitProof"]))
@@ -221,7 +237,7 @@ async def _answer(call: wire.Call, fields: Awaitable[Fields], context: Context) 
         await context.abort(code, str(error)[:_DETAIL_LENGTH])
 
 
-def _unary(call: wire.Call, method: Callable[[Any], Awaitable[Fields]]) -> Handler:
+def _unary(call: wire.Call, method: Method) -> Handler:
     async def handle(request: Any, context: Context) -> Any:
         return await _answer(call, method(request), context)
 
@@ -230,7 +246,7 @@ def _unary(call: wire.Call, method: Callable[[Any], Awaitable[Fields]]) -> Handl
     )
 
 
-def _unread(call: wire.Call, method: Callable[[Context], Awaitable[Fields]]) -> Handler:
+def _unread(call: wire.Call, method: Method) -> Handler:
     """The same on the wire. gRPC would read a unary request at once, and hold it to the end."""
 
     async def handle(_: object, context: Context) -> Any:

@@ -181,12 +181,18 @@ class DockerLauncher:
         worker.remove()  # That hook has only now made some of them.
         return self._start(spec, more)
 
+    def _has(self, feature: str) -> bool:
+        return f"name={feature}" in (self._engine.get("SecurityOptions") or ())
+
+    def _security_options(self) -> list[str]:
+        # SELinux would deny the mounts, and labelling them would change files that Lotus shares.
+        return ["no-new-privileges", *(["label=disable"] if self._has("selinux") else [])]
+
     def _identity(self, spec: WorkerSpec) -> dict[str, Any]:
         """Who the container runs as: one who can use our files, with the least else."""
-        features = self._engine.get("SecurityOptions") or ()
-        if "name=rootless" in features:  # Its root is this user.
+        if self._has("rootless"):  # Its root is this user.
             return {"user": "0:0"}
-        identity: dict[str, Any] = {"userns_mode": "host"} if "name=userns" in features else {}
+        identity: dict[str, Any] = {"userns_mode": "host"} if self._has("userns") else {}
         if os.getuid():
             groups = list(map(str, os.getgroups()))
             return identity | {"user": f"{os.getuid()}:{os.getgid()}", "group_add": groups}
@@ -223,7 +229,7 @@ class DockerLauncher:
                 read_only=True,
                 tmpfs={"/tmp": "size=16m,mode=1777"},
                 cap_drop=["ALL"],
-                security_opt=["no-new-privileges"],
+                security_opt=self._security_options(),
                 init=True,
                 log_config=READABLE_LOG,
                 **self._identity(spec),
@@ -251,7 +257,7 @@ class DockerLauncher:
         return [ContainerWorker(container) for container in found]
 
     def share(self, directory: Path, *, with_contents: bool = True) -> None:
-        if os.getuid() != 0 or "name=rootless" in (self._engine.get("SecurityOptions") or ()):
+        if os.getuid() != 0 or self._has("rootless"):
             return
         for path in (directory, *(directory.iterdir() if with_contents else ())):
             try:

@@ -54,5 +54,5 @@ def probe_worker(host: Host, present: list[ParameterSet]) -> None:
     if not ended or ended.status:
         raise ConfigurationError(
             f"a worker cannot use its files: {lines[-1] if lines else 'it said nothing'}",
-            "Check the owners and modes. Under SELinux, label the directories container_file_t.",
+            "Check the owners and modes of the store, `home` and the parameters.",
         )

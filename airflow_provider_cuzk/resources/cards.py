@@ -32,6 +32,10 @@ class Device:
         names = f"nvidia{self.minor}", "nvidiactl", "nvidia-uvm", "nvidia-uvm-tools"
         return () if self.minor is None else tuple(Path("/dev", name) for name in names)
 
+    @property
+    def nodes_for_nvml(self) -> tuple[Path, ...]:
+        return self.nodes[:2]
+
 
 @dataclass
 class Survey:

@@ -41,6 +41,11 @@ class Cgroup:
         above = [each for each in self.directory.parents if each.is_relative_to(self.top)]
         return [self.directory, *above]
 
+    @property
+    def hides_parents(self) -> bool:
+        """Only the real root of v2 has no `memory.max`. v1 tells of its parents' limits anyway."""
+        return self.version == 2 and (self.top / "memory.max").exists()
+
     def memory_limits(self) -> Iterator[Limit]:
         names = ("memory.max", "memory.high") if self.version == 2 else ("memory.limit_in_bytes",)
         for directory in self.lineage():

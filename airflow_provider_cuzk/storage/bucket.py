@@ -1,7 +1,7 @@
 """The store as a bucket. Task containers have no network, so their tasks copy for them.
 
 Each object carries the time at which its file was written, and the newer one wins either way.
-`force` compares these times too, so the hosts' clocks must agree.
+Where the hosts' clocks differ, the older of two proofs may be kept. Both have been verified.
 """
 
 import copy
@@ -73,6 +73,9 @@ class BucketStore(Store):
     def clock(self, path: Path) -> float:
         return self._server.list(self._bucket, self._key(path))[0].uploaded_at
 
+    def ages(self, directory: Path) -> dict[str, float]:
+        return {each.key.rpartition("/")[2]: each.age_seconds for each in self._list(directory)}
+
     def pull(self, *paths: Path) -> None:
         self._persist(_for_each, self._pull, paths)
 
@@ -112,7 +115,7 @@ class BucketStore(Store):
 
     def expire(self, seconds: float) -> list[int]:
         def old(directory: Path) -> list[Listed]:
-            return [e for e in self._list(directory) if time.time() - e.uploaded_at > seconds]
+            return [each for each in self._list(directory) if each.age_seconds > seconds]
 
         needless = old(status_directory(self.root))
         for marker in old(self.root / "active"):

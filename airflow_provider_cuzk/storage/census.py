@@ -1,5 +1,6 @@
 """All the hosts that use a store, and the pools that they fill together."""
 
+import time
 from collections import Counter
 
 from airflow_provider_cuzk.errors import BadInputError
@@ -14,9 +15,14 @@ from airflow_provider_cuzk.storage.directory import Store
 
 
 def hosts(store: Store) -> list[HostStatus]:
+    """Each `written_at` is on our clock, so that a host whose clock is slow does not seem gone."""
     with store.view() as view:
         view.pull_all(status_directory(view.root), ".json")
-        return sorted(read_statuses(view.root), key=lambda status: (status.name, status.id))
+        statuses, ages = read_statuses(view.root), view.ages(status_directory(view.root))
+    for status in statuses:
+        if (age := ages.get(status_path(store.root, status.id).name)) is not None:
+            status.written_at = time.time() - max(age, 0)
+    return sorted(statuses, key=lambda status: (status.name, status.id))
 
 
 def at_work(statuses: list[HostStatus]) -> list[HostStatus]:

@@ -1,7 +1,9 @@
 """The store as a directory. It needs no copying, so it is also the interface of any store."""
 
+import os
+import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -53,6 +55,17 @@ class Store:
     def clock(self, path: Path) -> float:
         """When the store itself says that a file was written, in seconds since the epoch."""
         return path.stat().st_mtime
+
+    def ages(self, directory: Path) -> dict[str, float]:
+        """Seconds since each file in it was written, by the store's clock and no host's."""
+        now, ages = time.time(), {}
+        with suppress(OSError):  # It is absent, or only ours to read.
+            os.utime(directory)  # A file server stamps it with its own time.
+            now = directory.stat().st_mtime
+        for path in directory.glob("*"):
+            with suppress(FileNotFoundError):
+                ages[path.name] = now - path.stat().st_mtime
+        return ages
 
     def pull(self, *paths: Path) -> None:
         """Brings each file, unless there is none or ours is as new."""

@@ -1,9 +1,11 @@
 """The few calls that we make to an S3-compatible server, and what its failures mean."""
 
 import threading
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
+from email.utils import parsedate_to_datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, BinaryIO
 from urllib.parse import urlsplit
@@ -15,6 +17,7 @@ from airflow_provider_cuzk.units import MiB
 if TYPE_CHECKING:
     from botocore.response import StreamingBody
     from mypy_boto3_s3 import S3Client
+    from mypy_boto3_s3.type_defs import ListObjectsV2OutputTypeDef
 
 _WRITTEN = "cuzk-written-ns"
 """In an object's metadata. The server's own time is that of the upload, in whole seconds."""
@@ -35,6 +38,7 @@ class Access:
     endpoint: str | None = None
     region: str = "us-east-1"
     verify: bool | str = True
+    names_role: bool = False
 
 
 @dataclass(frozen=True)
@@ -42,6 +46,8 @@ class Listed:
     key: str
     bytes: int
     uploaded_at: float
+    age_seconds: float
+    """Both are by the server's clock."""
 
 
 @dataclass(frozen=True)
@@ -111,9 +117,10 @@ class Server:
         with self._calling("list", bucket, prefix) as client:
             pages = client.get_paginator("list_objects_v2").paginate(Bucket=bucket, Prefix=prefix)
             return [
-                Listed(each["Key"], each["Size"], each["LastModified"].timestamp())
+                Listed(each["Key"], each["Size"], uploaded_at, _sent_at(page) - uploaded_at)
                 for page in pages
                 for each in page.get("Contents", ())
+                for uploaded_at in [each["LastModified"].timestamp()]
             ]
 
     @contextmanager
@@ -127,6 +134,8 @@ class Server:
 
         what = f"{verb} s3://{bucket}/{key}"
         check = f"Check `store`, and the Airflow connection {access.connection}."
+        if access.names_role:
+            check += " Its role_arn is not used, so give it keys that have access themselves."
         try:
             yield client
         except ClientError as error:
@@ -143,6 +152,11 @@ class Server:
             raise ConfigurationError(f"s3://{bucket}/{key} is not the name of an object") from None
         except BotoCoreError as error:
             raise StoreOutageError(f"could not {what}: {error}", check) from None
+
+
+def _sent_at(page: "ListObjectsV2OutputTypeDef") -> float:
+    date = page["ResponseMetadata"]["HTTPHeaders"].get("date")
+    return parsedate_to_datetime(date).timestamp() if date else time.time()
 
 
 def _is_unlisted(client: "S3Client", bucket: str, key: str) -> bool:

@@ -11,6 +11,7 @@ from airflow_provider_cuzk.gateway.intake import Intake
 from tests.support import curio
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import Subject
+from tests.support.waiting import until
 
 
 @pytest.mark.parametrize("family", ["tcp", "unix"])
@@ -61,6 +62,19 @@ def test_a_gateway_adopts_the_orders_of_one_that_dies(cuzk, engine, tmp_path):
             first.client("SubmitProof", **request_for(subject.job))
             first.kill()
         assert proves(second.client("AwaitProof", job_id=subject.files.id), subject.job)
+
+
+def test_with_no_successor_it_takes_calls_until_the_last_is_answered(cuzk, engine, tmp_path):
+    early, late = (Subject(engine().settings, tmp_path) for _ in range(2))
+    with serving(cuzk) as gateway:
+        with early.stalled("synthesize"):
+            call = gateway.client.begin("Prove", submit=request_for(early.job))
+            until(lambda: any(q["in_progress"] for q in gateway.client("GetStatus")["queues"]))
+            gateway.process.terminate()
+            assert any("Stopping once" in line for line in gateway.process.stderr)
+            assert proves(curio.Client(gateway.address).prove(late.job), late.job)
+        assert proves(call.result()["result"], early.job)
+        assert gateway.process.wait(60) == 0
 
 
 def test_a_second_signal_stops_it_at_once(cuzk, engine, tmp_path):

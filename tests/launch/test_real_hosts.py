@@ -93,6 +93,14 @@ def test_the_user_suits_an_engine_with_user_namespaces(image, tmp_path, feature,
     assert identity.items() >= expected.items()
 
 
+def test_under_selinux_a_container_is_not_labelled(in_docker, engine, docker, source):
+    launcher = engine().host.launcher
+    launcher._engine = launcher._engine | {"SecurityOptions": ["name=selinux"]}
+    engine().finish(engine().plan(source, {}))
+    (prover,) = containers_of(docker, engine().settings.home)
+    assert prover.attrs["HostConfig"]["SecurityOpt"] == ["no-new-privileges", "label=disable"]
+
+
 def test_an_image_with_other_code_under_this_version_is_refused(
     docker, image, options, cuzk, source
 ):

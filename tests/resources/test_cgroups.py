@@ -122,6 +122,13 @@ def test_effective_memory(name, tmp_path):
 
 
 @pytest.mark.parametrize(
+    ("name", "hidden"), [("v2 namespace", True), ("v2 nested", False), ("v1 Docker", False)]
+)
+def test_only_a_namespace_of_v2_hides_the_parents(name, hidden, tmp_path):
+    assert cgroups.find("memory", root=host(tmp_path, *HOSTS[name][:3])).hides_parents is hidden
+
+
+@pytest.mark.parametrize(
     ("membership", "mount", "files", "threads"),
     [
         ("0::/a", PLAIN_V2, {"a/cpu.max": "max 100000"}, 16),

@@ -14,8 +14,6 @@ from tests.support import material, runs
 from tests.support.faults import Subject, Trial, assert_nothing_is_left
 from tests.support.waiting import until
 
-pytestmark = pytest.mark.slow
-
 DAMAGE = {
     "truncated": lambda data: data[: len(data) // 2],
     "flipped": lambda data: material.flipped(data, len(data) // 2),

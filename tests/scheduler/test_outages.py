@@ -3,8 +3,6 @@
 import time
 from contextlib import suppress
 
-import pytest
-
 from airflow_provider_cuzk.client import ApiUnavailableError
 from airflow_provider_cuzk.submission import await_result
 from tests.support import cluster, material, runs
@@ -12,8 +10,6 @@ from tests.support.command import Command
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import Subject, Trial
 from tests.support.waiting import until
-
-slow = pytest.mark.slow
 
 
 def answers(trial):
@@ -23,7 +19,6 @@ def answers(trial):
         return None
 
 
-@slow
 def test_a_restarted_scheduler_loses_no_work(image, tmp_path):
     config = {"scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD}
     with cluster.running(tmp_path, image, config=config) as airflow:
@@ -39,7 +34,6 @@ def test_a_restarted_scheduler_loses_no_work(image, tmp_path):
         trial.assert_proved_cleanly()
 
 
-@slow
 def test_tasks_wait_out_two_minutes_without_the_api_server(image, tmp_path):
     with cluster.running(tmp_path, image) as airflow:
         job = Subject(airflow.settings, tmp_path, 2)
@@ -56,7 +50,6 @@ def test_tasks_wait_out_two_minutes_without_the_api_server(image, tmp_path):
         trial.assert_proved_cleanly()
 
 
-@slow
 def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image, tmp_path):
     """With Airflow's own defaults, which give up on the server within a minute."""
     config = {
@@ -79,7 +72,6 @@ def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image
         trial.assert_proved_cleanly()
 
 
-@slow
 def test_the_gateway_finishes_a_window_post_whose_airflow_dies(image, tmp_path):
     with cluster.running(tmp_path, image) as airflow:
         cuzk = Command({}, tmp_path, {"AIRFLOW_HOME": str(airflow.directory)})
@@ -105,7 +97,6 @@ def test_the_gateway_finishes_a_window_post_whose_airflow_dies(image, tmp_path):
         assert (begun.watch.proved_twice(), later.watch.proved_twice()) == ([], [])
 
 
-@slow
 def test_sealing_that_was_proved_without_airflow_is_recorded_later(image, tmp_path):
     material.parameters("snap-deals")
     job = material.job("snap-deals")

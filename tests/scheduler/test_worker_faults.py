@@ -12,8 +12,6 @@ from tests.support.budgets import cgroup_of
 from tests.support.engine_proxy import cutting_logs
 from tests.support.faults import Trial, assert_nothing_is_left, task_id
 
-pytestmark = pytest.mark.slow
-
 
 @pytest.mark.parametrize("step", ["synthesize", "prove"])
 def test_a_kill_for_memory_is_reported_with_the_limit_and_the_last_sample(

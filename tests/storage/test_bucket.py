@@ -5,6 +5,7 @@ import os
 import time
 from contextlib import nullcontext
 from types import SimpleNamespace
+from unittest import mock
 
 import pytest
 
@@ -25,6 +26,7 @@ from airflow_provider_cuzk.launch.probing import probe_store
 from airflow_provider_cuzk.launch.tidying import tidy
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage import census
+from airflow_provider_cuzk.storage.bucket import BucketStore
 from airflow_provider_cuzk.submission import stage
 from tests.support import material
 
@@ -204,7 +206,7 @@ def test_tidying_keeps_all_that_cannot_be_rebuilt(host, s3, bucket, tmp_path):
     assert one.assemble(job).verified
 
 
-def test_the_pools_are_the_sum_of_the_hosts(host):
+def test_the_pools_are_the_sum_of_the_hosts(host, monkeypatch):
     def slots():
         return [pool.slots for pool in census.cluster_pools(census.hosts(laptop.store))]
 
@@ -219,7 +221,8 @@ def test_the_pools_are_the_sum_of_the_hosts(host):
     gpus[1].host.roster.drain("cpu")
     gpus[1].host.announce()
     assert slots()[1:] == [4, 5, 1]
-    silent = json.loads(path.read_text()) | {"written_at": time.time() - 600}
+    silent, ages = json.loads(path.read_text()), BucketStore.ages
+    monkeypatch.setattr(BucketStore, "ages", lambda *given: ages(*given) | {path.name: 600})
     gpus[1].host.worker_mark.touch()
     gpus[1].host.announce()
     for is_regular in False, True:  # One that runs no worker, and one whose worker is silent.
@@ -230,6 +233,33 @@ def test_the_pools_are_the_sum_of_the_hosts(host):
     assert len(census.hosts(laptop.store)) == 2
     with pytest.raises(BadInputError, match="2 hosts are called"):
         census.forget(laptop.store, silent["name"])
+
+
+@pytest.mark.parametrize("in_bucket", [True, False])
+def test_silence_is_judged_by_the_stores_clock(host, tmp_path, monkeypatch, in_bucket):
+    engine = host("a") if in_bucket else host("a", store=tmp_path / "shared")
+    engine.settings.home.mkdir(exist_ok=True)
+    engine.host.worker_mark.touch()
+
+    def is_gone_with_a_clock_off_by(seconds, pause):
+        now = time.time()
+        with mock.patch("airflow_provider_cuzk.launch.host.time") as clock:
+            clock.time.return_value = now + seconds
+            engine.host.announce()
+        time.sleep(pause)
+        (status,) = census.hosts(engine.store)
+        return status.has_gone
+
+    assert not is_gone_with_a_clock_off_by(-600, pause=0)
+    monkeypatch.setattr("airflow_provider_cuzk.resources.status.SILENT_SECONDS", 0.5)
+    assert is_gone_with_a_clock_off_by(600, pause=2)
+
+
+def test_a_refusal_says_that_a_role_is_not_assumed(host):
+    role = {"role_arn": "arn:aws:iam::123456789012:role/proofs"}
+    with pytest.raises(ConfigurationError) as refusal:
+        census.hosts(host("a", {"password": "not the secret", "extra_dejson": role}).store)
+    assert "role_arn is not used" in refusal.value.remedy
 
 
 def test_the_inbox_receipts_follow_the_sweep_from_host_to_host(host):
