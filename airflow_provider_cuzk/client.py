@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -82,8 +83,8 @@ class AirflowClient:
 
     @property
     def url(self) -> str:
-        """A connection's address replaces that of the settings at the first call."""
-        return self._login.url.rstrip("/")
+        """The address to show. A connection's replaces that of the settings at the first call."""
+        return str(self._http.base_url.copy_with(userinfo=b"")).rstrip("/")
 
     def call(self, method: str, path: str, **options: Any) -> Any:
         """The reply's JSON, or None if a GET finds nothing."""
@@ -246,23 +247,24 @@ class AirflowClient:
                     f"Check api_password in [cuzk], or remove api_username to use {connection}."
                 )
             raise ConfigurationError(f"Airflow at {self.url} {cause}", remedy)
-        return str(self._json(response)["access_token"])
+        return str(self._json(response, "access_token")["access_token"])
 
     def _connect(self, url: str) -> httpx.Client:
         if not url.startswith(("http://", "https://")):
-            raise ConfigurationError(f"[cuzk] api_url is not an HTTP address: {url}")
+            raise ConfigurationError("[cuzk] api_url does not start with http:// or https://")
         try:
             return client_for(url, base_url=url.rstrip("/"), timeout=self._timeout)
-        except httpx.InvalidURL as error:
-            raise ConfigurationError(f"[cuzk] api_url {url}: {error}") from None
+        except httpx.InvalidURL:  # Its text may quote a password.
+            raise ConfigurationError("[cuzk] api_url has an invalid host or port") from None
 
-    def _json(self, response: httpx.Response) -> Any:
-        try:
-            return response.json()
-        except ValueError:
-            raise ConfigurationError(
-                f"what answers at {self.url} is not Airflow's API", "Check [cuzk] api_url."
-            ) from None
+    def _json(self, response: httpx.Response, *fields: str) -> Any:
+        """Each of Airflow's answers is an object with something in it."""
+        with suppress(ValueError):
+            if isinstance(body := response.json(), dict) and body and body.keys() >= set(fields):
+                return body
+        raise ConfigurationError(
+            f"what answers at {self.url} is not Airflow's API", "Check [cuzk] api_url."
+        )
 
     def _send(self, method: str, path: str, **options: Any) -> httpx.Response:
         try:

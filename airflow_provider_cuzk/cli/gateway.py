@@ -1,5 +1,6 @@
 """`gateway`."""
 
+import atexit
 import os
 from importlib.util import find_spec
 from pathlib import Path
@@ -66,6 +67,8 @@ def gateway(
     from airflow_provider_cuzk.gateway.server import serve
 
     serve(Settings.from_environment(), addresses, tls, queue_limit, common.log, _announce)
+    # Python's own teardown aborts the process if a daemon thread is in the verifier just then.
+    atexit.register(os._exit, 0)
 
 
 def _announce(addresses: list[Address]) -> None:

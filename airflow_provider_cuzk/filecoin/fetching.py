@@ -1,6 +1,7 @@
 """Fetches parameter files. A file gets its name only once it has its digest."""
 
 import os
+from collections import Counter
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -64,8 +65,12 @@ class Fetcher:
         found = {name: self._judge(name) for name in wanted}
         if lacking := [name for name, verdict in found.items() if not verdict.matches]:
             self._require_writable()
-            rest = sum(max(0, wanted[name] - self._held(name, wanted[name])) for name in lacking)
-            require_disk(self.directory, rest, "the download")
+            rest: Counter[Path] = Counter()
+            for name in lacking:
+                missing = wanted[name] - self._held(name, wanted[name])
+                rest[self._place(name).parent] += max(0, missing)
+            for directory, size in rest.items():
+                require_disk(directory, size, "the download")
             self.directory.mkdir(parents=True, exist_ok=True)
         # The smallest first, so that a wrong source shows at once.
         for name in sorted(wanted, key=wanted.__getitem__):
@@ -80,14 +85,14 @@ class Fetcher:
             if (verdict := self._judge(name)).matches:  # Whoever had the lock has fetched it.
                 self._partial(name).unlink(missing_ok=True)
                 return verdict, False
-            path = self.directory / name
+            path = self._place(name)
             if verdict.status == "damaged" and self._is_unfinished(name, about_bytes):
                 self.downloader.say(f"{name} is unfinished, so the download goes on from its end")
                 path.replace(self._partial(name))
             elif verdict.status != "missing":
                 self.downloader.say(f"{name} is {verdict.status}, and stays until we have another")
             self._download(name, about_bytes).replace(path)
-            digests.remember(path, self.digest_memory, self.catalogue[name].digest)
+            digests.remember(self.directory / name, self.digest_memory, self.catalogue[name].digest)
             return self._judge(name), True
 
     def _download(self, name: str, about_bytes: int) -> Path:
@@ -132,16 +137,30 @@ class Fetcher:
 
     def _held(self, name: str, about_bytes: int) -> int:
         is_unfinished = self._is_unfinished(name, about_bytes)
-        return size_of(self.directory / name if is_unfinished else self._partial(name))
+        return size_of(self._place(name) if is_unfinished else self._partial(name))
 
     def _is_unfinished(self, name: str, about_bytes: int) -> bool:
         """Lotus and Curio download under the file's final name. `about_bytes` errs by little."""
-        path = self.directory / name
+        path = self._place(name)
         is_short = size_of(self._partial(name)) < size_of(path) < 0.99 * about_bytes
         return is_short and not path.is_symlink()
 
     def _partial(self, name: str) -> Path:
-        return self.directory / f"{name}.partial"
+        path = self._place(name)
+        return path.with_name(f"{path.name}.partial")
+
+    def _place(self, name: str) -> Path:
+        """Where the file goes: behind its link, which is there to spare this disk.
+
+        Other parameters behind a link may be in use elsewhere, so then the link is replaced.
+        """
+        path = self.directory / name
+        target = Path(os.path.realpath(path))
+        if path.is_symlink() and target.name == name and os.access(target.parent, os.W_OK):
+            verdict = self._judge(name)
+            if verdict.status in ("missing", "damaged") or verdict.matches:
+                return target
+        return path
 
     def _require_listed(self, wanted: Mapping[str, int]) -> None:
         for name in wanted:

@@ -130,6 +130,7 @@ class Desk:
 
     def find(self, name: str) -> Order | None:
         """By the job's id or else, as cuzk's clients may, by the id of a request for it."""
+        self.refresh()  # Another gateway may have taken it a moment ago.
         latest = {order.ticket.job_id: order for order in self.orders}
         if name in latest:
             return latest[name]
@@ -228,8 +229,8 @@ class Desk:
             return None
         try:
             return self.runs.start(order.ticket, self.siblings(order))
-        except CuzkError as error:
-            self._log(f"{order}: gets no run for now, because {error.message}")
+        except Exception as cause:  # Whatever Airflow answers, the job can be proved without it.
+            self._log(f"{order}: gets no run for now, because {explain(cause).message}")
             return None
 
     def _refuse(self, order: Order, cause: Exception) -> None:

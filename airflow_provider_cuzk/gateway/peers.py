@@ -5,10 +5,11 @@ import os
 import secrets
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
-from itertools import chain
 from pathlib import Path
 
 from airflow_provider_cuzk.files import publishing
+
+_STOPPING = "stopping"
 
 
 class Peers:
@@ -35,6 +36,9 @@ class Peers:
     def announce(self, addresses: Iterable[object]) -> None:
         self._file.write("\0".join(map(str, addresses)).encode(errors="surrogateescape"))
 
+    def announce_stop(self) -> None:
+        self.announce(["", _STOPPING])
+
     def alive(self) -> dict[str, list[str]]:
         """The addresses of each by its id, this one included."""
         found = {}
@@ -50,7 +54,7 @@ class Peers:
     def listens_on(self, address: object) -> bool:
         return any(str(address) in addresses for addresses in self.alive().values())
 
-    def others_listen_on(self, addresses: Iterable[object]) -> bool:
-        """Whether each of them would still be served without this gateway."""
+    def has_successor(self, address: object) -> bool:
+        """Whether another gateway listens there, and has not been told to stop."""
         others = (each for name, each in self.alive().items() if name != self.own_id)
-        return set(map(str, addresses)) <= set(chain.from_iterable(others))
+        return any(str(address) in each and _STOPPING not in each for each in others)

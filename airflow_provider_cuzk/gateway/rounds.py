@@ -77,8 +77,8 @@ class Rounds:
                 try:
                     run_id = desk.runs.start(order.ticket, desk.siblings(order))
                     order.update(run_id=run_id, settled=False)  # It may have ended meanwhile.
-                except CuzkError as error:
-                    troubles[kind] = error
+                except Exception as cause:
+                    troubles[kind] = explain(cause)
             trouble = desk.outage if order.run else troubles[kind]
             if trouble and room > 0:
                 room -= desk.hurry(order, trouble.message)
@@ -102,8 +102,8 @@ class Rounds:
             desk.runs.require_scheduler()
             self._note_outage(None)
             self._settle([order for order in ended if not order.run])
-        except CuzkError as error:
-            self._note_outage(error)
+        except Exception as cause:  # An answer that we cannot read is an outage too.
+            self._note_outage(error := explain(cause))
             self._hurry_window_posts(error)
 
     def _rescue_the_stuck(self) -> None:
@@ -111,8 +111,8 @@ class Rounds:
         if (orders := self._left_to_airflow(Kind.WINDOW_POST)) and not self._desk.outage:
             try:
                 self._desk.runs.require_progress(orders[0].ticket)
-            except CuzkError as error:
-                self._hurry_window_posts(error)
+            except Exception as cause:
+                self._hurry_window_posts(explain(cause))
 
     def _hurry_window_posts(self, reason: CuzkError) -> None:
         for order in self._left_to_airflow(Kind.WINDOW_POST):

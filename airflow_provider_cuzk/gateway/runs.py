@@ -79,7 +79,8 @@ class Runs:
         """Records express work, in a run that finds its proof stored, and stops needless runs."""
         if order.ticket.express and order.ticket.ending == "completed":
             self._share_work(order.ticket)
-        if order.run is None and order.ticket.express:
+        # Once its input has expired, the run of a good proof could only fail.
+        if order.run is None and order.ticket.express and order.ticket.input.exists():
             order.update(run_id=self.start(order.ticket, siblings))
         run = order.run
         # An attempt that came while this one's run was being started has joined that run.

@@ -1,21 +1,17 @@
 """Runs the gateway until it is told to stop."""
 
 import asyncio
-import os
-import secrets
 import signal
-from collections.abc import Callable, Iterator
-from contextlib import ExitStack, contextmanager, suppress
-from dataclasses import replace
+from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
-from pathlib import Path
-from urllib.parse import quote
 
 import grpc
 
 from airflow_provider_cuzk.gateway import wire
-from airflow_provider_cuzk.gateway.addresses import Address, Tls, UnixAddress, cannot_listen
+from airflow_provider_cuzk.gateway.addresses import Address, Tls
 from airflow_provider_cuzk.gateway.desk import Desk
+from airflow_provider_cuzk.gateway.listeners import Listeners
 from airflow_provider_cuzk.gateway.peers import Peers
 from airflow_provider_cuzk.gateway.rounds import Rounds
 from airflow_provider_cuzk.gateway.service import Service
@@ -28,10 +24,14 @@ _GRACE_SECONDS = 86400
 
 _LOOK_SECONDS = 0.1
 
+_CONNECTION_SECONDS = 4
+"""After so long a client makes its next calls on a new connection. Its open ones go on."""
+
 _OPTIONS = (
     ("grpc.max_receive_message_length", wire.MAX_MESSAGE_BYTES),
-    # So that the next gateway can listen before this one stops. `_bind` keeps others out.
+    # So that the next gateway can listen before this one stops. `_listen` keeps others out.
     ("grpc.so_reuseport", 1),
+    ("grpc.max_connection_age_ms", 1000 * _CONNECTION_SECONDS),
     # Or gRPC would widen its windows until it buffered whole requests that we have not asked for.
     ("grpc.http2.bdp_probe", 0),
     # A call is silent for up to half an hour: longer than a NAT or a tunnel remembers it.
@@ -85,16 +85,21 @@ async def _listen(
     for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) != signal.SIG_IGN:
             asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
-    with ExitStack() as sockets:
-        bound = [_bind(server, address, tls, peers, sockets) for address in addresses]
+    listeners = Listeners(server, tls)
+    try:
+        for address in addresses:
+            if not peers.listens_on(address):  # Only a gateway of this `home` may have it already.
+                address.require_free()
+            listeners.bind(address)
         await server.start()
-        begin(bound)
-        await signals.get()
+        begin(listeners.addresses)
+        await _serve_until(asyncio.create_task(signals.get()), listeners, peers)
+        peers.announce_stop()
         log("Stopping once the open calls are answered. A second signal stops at once")
         second = asyncio.create_task(signals.get())
-        # Curio drops a sector after three refusals in a row, so the address is not left empty.
-        while service.open_calls and not second.done() and not peers.others_listen_on(bound):
-            await asyncio.wait([second], timeout=_LOOK_SECONDS)
+        await _serve_until_relieved(second, service, listeners, peers)
+    finally:
+        listeners.remove_paths()
     drained = asyncio.create_task(server.stop(_GRACE_SECONDS))
     await asyncio.wait([drained, second], return_when=asyncio.FIRST_COMPLETED)
     await server.stop(0)
@@ -102,41 +107,24 @@ async def _listen(
     await asyncio.gather(*service.open_calls, return_exceptions=True)
 
 
-def _bind(
-    server: grpc.aio.Server, address: Address, tls: Tls | None, peers: Peers, sockets: ExitStack
-) -> Address:
-    """Returns it with the port that it got. Only a gateway of this `home` may have it already."""
-    if not peers.listens_on(address):
-        address.require_free()
-    try:
-        if isinstance(address, UnixAddress):
-            sockets.enter_context(_named_socket(server, address.path))
-            return address
-        if not tls:
-            return replace(address, port=server.add_insecure_port(str(address)))
-        pair = tls.key.read_bytes(), tls.certificate.read_bytes()
-        credentials = grpc.ssl_server_credentials(
-            [pair], tls.client_ca.read_bytes(), require_client_auth=True
-        )
-        return replace(address, port=server.add_secure_port(str(address), credentials))
-    except RuntimeError:
-        raise cannot_listen(address) from None
+async def _serve_until(stop: asyncio.Task[int], listeners: Listeners, peers: Peers) -> None:
+    """Takes a socket's path back from a later gateway that stops or dies, as in a rollback."""
+    while not stop.done():
+        with suppress(OSError):
+            for address in listeners.addresses:
+                if not peers.has_successor(address):
+                    listeners.claim(address)
+        await asyncio.wait([stop], timeout=_LOOK_SECONDS)
 
 
-@contextmanager
-def _named_socket(server: grpc.aio.Server, path: Path) -> Iterator[None]:
-    """Bound under another name, since gRPC removes its own as it stops, whoever has it by then."""
-    temporary = path.with_name(f".{secrets.token_hex(2)}")
-    usual = os.umask(0o117)  # For the owner and the group, from the very start.
-    try:
-        server.add_insecure_port(f"unix://{quote(bytes(temporary))}")
-    finally:
-        os.umask(usual)
-    own = temporary.stat()
-    temporary.replace(path)
-    try:
-        yield
-    finally:
-        with suppress(FileNotFoundError):
-            if os.path.samestat(own, path.stat()):
-                path.unlink()
+async def _serve_until_relieved(
+    stop: asyncio.Task[int], service: Service, listeners: Listeners, peers: Peers
+) -> None:
+    """Curio drops a sector after three refusals in a row, so the address is not left empty."""
+    while not all(map(peers.has_successor, listeners.addresses)):
+        if stop.done() or not service.open_calls:
+            return
+        await asyncio.wait([stop], timeout=_LOOK_SECONDS)
+    listeners.stop_accepting()
+    # A stopping gRPC cancels the calls that are just arriving, so its clients move over first.
+    await asyncio.wait([stop], timeout=_CONNECTION_SECONDS * 1.5)

@@ -1,5 +1,6 @@
 """Tells the shapes of input apart by their content."""
 
+import json
 import re
 
 from airflow_provider_cuzk.errors import BadInputError
@@ -61,7 +62,8 @@ def _bare_text(data: bytes, start: int) -> Content:
     """Hex or base64 of one sector's proof, or of any JSON input. `jq` leaves it in quotes."""
     head = values.peek(data[start : start + 1024].decode("latin-1").lstrip('"'))
     is_proof = vanilla.is_one_sector(head)
-    if not (is_proof or re.match(rb'(\xef\xbb\xbf)?\s*[{[]\s*"', head)):
+    text = head.decode(json.detect_encoding(head), errors="ignore")
+    if not (is_proof or re.match(r'\s*[{[]\s*"', text)):
         raise BadInputError("this is not valid JSON, nor another input that we know", _SHAPES)
     name = f"the vanilla proof of sector {int.from_bytes(head[:8], 'little')}"
     decoded = values.parse_binary(

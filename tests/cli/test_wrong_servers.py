@@ -1,34 +1,35 @@
 """An api_url that points at something other than Airflow."""
 
-import threading
-from http.server import BaseHTTPRequestHandler, HTTPServer
-
 import pytest
+
+from airflow_provider_cuzk.embedded.airflow import free_port
+from tests.support.servers import answering
 
 
 @pytest.mark.parametrize(
-    ("status", "cause"), [(200, "is not Airflow's API"), (301, "(301)"), (404, "POST pools (404)")]
+    ("status", "body", "cause"),
+    [
+        (200, b"<html>", "is not Airflow's API"),
+        (200, b"{}", "is not Airflow's API"),
+        (301, b"<html>", "(301)"),
+        (404, b"<html>", "POST pools (404)"),
+    ],
 )
-def test_pools_sync_does_not_claim_success(cuzk, options, status, cause):
-    class Handler(BaseHTTPRequestHandler):
-        def do_GET(self):
-            self.rfile.read(int(self.headers.get("Content-Length", 0)))
-            self.send_response(status)
-            self.end_headers()
-            self.wfile.write(b"<html>")
-
-        def do_POST(self):
-            self.do_GET()
-
-    with HTTPServer(("127.0.0.1", 0), Handler) as server:
-        threading.Thread(target=server.serve_forever, args=[0.01]).start()
-        options.update(api_url=f"http://127.0.0.1:{server.server_port}", api_token="token")
-        try:
-            assert cause in cuzk.refusal("pools", "sync")
-        finally:
-            server.shutdown()
+def test_pools_sync_does_not_claim_success(cuzk, options, status, body, cause):
+    with answering(status, body) as url:
+        options.update(api_url=url, api_token="token")
+        assert cause in cuzk.refusal("pools", "sync")
 
 
 def test_a_malformed_address(cuzk, options):
     options["api_url"] = "http://127.0.0.1:80a"
     assert "api_url" in cuzk.refusal("pools", "sync")
+
+
+@pytest.mark.parametrize(
+    ("form", "status"), [("http://{}:{}", 1), ("http://{}:{}a", 2), ("{}:{}", 2)]
+)
+def test_a_password_in_the_address_is_never_shown(cuzk, options, form, status):
+    options["api_url"] = form.format("admin:sesame@127.0.0.1", free_port())
+    message = cuzk("pools", "sync", status=status).stderr
+    assert ("api_url" in message, "sesame" in message) == (True, False)

@@ -213,3 +213,15 @@ def test_what_lotus_left_unfinished_is_resumed(fetch, server, final, is_sound):
     final.write_bytes(CONTENT[:PART] if is_sound else bytes(PART))
     assert fetch()
     assert starts(server)[0] == PART
+
+
+@pytest.mark.parametrize("held", [0, PART])
+def test_a_linked_file_is_completed_on_its_own_disk(fetch, server, final, tmp_path, held):
+    (disk := tmp_path / "large disk").mkdir()
+    if held:
+        (disk / NAME).write_bytes(CONTENT[:held])
+    final.symlink_to(disk / NAME)
+    assert fetch()
+    assert (final.is_symlink(), list(disk.iterdir())) == (True, [disk / NAME])
+    assert starts(server) == [held]
+    assert not fetch()

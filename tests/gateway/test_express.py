@@ -4,6 +4,7 @@ from airflow_provider_cuzk.filecoin import stock
 from tests.support import curio, material
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import Subject, assert_nothing_is_left
+from tests.support.servers import answering
 from tests.support.waiting import until
 
 
@@ -31,6 +32,17 @@ def test_post_is_proved_with_airflow_down(either_launcher, cuzk):
         lines = client("GetMetrics")["prometheus_text"].splitlines()
         assert 'cuzk_proofs_completed_total{proof_kind="window-post"} 2' in lines
         assert "cuzk_airflow_up 0" in lines
+
+
+def test_answers_that_cannot_be_read_count_as_an_outage(cuzk, options):
+    job = material.job("window-post")
+    body = b'{"access_token": "a", "scheduler": {"status": "healthy"}}'
+    with answering(200, body) as options["api_url"]:
+        gateway = curio.Gateway(cuzk)
+        try:
+            assert proves(gateway.client.prove(job), job)
+        finally:
+            assert "Traceback" not in gateway.stop()
 
 
 def test_sealing_is_proved_with_airflow_down_and_post_passes_it(cuzk):

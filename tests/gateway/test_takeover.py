@@ -2,7 +2,10 @@
 
 import asyncio
 import threading
+import time
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 
 import pytest
 
@@ -14,10 +17,13 @@ from tests.support.faults import Subject
 from tests.support.waiting import until
 
 
-@pytest.mark.parametrize("family", ["tcp", "unix"])
-def test_an_upgrade_fails_no_call(cuzk, engine, tmp_path, tmp_path_factory, family):
+@pytest.fixture(params=["tcp", "unix"])
+def flags(request, tmp_path_factory):
     socket = tmp_path_factory.mktemp("s") / "gateway"
-    flags = "--listen", f"127.0.0.1:{free_port()}" if family == "tcp" else f"unix://{socket}"
+    return "--listen", f"127.0.0.1:{free_port()}" if request.param == "tcp" else f"unix://{socket}"
+
+
+def test_an_upgrade_fails_no_call(cuzk, engine, tmp_path, flags):
     waited_for, unattended, doomed = (Subject(engine().settings, tmp_path) for _ in range(3))
     done = threading.Event()
 
@@ -53,6 +59,54 @@ def test_an_upgrade_fails_no_call(cuzk, engine, tmp_path, tmp_path_factory, fami
     assert count > 10
     assert waited_for.watch.proved_twice() == []
     assert len(list((engine().settings.home / "gateway").glob(f"{waited_for.files.id}*"))) == 1
+
+
+def test_a_stream_of_calls_loses_none_in_upgrades_and_a_rollback(cuzk, flags):
+    done, gateways = threading.Event(), [curio.Gateway(cuzk, *flags)]
+
+    def keep_calling():
+        client, codes = curio.Client(gateways[0].address), Counter()
+        while not done.is_set():
+            error = client.begin("CancelProof", job_id="none").exception()
+            codes[error.code().name if error else "OK"] += 1
+        return set(codes)
+
+    with ThreadPoolExecutor(4) as pool:
+        streams = [pool.submit(keep_calling) for _ in range(4)]
+        try:
+            for leaving in 0, 1, 0:
+                gateways.append(curio.Gateway(cuzk, *flags))
+                assert "Traceback" not in gateways.pop(leaving).stop()
+        finally:
+            done.set()
+            outcomes = [stream.result() for stream in streams]
+            for gateway in gateways:
+                gateway.stop()
+    assert outcomes == [{"OK"}] * 4
+
+
+def test_a_stopping_gateway_is_no_successor(cuzk, engine, tmp_path, flags):
+    subject = Subject(engine().settings, tmp_path)
+
+    def begin_and_stop(gateway, event):
+        client = curio.Client(gateway.address)
+        call = client.begin("Prove", submit=request_for(subject.job))
+        assert any(event in line for line in gateway.process.stderr)
+        gateway.process.terminate()
+        assert any("Stopping once" in line for line in gateway.process.stderr)
+        return call
+
+    with ExitStack() as stack, subject.stalled("synthesize"):
+        first = stack.enter_context(serving(cuzk, *flags))
+        calls = [begin_and_stop(first, "received as")]
+        second = stack.enter_context(serving(cuzk, *flags))
+        time.sleep(8)  # The first has left the address by then.
+        calls.append(begin_and_stop(second, "asked for again"))
+        time.sleep(8)
+        assert curio.Client(second.address)("GetStatus")["queues"]
+        stopping = stack.pop_all()
+    with stopping:
+        assert [proves(call.result()["result"], subject.job) for call in calls] == [True, True]
 
 
 def test_a_gateway_adopts_the_orders_of_one_that_dies(cuzk, engine, tmp_path):

@@ -181,10 +181,11 @@ def test_the_inbox_reads_no_half_written_file(tmp_path, name, kind):
 
 
 @pytest.mark.parametrize(("name", "kind"), CASES)
-def test_base64_around_any_json_is_read(name, kind):
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-16"])
+def test_base64_around_any_json_is_read(name, kind, encoding):
     shape, job = SHAPES[name], material.job(kind)
     if (data := shape.write(job)).startswith((b"{", b"[")):
-        data = base64.encodebytes(data)
+        data = base64.encodebytes(data.decode().encode(encoding))
     assert parse_job(data, shape.flags(job)).digest == job.digest
 
 

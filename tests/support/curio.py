@@ -1,5 +1,6 @@
 """A client that calls as Curio does. It knows the field numbers, and nothing of our `.proto`."""
 
+import signal
 from contextlib import contextmanager
 
 import grpc
@@ -217,3 +218,4 @@ def serving(cuzk, *flags):
         print(log)
     assert "Traceback" not in log
     assert "unexpected" not in log
+    assert gateway.process.returncode in (0, -signal.SIGKILL)

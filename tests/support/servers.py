@@ -1,4 +1,4 @@
-"""A broker and an S3 server of the tests' own, on loopback."""
+"""A broker, an S3 server and a wrong server of the tests' own, on loopback."""
 
 import json
 import os
@@ -7,7 +7,9 @@ import shutil
 import signal
 import socket
 import subprocess
+import threading
 from contextlib import contextmanager, suppress
+from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import boto3
 import httpx
@@ -49,6 +51,28 @@ def broker(directory):
     (directory / "conf").write_text(f'bind 127.0.0.1\nport {port}\nrequirepass {password}\nsave ""')
     with _serving([program("redis-server"), "conf"], port, directory):
         yield f"redis://:{password}@127.0.0.1:{port}/0"
+
+
+@contextmanager
+def answering(status, body):
+    """Yields the URL of a server that gives every request the same answer."""
+
+    class Handler(BaseHTTPRequestHandler):
+        def do_GET(self):
+            self.rfile.read(int(self.headers.get("Content-Length", 0)))
+            self.send_response(status)
+            self.end_headers()
+            self.wfile.write(body)
+
+        def do_POST(self):
+            self.do_GET()
+
+    with HTTPServer(("127.0.0.1", 0), Handler) as server:
+        threading.Thread(target=server.serve_forever, args=[0.01]).start()
+        try:
+            yield f"http://127.0.0.1:{server.server_port}"
+        finally:
+            server.shutdown()
 
 
 class S3:
