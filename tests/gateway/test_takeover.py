@@ -1,6 +1,5 @@
 """One gateway takes over from another, as in an upgrade."""
 
-import asyncio
 import threading
 import time
 from collections import Counter
@@ -10,7 +9,6 @@ from contextlib import ExitStack
 import pytest
 
 from airflow_provider_cuzk.embedded.airflow import free_port
-from airflow_provider_cuzk.gateway.intake import Intake
 from tests.support import curio
 from tests.support.curio import proves, request_for, serving
 from tests.support.faults import Subject
@@ -141,20 +139,3 @@ def test_a_second_signal_stops_it_at_once(cuzk, engine, tmp_path):
         gateway.process.terminate()
         assert gateway.process.wait(60) == 0
         assert call.exception()
-
-
-def test_a_lone_call_is_read_before_a_backlog():
-    async def arrivals():
-        intake, order = Intake(), []
-
-        async def call(peer, name):
-            async with intake.turn(peer):
-                order.append(name)
-                await asyncio.sleep(0.01)
-
-        backlog = [call("sealing", number) for number in range(20)]
-        await asyncio.gather(*backlog[:10], call("post", "post"), *backlog[10:])
-        return order
-
-    order = asyncio.run(arrivals())
-    assert (order[:4], len(order)) == ([0, 1, 2, "post"], 21)

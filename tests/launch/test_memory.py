@@ -8,6 +8,7 @@ import pytest
 
 from airflow_provider_cuzk.errors import OutOfMemoryError, TooLargeError
 from airflow_provider_cuzk.launch.cancellation import Caller
+from airflow_provider_cuzk.launch.containers import READABLE_LOG
 from airflow_provider_cuzk.launch.engine import Engine
 from airflow_provider_cuzk.resources import estimates
 from airflow_provider_cuzk.resources.needs import Need
@@ -31,6 +32,7 @@ print(json.dumps(vars(found) | {"threads": cgroups.usable_threads()}))
 )
 def test_in_a_small_container_the_budget_derives_from_its_limit(docker, image, limits):
     options = {"entrypoint": "python3", "network_mode": "none", "remove": True, **limits}
+    options["log_config"] = READABLE_LOG
     found = json.loads(docker.containers.run(image, ["-c", PROBE], mem_limit=2 * GiB, **options))
     assert (found["limit_bytes"], found["budget_bytes"]) == (2 * GiB, 1792 * MiB)
     assert (found["source"].split()[0], found["threads"]) == ("cgroup", 1)
