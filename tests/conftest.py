@@ -14,6 +14,7 @@ from airflow_provider_cuzk.launch.engine import Engine
 from airflow_provider_cuzk.settings import Settings
 from tests.support import material, servers
 from tests.support.command import Command
+from tests.support.faults import ProofWatch
 
 hypothesis_settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=60
@@ -38,6 +39,13 @@ def _no_outside_settings(tmp_path_factory):
                 patch.delenv(name)
         patch.setenv("AIRFLOW_HOME", str(tmp_path_factory.mktemp("airflow-home")))
         yield
+
+
+@pytest.fixture(autouse=True)
+def _no_watch_outlasts_its_test():
+    yield
+    while ProofWatch.running:
+        ProofWatch.running.pop().stop()
 
 
 @pytest.fixture(scope="session")

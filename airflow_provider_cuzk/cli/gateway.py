@@ -2,6 +2,7 @@
 
 import atexit
 import os
+import sys
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -73,4 +74,5 @@ def gateway(
 
 def _announce(addresses: list[Address]) -> None:
     for address in addresses:
-        click.echo(f"Listening on {address}")
+        # `sys.stdout` is stderr while another thread asks Airflow for a connection.
+        click.echo(f"Listening on {address}", file=sys.__stdout__)

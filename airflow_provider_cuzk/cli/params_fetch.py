@@ -19,6 +19,7 @@ if TYPE_CHECKING:
 
 GATEWAYS = "https://filecoin-proofs.chainsafe.dev/ipfs/", "https://vault.ezpdpz.net/ipfs/"
 
+_BARE_VK_BYTES = 868
 _SRS_BYTES = 302_000_000
 
 kinds_argument = click.argument(
@@ -170,7 +171,7 @@ def _needed(kinds: tuple[Kind, ...], sizes: tuple[str, ...], vk_only: bool) -> d
     files = {}
     for proof_type in (default_type(kind, size) for size in sizes for kind in kinds):
         name, shape = proof_type.parameter_name, shape_of(proof_type)
-        files[f"{name}.vk"] = 868 + 96 * shape.inputs
+        files[f"{name}.vk"] = _BARE_VK_BYTES + 96 * shape.inputs
         if not vk_only:
             files[f"{name}.params"] = shape.params_bytes
     return files | ({NAME: _SRS_BYTES} if Kind.POREP in kinds else {})
@@ -180,11 +181,11 @@ def _absent_keys(directory: Path, catalogue: "Catalogue") -> dict[str, int]:
     """The `.vk` files of all sizes, 5 MiB in all. Curio hangs if it has to wait to fetch them."""
     from airflow_provider_cuzk.filecoin.proof_types import REGISTERED_SIZES
 
-    keys = _needed(tuple(Kind), REGISTERED_SIZES, vk_only=True)
+    sizes = _needed(tuple(Kind), REGISTERED_SIZES, vk_only=True)
     return {
-        name: size
-        for name, size in keys.items()
-        if name.endswith(".vk") and name in catalogue and not os.path.lexists(directory / name)
+        name: sizes.get(name, _BARE_VK_BYTES)  # Curio also wants those of circuits never used.
+        for name in catalogue
+        if name.endswith(".vk") and not os.path.lexists(directory / name)
     }
 
 

@@ -3,7 +3,7 @@
 import secrets
 import time
 
-from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.errors import ConfigurationError, explain
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.launch.base import Allowance, WorkerSpec
@@ -17,9 +17,14 @@ from airflow_provider_cuzk.storage.directory import Store
 def probe_store(store: Store) -> float:
     """Looks for a missing file, writes it and removes it. Returns how far the clock is ahead."""
     path = store.root / f".probe.{secrets.token_hex(6)}.tmp"
-    store.root.mkdir(parents=True, exist_ok=True)
     store.pull(path)
-    publish(path, b"probe")
+    try:
+        store.root.mkdir(parents=True, exist_ok=True)
+        publish(path, b"probe")
+    except OSError as cause:
+        error = explain(cause)
+        remedy = error.remedy or "Give this user access, or move `store`."
+        raise ConfigurationError(error.message, remedy) from None
     try:
         store.push(path)
         skew = store.clock(path) - time.time()

@@ -31,30 +31,32 @@ def test_an_upgrade_fails_no_call(cuzk, engine, tmp_path, flags):
             count += len(client("GetStatus")["queues"]) > 0
         return count
 
-    with serving(cuzk, *flags) as old, ThreadPoolExecutor(1) as pool, doomed.stalled("synthesize"):
+    with (
+        serving(cuzk, *flags) as old,
+        ThreadPoolExecutor(1) as pool,
+        doomed.stalled("synthesize"),
+        ExitStack() as cleanup,
+    ):
+        cleanup.callback(done.set)
         with waited_for.stalled("synthesize"):
             call = old.client.begin("Prove", submit=request_for(waited_for.job))
             cancelled = old.client.begin("Prove", submit=request_for(doomed.job))
             while sum(queue["in_progress"] for queue in old.client("GetStatus")["queues"]) < 2:
                 done.wait(0.1)
             calls = pool.submit(keep_calling, old.client)
-            new = curio.Gateway(cuzk, *flags)
+            new = cleanup.enter_context(serving(cuzk, *flags))
             old.process.terminate()
             assert any("Stopping once" in line for line in old.process.stderr)
             joined = new.client.begin("Prove", submit=request_for(waited_for.job))
             assert new.client("CancelProof", job_id=doomed.files.id)["was_running"]
             assert cancelled.result()["result"]["status"] == curio.CANCELLED
             assert old.process.poll() is None
-        try:
-            assert proves(call.result()["result"], waited_for.job)
-            assert proves(joined.result()["result"], waited_for.job)
-            assert old.process.wait(60) == 0
-            assert proves(old.client.prove(unattended.job), unattended.job)
-        finally:
-            done.set()
-            count = calls.result()
-            new.stop()
-    assert count > 10
+        assert proves(call.result()["result"], waited_for.job)
+        assert proves(joined.result()["result"], waited_for.job)
+        assert old.process.wait(60) == 0
+        assert proves(old.client.prove(unattended.job), unattended.job)
+        done.set()
+        assert calls.result() > 10
     assert waited_for.watch.proved_twice() == []
     assert len(list((engine().settings.home / "gateway").glob(f"{waited_for.files.id}*"))) == 1
 

@@ -44,7 +44,7 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
     kinds, min_idle = ("snap-deals", "porep"), 4
     paths = {kind: cold_srs(kind) for kind in kinds}
     room = budgets.pipeline("porep") + budgets.files("porep") + MiB
-    options.update(total_budget=estimates.RUNNER_BYTES + room, eviction_min_idle=min_idle)
+    options.update(total_budget=estimates.RUNNER_BYTES + room, eviction_min_idle=f"{min_idle}s")
     host = engine().host
 
     def use(kind):

@@ -65,6 +65,8 @@ def test_a_full_disk_is_found_beforehand_and_leaves_no_partial_file(airflow, sma
     (small_disk / "filler").unlink()
     trial.clear("synthesize")
     trial.assert_proved_cleanly()
+    # The proof has been announced, and a DAG of a later test looks for it in the usual store.
+    shutil.copytree(job.files.directory, airflow.host.store.job(job.files.id).directory)
 
 
 @pytest.mark.parametrize("how", DAMAGE)

@@ -3,6 +3,7 @@
 import itertools
 import threading
 from contextlib import contextmanager, suppress
+from typing import ClassVar
 
 import psutil
 from filelock import FileLock
@@ -45,15 +46,21 @@ def assert_nothing_is_left(host):
 class ProofWatch:
     """Sees every version of each partition's proof. Proofs are random, so no two are alike."""
 
+    running: ClassVar[list["ProofWatch"]] = []
+
     def __init__(self, store, pattern="*"):
+        self.running.append(self)
         self._jobs, self._pattern = store / "jobs", f"{pattern}/partition-*/proof.bin"
         self.versions, self._done = {}, threading.Event()
         self._thread = threading.Thread(target=self._watch, daemon=True)
         self._thread.start()
 
-    def proved_twice(self):
+    def stop(self):
         self._done.set()
         self._thread.join()
+
+    def proved_twice(self):
+        self.stop()
         self._look()
         assert self.versions
         return [path for path, seen in self.versions.items() if len(seen) > 1]

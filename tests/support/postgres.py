@@ -28,7 +28,11 @@ def server():
 
         def run(program, *arguments):
             command = [Path(initdb).with_name(program), "-D", "data", *arguments]
-            subprocess.run(command, cwd=directory, user=user, check=True, stdout=subprocess.DEVNULL)
+            # Not `user=`, which forks: that fails once other tests have mapped mainnet's sizes.
+            prefix = ["setpriv", "--reuid", user] if user else []
+            subprocess.run(
+                [*prefix, *command], cwd=directory, check=True, stdout=subprocess.DEVNULL
+            )
 
         Path(directory, "password").write_text(password)
         for path in (directory, Path(directory, "password")) if user else ():

@@ -113,9 +113,8 @@ def test_a_provers_limit_never_falls_below_what_it_uses(in_docker, engine, sourc
 
 def test_a_proof_is_made_under_userns_remap(in_docker, docker, engine, cuzk, source):
     """The last, since the engine then has other images."""
-    for name in "subuid", "subgid":
-        Path("/etc", name).write_text("nobody:200000:65536\n")
-    config = DOCKER_CONFIG | {"userns-remap": "nobody"}
+    subprocess.run(["useradd", "--user-group", "remapped"], check=True)
+    config = DOCKER_CONFIG | {"userns-remap": "remapped"}
     Path("/etc/docker/daemon.json").write_text(json.dumps(config))
     subprocess.run(["systemctl", "restart", "docker"], check=True)
     subprocess.run(["docker", "load", "--input", EXCHANGE / "image.tar"], check=True)

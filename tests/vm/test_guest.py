@@ -24,7 +24,7 @@ docker load --input {guest.EXCHANGE}/image.tar
 docker version
 export CI=true HOME=/root
 .venv/bin/pytest -v -p no:cacheprovider --timeout 0 --junitxml {guest.EXCHANGE}/report.xml \\
-    {" ".join(CHECKS)}
+    {" ".join(CHECKS)} || journalctl --unit docker --lines 30
 """
 
 
