@@ -18,7 +18,6 @@ from airflow_provider_cuzk.gateway.service import Service
 from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import KiB
 
 _GRACE_SECONDS = 86400
 """For open calls. Their callers give up long before, and a second signal ends the wait."""
@@ -35,7 +34,6 @@ _OPTIONS = (
     ("grpc.max_connection_age_ms", 1000 * _CONNECTION_SECONDS),
     # Or gRPC would widen its windows until it buffered whole requests that we have not asked for.
     ("grpc.http2.bdp_probe", 0),
-    ("grpc.http2.lookahead_bytes", 64 * KiB),
     # A call is silent for up to half an hour: longer than a NAT or a tunnel remembers it.
     ("grpc.keepalive_time_ms", 60_000),
     ("grpc.http2.max_pings_without_data", 0),

@@ -1,6 +1,7 @@
 """The eight calls. They wait on the event loop, so any number of callers can block in `Prove`."""
 
 import asyncio
+import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, suppress
@@ -59,6 +60,7 @@ class Service:
         self._intake, self._stopping = Intake(), Cancellation()
         self._readers = {kind: ThreadPoolExecutor(_READS_AT_ONCE) for kind in Kind if kind.is_post}
         self._sealing_reader = ThreadPoolExecutor(1)
+        self._parsing = threading.Lock()  # Parsing copies a request, so one at a time.
         self._loader = ThreadPoolExecutor(1)
         self._fetchers = ThreadPoolExecutor(_READS_AT_ONCE)
         self.open_calls: set[asyncio.Task[Any]] = set()
@@ -141,26 +143,29 @@ class Service:
             return await asyncio.to_thread(self._enqueue, call, await context.read())
 
     def _enqueue(self, call: wire.Call, message: object) -> "Future[Order]":
-        request = _submission(call, message)
-        kind = _kind_of(request)
-        if kind.is_post:
-            return self._readers[kind].submit(self._take, kind, request)
+        if not isinstance(message, bytes):
+            raise BadInputError("the call has no request")
+        with self._parsing:
+            request = _submission(call, message)
+            kind = _kind_of(request)
+            if kind.is_post:
+                return self._readers[kind].submit(self._take, kind, request)
+            del request
         # Sealing is read one job at a time, and the rest wait on disk.
-        home = self._desk.settings.home
-        size = request.ByteSize()
+        home, size = self._desk.settings.home, len(message)
         require_room(home, size + DISK_KEPT_FOR_POST, "a sealing job, with what is kept for PoSt,")
         with ExitStack() as opened:
             spool = opened.enter_context(TemporaryFile(dir=home))
-            spool.write(request.SerializeToString())
+            spool.write(message)
             opened.pop_all()
-        return self._sealing_reader.submit(self._take_spooled, kind, spool, size)
+        return self._sealing_reader.submit(self._take_spooled, call, kind, spool, size)
 
-    def _take_spooled(self, kind: Kind, spool: IO[bytes], size: int) -> Order:
+    def _take_spooled(self, call: wire.Call, kind: Kind, spool: IO[bytes], size: int) -> Order:
         need = Need("plan", f"reading a {kind} request", estimates.plan_bytes(size))
         try:
             with spool, self._host.reserve(need, Caller(self._log, self._log, self._stopping)):
                 spool.seek(0)
-                return self._take(kind, wire.CALLS["SubmitProof"].request.FromString(spool.read()))
+                return self._take(kind, _submission(call, spool.read()))
         finally:
             return_freed_memory()
 
@@ -202,10 +207,8 @@ class Service:
         return await asyncio.to_thread(answer, self._desk, order.ticket.job_id, order.ticket)
 
 
-def _submission(call: wire.Call, message: object) -> Any:
+def _submission(call: wire.Call, message: bytes) -> Any:
     """The `SubmitProofRequest` that a message is, or holds."""
-    if not isinstance(message, bytes):
-        raise BadInputError("the call has no request")
     try:
         request = call.request.FromString(message)
     except DecodeError:
