@@ -2,7 +2,6 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -98,7 +97,11 @@ class AirflowClient:
             raise ConfigurationError(
                 f"Airflow refused {method} {path} ({response.status_code}): {response.text[:500]}"
             )
-        return {} if response.status_code == 204 else self._json(response)
+        if response.status_code == 204:
+            return {}
+        if not (reply := self._json(response)) and method == "GET":
+            raise self._not_airflow()
+        return reply
 
     def sync_pools(self, pools: list[Pool]) -> None:
         for pool in pools:
@@ -247,7 +250,10 @@ class AirflowClient:
                     f"Check api_password in [cuzk], or remove api_username to use {connection}."
                 )
             raise ConfigurationError(f"Airflow at {self.url} {cause}", remedy)
-        return str(self._json(response, "access_token")["access_token"])
+        try:
+            return str(self._json(response)["access_token"])
+        except (KeyError, TypeError):
+            raise self._not_airflow() from None
 
     def _connect(self, url: str) -> httpx.Client:
         if not url.startswith(("http://", "https://")):
@@ -257,12 +263,14 @@ class AirflowClient:
         except httpx.InvalidURL:  # Its text may quote a password.
             raise ConfigurationError("[cuzk] api_url has an invalid host or port") from None
 
-    def _json(self, response: httpx.Response, *fields: str) -> Any:
-        """Each of Airflow's answers is an object with something in it."""
-        with suppress(ValueError):
-            if isinstance(body := response.json(), dict) and body and body.keys() >= set(fields):
-                return body
-        raise ConfigurationError(
+    def _json(self, response: httpx.Response) -> Any:
+        try:
+            return response.json()
+        except ValueError:
+            raise self._not_airflow() from None
+
+    def _not_airflow(self) -> ConfigurationError:
+        return ConfigurationError(
             f"what answers at {self.url} is not Airflow's API", "Check [cuzk] api_url."
         )
 

@@ -3,6 +3,7 @@
 import os
 import re
 import shutil
+from contextlib import ExitStack
 from pathlib import Path
 from urllib.parse import unquote, urlsplit
 
@@ -160,14 +161,16 @@ def test_markup_in_a_name_or_an_error_stays_text(airflow, log_in, tmp_path):
 @pytest.mark.slow
 def test_the_overview_shows_reservations_waiters_and_queues(airflow, log_in, subject):
     job, page = subject(5), log_in()
-    with job.stalled("prove", 1), job.stalled("prove", 2):
+    with ExitStack() as stalls:
+        for index in range(5):  # Two get a pipeline, one only a slot, and the rest neither.
+            stalls.enter_context(job.stalled("prove", index))
         trial = Trial(
             airflow, job, "cuzk_window_post", {"job_name": "deadline 19", "deadline": "30m"}
         )
         page.get_by_role("link", name="Proving").click()
         frame = page.frame_locator("iframe")
         for text in (
-            "proving partition 2 of window-post",
+            re.compile(r"proving partition \d of window-post"),
             "waits for a free pipeline on cpu",
             "SRS of window-post at 2KiB",
             "PCE of window-post at 2KiB",
