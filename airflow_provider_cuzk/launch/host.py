@@ -155,9 +155,15 @@ class Host:
 
     @contextmanager
     def reserve(
-        self, need: Need, caller: Caller, meanwhile: Callable[[], None] = lambda: None
+        self,
+        need: Need,
+        caller: Caller,
+        meanwhile: Callable[[], None] = lambda: None,
+        *,
+        announces: bool = True,
     ) -> Iterator[Reservation]:
         """`meanwhile` is called often while it waits."""
+        announce = self.announce if announces else lambda: None
         rules, fitted = self.fit(need)
         for path in fitted.streamed:
             self.warn(
@@ -190,14 +196,14 @@ class Host:
             if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS * bool(said):
                 said, said_at = reason, time.monotonic()
                 caller.waiting(f"Waiting for {reason}")
-                self.announce()
+                announce()
 
         try:
             with self.ledger.reserve(request, on_wait) as entry:
-                self.announce()
+                announce()
                 yield Reservation(entry, self._grant(entry, need, fitted))
         finally:
-            self.announce()
+            announce()
 
     def announce(self) -> None:
         """Tells the Proving page how things stand. No work fails for want of that."""

@@ -28,13 +28,22 @@ def admitted_job(
     host: Host, location: str | Path, flags: Flags, caller: Caller, *, allow_streams: bool = False
 ) -> Iterator[Job]:
     """Yields the job. Its memory stays reserved until the block ends."""
-    with admitted_input(host, location, flags, caller, allow_streams=allow_streams) as (path, _):
+    # A machine that only checks or submits a file must not count as a host, with slots of its own.
+    with admitted_input(
+        host, location, flags, caller, allow_streams=allow_streams, announces=False
+    ) as (path, _):
         yield abandonable(lambda: read_job(path, flags), caller.check)
 
 
 @contextmanager
 def admitted_input(
-    host: Host, location: str | Path, flags: Flags, caller: Caller, *, allow_streams: bool = False
+    host: Host,
+    location: str | Path,
+    flags: Flags,
+    caller: Caller,
+    *,
+    allow_streams: bool = False,
+    announces: bool = True,
 ) -> Iterator[tuple[Path, Reservation]]:
     """Yields a regular file with the input, once there is room to read it.
 
@@ -46,7 +55,7 @@ def admitted_input(
         if streams:
             path = held.enter_context(_spooled(host, path, caller, allow_streams))
         need = abandonable(lambda: sizing.for_plan(path, flags), caller.check)
-        yield path, held.enter_context(host.reserve(need, caller))
+        yield path, held.enter_context(host.reserve(need, caller, announces=announces))
 
 
 def _locate(location: str | Path) -> tuple[Path, bool]:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from airflow_provider_cuzk.errors import KilledError, OutOfMemoryError, TooLargeError
+from airflow_provider_cuzk.errors import KilledError, OutOfMemoryError, TooLargeError, printable
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.filecoin.parameters import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
@@ -25,7 +25,8 @@ def for_plan(location: str | Path, flags: Flags) -> Need:
     path = input_path(location)
     kind = guess_kind(path, flags)
     urgency = kind.urgency if kind else 0
-    return Need("plan", f"planning {path.name}", estimates.plan_bytes(unpacked_size(path)), urgency)
+    label = f"planning {printable(path.name)}"
+    return Need("plan", label, estimates.plan_bytes(unpacked_size(path)), urgency)
 
 
 def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> Need:

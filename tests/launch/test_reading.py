@@ -70,3 +70,14 @@ def test_no_command_reads_more_than_the_budget_allows(cuzk, options, tmp_path, c
         file.truncate(100 << 20)
     assert "planning large needs 848MiB" in cuzk.refusal(name, "large", *rest)
     assert not list(options["home"].glob(".input*"))
+
+
+def test_a_name_may_have_any_bytes(engine, tmp_path):
+    source = material.job_file(tmp_path, "window-post")
+    with engine().reading(source.rename(tmp_path / os.fsdecode(b"caf\xe9")), {}) as job:
+        assert job.digest == material.job("window-post", "2KiB", 1, 0).digest
+
+
+def test_a_machine_that_only_checks_a_file_is_no_host(cuzk, tmp_path):
+    cuzk("check", material.job_file(tmp_path, "window-post"))
+    assert cuzk.json("hosts")["hosts"] == []
