@@ -57,7 +57,7 @@ lock: .venv/installed
 		--quiet --no-header --no-annotate --output-file requirements.lock
 
 proto: .venv/installed
-	cd airflow_provider_cuzk/gateway && python -m grpc_tools.protoc -I. -oproving.binpb proving.proto
+	cd airflow_provider_cuzk/gateway/curio && python -m grpc_tools.protoc -I. -oproving.binpb proving.proto
 
 .venv/installed: requirements.lock
 	$(PYTHON) -m venv .venv

@@ -29,22 +29,21 @@ _MODULES = {
     "CuzkHook": "hooks.cuzk",
     "InboxOperator": "operators",
     "MaintenanceOperator": "operators",
-    "PROOFS": "assets",
+    "PROOFS": "operators.base",
     "PlanProofOperator": "operators",
     "ProofTaskGroup": "task_groups",
     "ProveJobOperator": "operators",
     "ProveOperator": "operators",
     "SubmitProofOperator": "operators",
     "SynthesizeOperator": "operators",
-    "arguments_from_params": "params",
+    "arguments_from_params": "task_groups",
     "deadline_alert": "alerts",
-    "proof_params": "params",
+    "proof_params": "task_groups",
     "task_defaults": "operators.defaults",
 }
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.alerts import deadline_alert
-    from airflow_provider_cuzk.assets import PROOFS
     from airflow_provider_cuzk.hooks.cuzk import CuzkHook
     from airflow_provider_cuzk.operators import (
         AssembleProofOperator,
@@ -56,9 +55,13 @@ if TYPE_CHECKING:
         SubmitProofOperator,
         SynthesizeOperator,
     )
+    from airflow_provider_cuzk.operators.base import PROOFS
     from airflow_provider_cuzk.operators.defaults import task_defaults
-    from airflow_provider_cuzk.params import arguments_from_params, proof_params
-    from airflow_provider_cuzk.task_groups import ProofTaskGroup
+    from airflow_provider_cuzk.task_groups import (
+        ProofTaskGroup,
+        arguments_from_params,
+        proof_params,
+    )
 
 
 def __getattr__(name: str) -> object:

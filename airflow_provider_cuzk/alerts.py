@@ -14,9 +14,9 @@ from typing import TYPE_CHECKING, Any, ClassVar
 from airflow.sdk import DAG, Context
 
 from airflow_provider_cuzk import internals, metrics
-from airflow_provider_cuzk.deadlines import ALERT_DEADLINE, deadline_text, parse_deadline
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.hooks.cuzk import airflow_option
+from airflow_provider_cuzk.utils.deadlines import ALERT_DEADLINE, deadline_text, parse_deadline
 
 if TYPE_CHECKING:  # Airflow's stub of `airflow.sdk` leaves these out.
     from airflow.sdk.definitions.callback import AsyncCallback

@@ -10,7 +10,7 @@ from airflow_provider_cuzk.errors import CuzkError
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.jobs.records import StepReport
-    from airflow_provider_cuzk.resources.entries import State
+    from airflow_provider_cuzk.resources.ledger_state import State
 
 
 def _name(*parts: object) -> str:

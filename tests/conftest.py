@@ -7,10 +7,10 @@ from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 
 from airflow_provider_cuzk.cli.image import ensure_image
+from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import CuzkError, LaunchError
-from airflow_provider_cuzk.launch.base import remove_all
-from airflow_provider_cuzk.launch.containers import connect_engine
-from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.launchers.base import remove_all
+from airflow_provider_cuzk.launchers.docker import connect_engine
 from airflow_provider_cuzk.settings import Settings
 from tests.support import material, servers
 from tests.support.command import Command

@@ -4,14 +4,14 @@ import statistics
 import time
 from dataclasses import dataclass
 
-from airflow_provider_cuzk import submission
-from airflow_provider_cuzk.client import UNFINISHED, Run
-from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+from airflow_provider_cuzk.dag_runs import submit
+from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
+from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
 from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
-from airflow_provider_cuzk.jobs.sample import sample_job
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.jobs.job import sample_job
+from airflow_provider_cuzk.utils.logs import Log
 
 _SECTORS = 6
 
@@ -36,7 +36,7 @@ def measure(airflow: EmbeddedAirflow, queued: int, rounds: int, log: Log) -> Con
 
     def window_post(label: str) -> float:
         job, started = sample_job(window, sectors=_SECTORS), time.perf_counter()
-        submission.await_result(client, submission.submit(client, store, job))
+        submit.await_result(client, submit.submit_job(client, store, job))
         seconds = time.perf_counter() - started
         log(f"WindowPoSt {label}: {seconds:.1f} s")
         return seconds
@@ -49,14 +49,14 @@ def measure(airflow: EmbeddedAirflow, queued: int, rounds: int, log: Log) -> Con
         return sum(entry.step == "prove" for entry in granted) >= airflow.host.slots
 
     window_post("to warm up")
-    result = submission.await_result(client, submission.submit(client, store, sample_job(porep)))
+    result = submit.await_result(client, submit.submit_job(client, store, sample_job(porep)))
     report = store.job(result["job_id"]).partition(0).read_report("prove")
     assert report
     partition = report.seconds - report.stages["load"]
     log(f"One PoRep partition: {partition:.1f} s")
     alone = [window_post("alone") for _ in range(rounds)]
     jobs = [sample_job(porep) for _ in range(queued)]
-    runs, behind = [submission.submit(client, store, job) for job in jobs], []
+    runs, behind = [submit.submit_job(client, store, job) for job in jobs], []
     for _ in range(rounds):
         while not is_saturated(runs):
             time.sleep(0.5)

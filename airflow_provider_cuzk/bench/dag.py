@@ -6,9 +6,9 @@ from pathlib import Path
 
 import sqlalchemy
 
-from airflow_provider_cuzk import submission
-from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, Run
-from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+from airflow_provider_cuzk.dag_runs import submit
+from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, AirflowClient, Run
+from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import StepReport
@@ -39,8 +39,8 @@ def run(
 
     def start(job: Job) -> Run:
         if gpu_seconds is None:
-            return submission.submit(client, store, job)
-        conf = {"input": submission.stage(store, job)["input"], "seconds": gpu_seconds}
+            return submit.submit_job(client, store, job)
+        conf = {"input": submit.stage(store, job)["input"], "seconds": gpu_seconds}
         return client.trigger(_SIMULATION, conf)
 
     started, runs = time.time(), [start(job) for job in jobs]

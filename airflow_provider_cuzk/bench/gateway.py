@@ -10,17 +10,16 @@ from typing import Any
 
 import grpc
 
-from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
 from airflow_provider_cuzk.errors import CuzkError, InvalidProofError
 from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import ProofType, default_type
-from airflow_provider_cuzk.gateway import wire
-from airflow_provider_cuzk.jobs.job import Job
-from airflow_provider_cuzk.jobs.sample import sample_job
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.gateway.curio import messages
+from airflow_provider_cuzk.jobs.job import Job, sample_job
+from airflow_provider_cuzk.utils.logs import Log
 
-_KIND_NUMBERS = {kind: number for number, kind in wire.KINDS.items()}
+_KIND_NUMBERS = {kind: number for number, kind in messages.KINDS.items()}
 _PAUSE_SECONDS = 10
 """Between two calls, so that one does not compete with the recording of the last."""
 
@@ -104,9 +103,9 @@ def _gateway(airflow: EmbeddedAirflow, queue_limit: int) -> Iterator[Callable[..
 
 
 def _call(channel: grpc.Channel, method: str, fields: dict[str, object]) -> Any:
-    call = wire.CALLS[method]
+    call = messages.CALLS[method]
     send = channel.unary_unary(
-        f"/{wire.SERVICE}/{method}", call.request.SerializeToString, call.response.FromString
+        f"/{messages.SERVICE}/{method}", call.request.SerializeToString, call.response.FromString
     )
     try:
         return send(call.request(**fields))

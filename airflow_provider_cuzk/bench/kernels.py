@@ -18,8 +18,8 @@ from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import ProvingKey, VerifyingKey
 from airflow_provider_cuzk.groth16.prover import prove_with
 from airflow_provider_cuzk.groth16.timing import Timings
-from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.selftest import open_backend
+from airflow_provider_cuzk.utils.logs import Log
 
 SMALLEST, LARGEST = 16, 27
 

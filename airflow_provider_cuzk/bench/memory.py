@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from airflow_provider_cuzk.resources.cgroups import Usage
-from airflow_provider_cuzk.resources.monitor import MemoryMonitor, process_usage
+from airflow_provider_cuzk.resources.usage import MemoryMonitor, process_usage
 
 
 def _descendants(pid: int) -> list[int]:

@@ -7,19 +7,19 @@ from functools import partial
 
 from airflow_provider_cuzk.backends.base import SCALAR_BYTES
 from airflow_provider_cuzk.bench.memory import family_usage
+from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import TooLargeError
+from airflow_provider_cuzk.filecoin.dimensions import shape_of
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import StepReport
-from airflow_provider_cuzk.launch.base import remove_all
-from airflow_provider_cuzk.launch.engine import Engine
-from airflow_provider_cuzk.logs import Log
-from airflow_provider_cuzk.resources import cgroups, residency
+from airflow_provider_cuzk.launchers.base import remove_all
+from airflow_provider_cuzk.resources import cgroups, page_cache
 from airflow_provider_cuzk.resources.budget import budget_for
-from airflow_provider_cuzk.resources.monitor import MemoryMonitor
-from airflow_provider_cuzk.resources.shapes import shape_of
+from airflow_provider_cuzk.resources.usage import MemoryMonitor
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.logs import Log
+from airflow_provider_cuzk.utils.units import format_size
 
 
 @dataclass(frozen=True)
@@ -52,7 +52,7 @@ def run(
     monitor, started = MemoryMonitor(family_usage), time.monotonic()
 
     def mark(name: str) -> None:
-        residency.return_freed_memory()
+        page_cache.return_freed_memory()
         whole, workers = family_usage(), family_usage(with_self=False)
         seconds = time.monotonic() - started
         result.marks[name] = Mark(

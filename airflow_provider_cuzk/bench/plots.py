@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from airflow_provider_cuzk.errors import BadInputError, ConfigurationError
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.utils.units import MiB
 
 _FORMATS = (".png", ".svg", ".pdf")
 

@@ -18,11 +18,11 @@ from airflow_provider_cuzk.bench.synthesis import witness_of
 from airflow_provider_cuzk.errors import CuzkError, InvalidProofError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.circuits import load_circuit
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import Result
-from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.settings import SECTION, Settings, variable_name
+from airflow_provider_cuzk.utils.logs import Log
 
 
 @dataclass(frozen=True)

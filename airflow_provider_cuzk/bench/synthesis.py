@@ -18,7 +18,7 @@ from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.witness import read_witness
 from airflow_provider_cuzk.jobs.job import Job
-from airflow_provider_cuzk.resources.monitor import MemoryMonitor, process_usage
+from airflow_provider_cuzk.resources.usage import MemoryMonitor, process_usage
 
 
 @contextmanager

@@ -7,8 +7,8 @@ import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.utils.units import format_size
 
 _FREEING_SECONDS = 10
 
@@ -26,8 +26,8 @@ def cache(context: click.Context, as_json: bool) -> None:
 @common.json_option
 def list_(as_json: bool) -> None:
     """Show what the ledger keeps, and how much of it is really in memory."""
-    from airflow_provider_cuzk.filecoin.parameters import parameter_sets
-    from airflow_provider_cuzk.resources.residency import resident_bytes
+    from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
+    from airflow_provider_cuzk.resources.page_cache import resident_bytes
 
     host = common.this_host()
     state = host.ledger.review()
@@ -54,8 +54,8 @@ def list_(as_json: bool) -> None:
 @common.size_option
 def preload(kind: Kind, size: str) -> None:
     """Compile the circuit and load the SRS ahead of the first proof."""
+    from airflow_provider_cuzk.engine.engine import Engine
     from airflow_provider_cuzk.filecoin.proof_types import default_type
-    from airflow_provider_cuzk.launch.engine import Engine
 
     proof_type = default_type(kind, size)
     host = common.this_host()
@@ -72,9 +72,9 @@ def preload(kind: Kind, size: str) -> None:
 @click.option("--size", help="The sector size. Default: any.")
 def evict(kind: str | None, size: str | None) -> None:
     """Free what is cached for KIND, or for all kinds. What is in use stays."""
-    from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+    from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
     from airflow_provider_cuzk.filecoin.proof_types import default_type
-    from airflow_provider_cuzk.resources.residency import resident_bytes
+    from airflow_provider_cuzk.resources.page_cache import resident_bytes
 
     host = common.this_host()
     wanted_size = size and default_type(Kind.POREP, size).size

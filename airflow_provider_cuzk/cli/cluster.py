@@ -8,7 +8,7 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.settings import airflow_lookup
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.units import format_size
 
 
 @click.command()
@@ -20,8 +20,8 @@ from airflow_provider_cuzk.units import format_size
 )
 def worker(skip_serve_logs: bool, prune_history: bool) -> None:
     """Run this host's Celery workers until stopped, and keep the pools sized for all hosts."""
-    from airflow_provider_cuzk.cluster.worker import serve
-    from airflow_provider_cuzk.queues import Queues
+    from airflow_provider_cuzk.deploy.worker import serve
+    from airflow_provider_cuzk.scheduling.queues import Queues
 
     queues = Queues.read(airflow_lookup(os.environ))
     serve(
@@ -34,11 +34,11 @@ def worker(skip_serve_logs: bool, prune_history: bool) -> None:
 @click.pass_context
 def hosts(context: click.Context, as_json: bool) -> None:
     """List the hosts that have reported to the store, or forget one."""
-    from airflow_provider_cuzk.storage import census
+    from airflow_provider_cuzk.engine import host_registry
 
     if context.invoked_subcommand:
         return
-    statuses = census.hosts(common.this_host().store)
+    statuses = host_registry.hosts(common.this_host().store)
     facts = [
         status.model_dump(
             include={"id", "name", "role", "written_at", "budget_bytes", "pool_slots"}
@@ -65,9 +65,9 @@ def hosts(context: click.Context, as_json: bool) -> None:
 @click.argument("name")
 def forget(name: str) -> None:
     """Take a host that is gone off the Proving page. NAME may be its id."""
-    from airflow_provider_cuzk.storage import census
+    from airflow_provider_cuzk.engine import host_registry
 
-    status = census.forget(common.this_host().store, name)
+    status = host_registry.forget(common.this_host().store, name)
     click.echo(f"{status.name} is forgotten. `airflow-cuzk pools sync` resizes the pools.")
 
 
@@ -79,12 +79,12 @@ def pools() -> None:
 @pools.command()
 def sync() -> None:
     """Create the four pools, or resize them to suit the devices and cores of all hosts."""
-    from airflow_provider_cuzk.client import AirflowClient
-    from airflow_provider_cuzk.storage import census
+    from airflow_provider_cuzk.dag_runs.rest import AirflowClient
+    from airflow_provider_cuzk.engine import host_registry
 
     host = common.this_host()
     host.write_status(host.store.push)
-    wanted = census.cluster_pools(census.hosts(host.store))
+    wanted = host_registry.cluster_pools(host_registry.hosts(host.store))
     if not any(pool.slots for pool in wanted):
         raise ConfigurationError("no host takes work", "Run this on one that does, or its worker.")
     AirflowClient(host.settings).sync_pools(wanted)

@@ -13,15 +13,15 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from airflow_provider_cuzk.deadlines import DEADLINE_HELP, parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.kinds import FLAG_HELP, Kind, option_name
+from airflow_provider_cuzk.filecoin.kinds import FLAG_HELP, Kind, option_name
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.utils.deadlines import DEADLINE_HELP, parse_deadline
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.client import Task
+    from airflow_provider_cuzk.dag_runs.rest import Task
+    from airflow_provider_cuzk.engine.host import Host
     from airflow_provider_cuzk.jobs.job import Job
-    from airflow_provider_cuzk.launch.host import Host
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -66,8 +66,8 @@ def warn(line: str) -> None:
 
 
 def this_host() -> "Host":
-    from airflow_provider_cuzk.connections import open_store
-    from airflow_provider_cuzk.launch.host import Host
+    from airflow_provider_cuzk.engine.host import Host
+    from airflow_provider_cuzk.storage.connection import open_store
 
     settings = Settings.from_environment()
     return Host(settings, warn, open_store(settings))
@@ -75,9 +75,9 @@ def this_host() -> "Host":
 
 def reading(file: str, flags: Mapping[str, object]) -> AbstractContextManager["Job"]:
     """The job in a command's file or pipe, read inside this host's budget."""
-    from airflow_provider_cuzk.launch.cancellation import Caller
-    from airflow_provider_cuzk.launch.host import Host
-    from airflow_provider_cuzk.launch.reading import admitted_job
+    from airflow_provider_cuzk.engine.cancellation import Caller
+    from airflow_provider_cuzk.engine.host import Host
+    from airflow_provider_cuzk.engine.reading import admitted_job
 
     host = Host(Settings.from_environment(), warn)
     return admitted_job(host, file, flags, Caller(say, say), allow_streams=True)
@@ -118,7 +118,7 @@ def require_writable(out: Path, *inputs: Path) -> None:
 
 
 def write_output(out: Path, content: bytes | str) -> None:
-    from airflow_provider_cuzk.files import publish
+    from airflow_provider_cuzk.utils.files import publish
 
     if out.exists() and not out.is_file():  # A pipe or a device must not be replaced.
         out.write_bytes(content.encode() if isinstance(content, str) else content)

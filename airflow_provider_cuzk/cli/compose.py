@@ -8,16 +8,16 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airflow_provider_cuzk.airflow_config import USERNAME
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.cli.image import ALL_IN_ONE, ensure_image
+from airflow_provider_cuzk.deploy.airflow_config import USERNAME
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_options
-from airflow_provider_cuzk.units import GiB, format_size, parse_memory
+from airflow_provider_cuzk.utils.units import GiB, format_size, parse_memory
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.cluster.stack import Stack
+    from airflow_provider_cuzk.deploy.compose import Stack
 
 _PORT = click.IntRange(1, 65535)
 _SERVICES_BYTES = 3 * GiB
@@ -45,8 +45,8 @@ def up(port: int | None, gateway_port: int | None, memory: int | None, base: str
 
     The ports and the memory are remembered.
     """
-    from airflow_provider_cuzk.cluster.stack import Stack, compose_command
-    from airflow_provider_cuzk.launch.image import service_images
+    from airflow_provider_cuzk.deploy.compose import Stack, compose_command
+    from airflow_provider_cuzk.deploy.images.build import service_images
     from airflow_provider_cuzk.resources.cgroups import effective_memory
     from airflow_provider_cuzk.resources.devices import find_devices
 
@@ -87,7 +87,7 @@ def up(port: int | None, gateway_port: int | None, memory: int | None, base: str
 
 
 def _await_readiness(stack: "Stack") -> None:
-    from airflow_provider_cuzk.client import AirflowClient
+    from airflow_provider_cuzk.dag_runs.rest import AirflowClient
 
     client, deadline = AirflowClient(stack.settings), time.monotonic() + _READY_SECONDS
     while True:
@@ -105,9 +105,9 @@ def _await_readiness(stack: "Stack") -> None:
 @compose.command()
 def down() -> None:
     """Stop the stack. Running tasks get 30 minutes to finish. The database and the store stay."""
-    from airflow_provider_cuzk.cluster.stack import Stack
-    from airflow_provider_cuzk.launch.base import remove_all
-    from airflow_provider_cuzk.launch.containers import DockerLauncher
+    from airflow_provider_cuzk.deploy.compose import Stack
+    from airflow_provider_cuzk.launchers.base import remove_all
+    from airflow_provider_cuzk.launchers.docker import DockerLauncher
 
     stack = Stack(Settings.from_environment().home)
     stack.run("down")

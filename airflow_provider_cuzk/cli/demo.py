@@ -11,11 +11,11 @@ from airflow_provider_cuzk.cli.image import ensure_image, usual_cuda
 from airflow_provider_cuzk.cli.params import ensure_parameters
 from airflow_provider_cuzk.cli.standalone import keep_up
 from airflow_provider_cuzk.errors import LaunchError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
     from airflow_provider_cuzk.jobs.job import Job
 
 _WINDOW_POST_SECTORS = 5
@@ -32,7 +32,7 @@ _WINDOW_POST_SECTORS = 5
 @click.option("--port", type=click.IntRange(1, 65535), help="Airflow's port. Default: a free one.")
 def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
     """Prove a fresh sample of each kind through an embedded Airflow."""
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
 
     own = Settings.from_environment()
     directory = directory or own.home / "demo"
@@ -66,7 +66,7 @@ def demo_options(own: Settings, directory: Path) -> dict[str, object]:
 
 
 def _prepare_launcher(own: Settings) -> str:
-    from airflow_provider_cuzk.launch.containers import connect_engine
+    from airflow_provider_cuzk.launchers.docker import connect_engine
 
     if own.launcher == "process":
         common.say("Using the process launcher, as the settings ask")
@@ -84,7 +84,7 @@ def _prepare_launcher(own: Settings) -> str:
 
 def _prepare_job(settings: Settings, kind: Kind) -> "Job":
     from airflow_provider_cuzk.filecoin.proof_types import default_type
-    from airflow_provider_cuzk.jobs.sample import sample_job
+    from airflow_provider_cuzk.jobs.job import sample_job
 
     proof_type = default_type(kind, "2KiB")
     ensure_parameters(settings, proof_type)
@@ -99,10 +99,10 @@ def _prepare_job(settings: Settings, kind: Kind) -> "Job":
 
 
 def _prove_all(airflow: "EmbeddedAirflow", jobs: list["Job"]) -> None:
-    from airflow_provider_cuzk import submission
+    from airflow_provider_cuzk.dag_runs import submit
     from airflow_provider_cuzk.settings import local_path
 
-    runs = [submission.submit(airflow.client, airflow.host.store, job) for job in jobs]
+    runs = [submit.submit_job(airflow.client, airflow.host.store, job) for job in jobs]
     reporters = {run: common.task_reporter(f"{run.dag_id} ") for run in runs}
 
     def report_all(_: object) -> None:
@@ -110,7 +110,7 @@ def _prove_all(airflow: "EmbeddedAirflow", jobs: list["Job"]) -> None:
         for run, report in reporters.items():
             report(airflow.client.tasks(run))
 
-    results = [submission.await_result(airflow.client, run, report_all) for run in runs]
+    results = [submit.await_result(airflow.client, run, report_all) for run in runs]
     rows = [
         {
             "kind": result["kind"],

@@ -65,7 +65,7 @@ def gateway(
     require_guarded(addresses, tls, insecure)
     require_grpc()
 
-    from airflow_provider_cuzk.gateway.server import serve
+    from airflow_provider_cuzk.gateway.curio.server import serve
 
     serve(Settings.from_environment(), addresses, tls, queue_limit, common.log, _announce)
     # Python's own teardown aborts the process if a daemon thread is in the verifier just then.

@@ -8,12 +8,12 @@ import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size, parse_memory
+from airflow_provider_cuzk.utils.units import format_size, parse_memory
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.launch.host import Host
+    from airflow_provider_cuzk.engine.host import Host
     from airflow_provider_cuzk.resources.cards import BackendName
 
 
@@ -66,11 +66,11 @@ def capacity(
     kind: str, size: str, gpus: int, pipelines: int | None, ram: int | None, as_json: bool
 ) -> None:
     """Estimate the RAM for so many GPUs and pipelines or, with --ram, the reverse."""
+    from airflow_provider_cuzk.filecoin.dimensions import shape_of
     from airflow_provider_cuzk.filecoin.proof_types import default_type
     from airflow_provider_cuzk.resources import cgroups, estimates
+    from airflow_provider_cuzk.resources.budget import STREAMING_BYTES
     from airflow_provider_cuzk.resources.capacity import Capacity
-    from airflow_provider_cuzk.resources.needs import STREAMING_BYTES
-    from airflow_provider_cuzk.resources.shapes import shape_of
 
     settings, proof_type = Settings.from_environment(), default_type(Kind(kind), size)
     pipelines, shape = pipelines or settings.pipelines_per_gpu, shape_of(proof_type)
@@ -175,9 +175,9 @@ def restore(name: str) -> None:
 @common.json_option
 def tidy(as_json: bool) -> None:
     """Remove orphaned workers, and intermediates that are past their retention."""
-    from airflow_provider_cuzk.launch import tidying
+    from airflow_provider_cuzk.engine.tidy import tidy_host
 
-    removed = tidying.tidy(common.this_host(), common.say)
+    removed = tidy_host(common.this_host(), common.say)
     text = f"Removed {len(removed.workers)} worker(s) and {removed.files} file(s)"
     common.emit(as_json, asdict(removed), f"{text}, {format_size(removed.bytes)}")
 
@@ -186,7 +186,7 @@ def tidy(as_json: bool) -> None:
 @common.json_option
 def doctor(as_json: bool) -> None:
     """Check all that proving depends on, and say how to mend what is wrong."""
-    from airflow_provider_cuzk.doctor import examine
+    from airflow_provider_cuzk.deploy.doctor import examine
 
     findings = list(examine(Settings.from_environment()))
     lines = [

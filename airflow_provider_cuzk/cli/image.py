@@ -29,7 +29,7 @@ def ensure_image(
     keep_cuda: bool = False,
 ) -> None:
     """With `keep_cuda`, an image that is current with any CUDA version stays as it is."""
-    from airflow_provider_cuzk.launch import image as images
+    from airflow_provider_cuzk.deploy.images import build as images
 
     plain = images.all_in_one_recipe() if all_in_one else images.worker_recipe()
     recipe = images.with_cuda(plain, cuda) if cuda else plain

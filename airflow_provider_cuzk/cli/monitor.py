@@ -13,10 +13,10 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import BadInputError, CuzkError
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import parse_duration
+from airflow_provider_cuzk.utils.units import parse_duration
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.resources.monitor import Gauge
+    from airflow_provider_cuzk.resources.usage import Gauge
 
 _COLUMNS = ("seconds", "private_bytes", "cache_bytes")
 _duration = common.parsed(parse_duration)
@@ -54,7 +54,7 @@ def monitor(
 
 
 def _stored(job: str) -> Iterable[Iterable[object]]:
-    from airflow_provider_cuzk.connections import open_store
+    from airflow_provider_cuzk.storage.connection import open_store
 
     with open_store(Settings.from_environment()).view() as store:
         files = store.planned(job)
@@ -76,7 +76,7 @@ def _sampled(gauge: "Gauge", interval: float, duration: float | None) -> Iterato
 
 
 def _of_process(pid: int) -> "Gauge":
-    from airflow_provider_cuzk.resources.monitor import process_usage
+    from airflow_provider_cuzk.resources.usage import process_usage
 
     if process_usage(pid) is None:
         raise BadInputError(f"there is no process {pid}")
@@ -86,7 +86,7 @@ def _of_process(pid: int) -> "Gauge":
 def _of_container(name: str) -> "Gauge":
     from docker.errors import NotFound, NullResource
 
-    from airflow_provider_cuzk.launch.containers import connect_engine, engine_errors
+    from airflow_provider_cuzk.launchers.docker import connect_engine, engine_errors
     from airflow_provider_cuzk.resources import cgroups
 
     with engine_errors(f"inspect {name}"):

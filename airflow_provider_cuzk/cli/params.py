@@ -6,12 +6,12 @@ import click
 
 from airflow_provider_cuzk.cli import common, params_fetch
 from airflow_provider_cuzk.errors import ParametersError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.units import format_size
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
     from airflow_provider_cuzk.filecoin.proof_types import ProofType
 
 
@@ -25,18 +25,18 @@ params.add_command(params_fetch.verify)
 
 
 def ensure_parameters(settings: Settings, proof_type: "ProofType") -> "ParameterSet":
-    from airflow_provider_cuzk.filecoin import dev_parameters
     from airflow_provider_cuzk.filecoin.circuits import load_circuit
-    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.filecoin.parameters import development
+    from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
     from airflow_provider_cuzk.groth16.setup import proving_key_bytes
 
     parameters = ParameterSet(settings.parameter_cache, proof_type)
-    dev_parameters.require_safe_directory(settings.parameter_cache)
-    if not dev_parameters.is_present(parameters):
+    development.require_safe_directory(settings.parameter_cache)
+    if not development.is_present(parameters):
         compiled = load_circuit(proof_type, settings.circuits, common.say)
         description = f"Generating development parameters for {proof_type}"
         with common.progress(description, proving_key_bytes(compiled)) as advance:
-            dev_parameters.generate(parameters, compiled, advance, settings.cpu_kernels)
+            development.generate(parameters, compiled, advance, settings.cpu_kernels)
     return parameters
 
 
@@ -49,8 +49,8 @@ def generate(kind: Kind, size: str, as_json: bool) -> None:
 
     With PoRep's comes the .srs, for the aggregate of a non-interactive one.
     """
-    from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
-    from airflow_provider_cuzk.filecoin.dev_parameters import generate_aggregation_key
+    from airflow_provider_cuzk.filecoin.parameters.aggregation_key import AggregationKey
+    from airflow_provider_cuzk.filecoin.parameters.development import generate_aggregation_key
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     parameters = ensure_parameters(Settings.from_environment(), default_type(kind, size))
@@ -74,7 +74,7 @@ def _status(parameters: "ParameterSet") -> str:
 
 
 def _srs_status(settings: Settings) -> str | None:
-    from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
+    from airflow_provider_cuzk.filecoin.parameters.aggregation_key import AggregationKey
 
     key = AggregationKey(settings.parameter_cache)
     try:
@@ -87,7 +87,7 @@ def _srs_status(settings: Settings) -> str | None:
 @common.json_option
 def list_(as_json: bool) -> None:
     """List the parameter sets. Judges each by its .vk and its length; hashes no .params."""
-    from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+    from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
 
     settings = Settings.from_environment()
     directory = settings.parameter_cache

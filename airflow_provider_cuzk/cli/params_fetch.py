@@ -10,12 +10,12 @@ import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import BadInputError, ParametersError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.filecoin.audit import Verdict
-    from airflow_provider_cuzk.filecoin.catalogue import Catalogue
+    from airflow_provider_cuzk.filecoin.parameters.audit import Verdict
+    from airflow_provider_cuzk.filecoin.parameters.catalogue import Catalogue
 
 GATEWAYS = "https://filecoin-proofs.chainsafe.dev/ipfs/", "https://vault.ezpdpz.net/ipfs/"
 
@@ -67,8 +67,8 @@ def fetch(
     as_json: bool,
 ) -> None:
     """Download what these kinds, or all four, need at these sizes. Run it again to resume."""
-    from airflow_provider_cuzk.filecoin.download import Downloader, DownloadError
-    from airflow_provider_cuzk.filecoin.fetching import Fetcher, Source
+    from airflow_provider_cuzk.filecoin.parameters.download import Downloader, DownloadError
+    from airflow_provider_cuzk.filecoin.parameters.fetching import Fetcher, Source
     from airflow_provider_cuzk.filecoin.proof_types import TEST_SIZES
 
     if gateway is not None and mirror is not None:
@@ -126,8 +126,8 @@ def verify(
 
     With no --size, it checks the files that are there.
     """
-    from airflow_provider_cuzk.filecoin import digests
-    from airflow_provider_cuzk.filecoin.audit import judge
+    from airflow_provider_cuzk.filecoin.parameters import digests
+    from airflow_provider_cuzk.filecoin.parameters.audit import judge
 
     settings, catalogue = Settings.from_environment(), _catalogue(manifest)
     directory = settings.parameter_cache
@@ -155,8 +155,11 @@ def verify(
 
 def _catalogue(manifest: Path | None) -> "Catalogue":
     """Filecoin lists the `.srs` apart, so a manifest need not have it."""
-    from airflow_provider_cuzk.filecoin.aggregation_key import NAME
-    from airflow_provider_cuzk.filecoin.catalogue import official_catalogue, read_manifest
+    from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME
+    from airflow_provider_cuzk.filecoin.parameters.catalogue import (
+        official_catalogue,
+        read_manifest,
+    )
 
     official = official_catalogue()
     return {NAME: official[NAME], **read_manifest(manifest)} if manifest else official
@@ -164,9 +167,9 @@ def _catalogue(manifest: Path | None) -> "Catalogue":
 
 def _needed(kinds: tuple[Kind, ...], sizes: tuple[str, ...], vk_only: bool) -> dict[str, int]:
     """Each file's name and rough size. The `.srs` also verifies, so it goes with PoRep's `.vk`."""
-    from airflow_provider_cuzk.filecoin.aggregation_key import NAME
+    from airflow_provider_cuzk.filecoin.dimensions import shape_of
+    from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME
     from airflow_provider_cuzk.filecoin.proof_types import default_type
-    from airflow_provider_cuzk.resources.shapes import shape_of
 
     files = {}
     for proof_type in (default_type(kind, size) for size in sizes for kind in kinds):
@@ -203,7 +206,7 @@ def _present(directory: Path, kinds: tuple[Kind, ...], vk_only: bool) -> list[st
 
 
 def _table(verdicts: list["Verdict"]) -> str:
-    from airflow_provider_cuzk.filecoin.digests import short_name
+    from airflow_provider_cuzk.filecoin.parameters.digests import short_name
 
     return common.table(
         [{"status": v.status, "file": short_name(v.name), "": v.detail} for v in verdicts]

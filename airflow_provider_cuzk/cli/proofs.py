@@ -9,10 +9,10 @@ import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
-from airflow_provider_cuzk.launch import spawning
+from airflow_provider_cuzk.filecoin.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.launchers import spawning
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.utils.units import MiB
 
 
 @click.command()
@@ -39,7 +39,7 @@ def sample(
     Sectors of up to 512MiB are really sealed. Larger ones are made up around the challenges.
     """
     from airflow_provider_cuzk.filecoin.proof_types import default_type, find_type
-    from airflow_provider_cuzk.jobs.sample import sample_job
+    from airflow_provider_cuzk.jobs.job import sample_job
     from airflow_provider_cuzk.jobs.values import parse_miner
 
     usual = default_type(kind, size)
@@ -103,10 +103,10 @@ def prove(
 
     from collections import deque
 
-    from airflow_provider_cuzk.connections import open_store
+    from airflow_provider_cuzk.engine.engine import Engine
     from airflow_provider_cuzk.errors import LaunchError
-    from airflow_provider_cuzk.jobs.inputs import input_path
-    from airflow_provider_cuzk.launch.engine import Engine
+    from airflow_provider_cuzk.jobs.inputs.parse import input_path
+    from airflow_provider_cuzk.storage.connection import open_store
 
     common.require_writable(out, input_path(file))
     recent: deque[str] = deque(maxlen=20)
@@ -141,7 +141,7 @@ def verify(file: str, proof: Path, as_json: bool, **flags: object) -> None:
     """
     from airflow_provider_cuzk.filecoin import stock
     from airflow_provider_cuzk.filecoin.verification import require_verifiable
-    from airflow_provider_cuzk.jobs.inputs import read_bytes
+    from airflow_provider_cuzk.jobs.inputs.parse import read_bytes
 
     settings = Settings.from_environment()
     with common.reading(file, flags) as job:

@@ -8,11 +8,11 @@ import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import ParametersError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 
 backend_option = click.option(
     "--backend",

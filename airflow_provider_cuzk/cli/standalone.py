@@ -11,15 +11,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airflow_provider_cuzk.airflow_config import USERNAME
 from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.deploy.airflow_config import USERNAME
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
-from airflow_provider_cuzk.pools import executor_slots
+from airflow_provider_cuzk.scheduling.pools import executor_slots
 from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_options
-from airflow_provider_cuzk.units import MiB, format_size
+from airflow_provider_cuzk.utils.units import MiB, format_size
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
 
 _AIRFLOW_BYTES = 1280 * MiB
 _TASK_BYTES = 96 * MiB
@@ -36,7 +36,7 @@ _PRUNE_SECONDS = 3600
 @click.option("--database", envvar="CUZK_DATABASE", help="A PostgreSQL URL, in place of SQLite.")
 def standalone(port: int, dags_folder: Path | None, database: str | None) -> None:
     """Run Airflow with the proof DAGs on loopback, in `airflow` under `home`, until stopped."""
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
     from airflow_provider_cuzk.resources.budget import margin_for
     from airflow_provider_cuzk.resources.cgroups import effective_memory
 
@@ -88,7 +88,7 @@ def keep_up(airflow: "EmbeddedAirflow") -> None:
 
 
 def _keep_pruning(airflow: "EmbeddedAirflow") -> None:
-    from airflow_provider_cuzk.history import prune_history
+    from airflow_provider_cuzk.deploy.history import prune_history
 
     while True:
         try:

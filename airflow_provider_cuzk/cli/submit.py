@@ -11,7 +11,7 @@ from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.client import AirflowClient, Task
+    from airflow_provider_cuzk.dag_runs.rest import AirflowClient, Task
 
 
 @click.command()
@@ -31,10 +31,10 @@ def submit(
     **flags: object,
 ) -> None:
     """Start the DAG run that proves an input."""
-    from airflow_provider_cuzk import submission
-    from airflow_provider_cuzk.client import AirflowClient
-    from airflow_provider_cuzk.connections import open_store
-    from airflow_provider_cuzk.jobs.inputs import input_path
+    from airflow_provider_cuzk.dag_runs.rest import AirflowClient
+    from airflow_provider_cuzk.dag_runs.submit import await_result, submit_job
+    from airflow_provider_cuzk.jobs.inputs.parse import input_path
+    from airflow_provider_cuzk.storage.connection import open_store
 
     settings = Settings.from_environment()
     if out:
@@ -42,7 +42,7 @@ def submit(
     client, store = AirflowClient(settings), open_store(settings)
     with common.reading(file, flags) as job:
         job.check()
-        run = submission.submit(
+        run = submit_job(
             client, store, job, force=force, deadline=deadline, job_name=Path(file).name
         )
     del job  # The wait is long, and the job is large.
@@ -51,7 +51,7 @@ def submit(
         common.emit(as_json, facts, f"Started {client.page(run)}")
         return
     common.say(f"Started {client.page(run)}")
-    result = submission.await_result(client, run, _reporter(client))
+    result = await_result(client, run, _reporter(client))
     stored = store.location(store.job(result["job_id"]).proof)
     if out:
         with store.view() as view:

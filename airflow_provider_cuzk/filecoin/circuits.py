@@ -10,10 +10,10 @@ from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import BadInputError, DamagedFileError
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.filecoin.statement import Statement
-from airflow_provider_cuzk.files import discard_unpublished
 from airflow_provider_cuzk.groth16.circuit import Circuit, read_circuit, write_circuit
 from airflow_provider_cuzk.groth16.witness import write_witness
-from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.utils.files import discard_unpublished
+from airflow_provider_cuzk.utils.logs import Log
 
 
 def circuit_path(proof_type: ProofType, directory: Path) -> Path:

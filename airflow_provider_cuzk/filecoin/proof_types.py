@@ -5,8 +5,8 @@ from functools import cached_property
 from typing import TYPE_CHECKING
 
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.units import format_size, parse_size
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.utils.units import format_size, parse_size
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk import _native

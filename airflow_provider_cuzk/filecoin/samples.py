@@ -9,9 +9,9 @@ from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import BadInputError, CuzkError
 from airflow_provider_cuzk.filecoin import isolated
 from airflow_provider_cuzk.filecoin.encoding import prover_id, to_field
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.utils.units import MiB
 
 LARGEST_SEALED = 512 * MiB
 """Sealing anything larger takes hours."""

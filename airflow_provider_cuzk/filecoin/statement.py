@@ -9,8 +9,8 @@ from pydantic import BaseModel, BeforeValidator, ConfigDict, Field, PlainSeriali
 
 from airflow_provider_cuzk.backends.base import Scalars
 from airflow_provider_cuzk.filecoin.encoding import prover_id, to_field
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import ProofType, find_type
-from airflow_provider_cuzk.kinds import Kind
 
 Bytes32 = Annotated[
     bytes,

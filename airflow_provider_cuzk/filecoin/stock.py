@@ -7,8 +7,8 @@ from typing import Any
 from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.filecoin import isolated
-from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey, padded
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.parameters.aggregation_key import AggregationKey, padded
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.groth16.keys import REPLACE_FILE

@@ -2,9 +2,9 @@
 
 from collections.abc import Callable
 
-from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
-from airflow_provider_cuzk.filecoin.digests import remembered_digest
-from airflow_provider_cuzk.filecoin.parameters import Origin, ParameterSet
+from airflow_provider_cuzk.filecoin.parameters.aggregation_key import AggregationKey
+from airflow_provider_cuzk.filecoin.parameters.digests import remembered_digest
+from airflow_provider_cuzk.filecoin.parameters.files import Origin, ParameterSet
 from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.settings import Settings
 

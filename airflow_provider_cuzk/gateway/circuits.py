@@ -3,13 +3,13 @@
 import time
 from pathlib import Path
 
+from airflow_provider_cuzk.engine.engine import Engine
+from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet, parameter_sets
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet, parameter_sets
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.launch.engine import Engine
-from airflow_provider_cuzk.launch.host import Host
 
 _PREFIXES = {
     Kind.POREP: "porep",

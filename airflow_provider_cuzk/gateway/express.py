@@ -6,17 +6,17 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 
+from airflow_provider_cuzk.engine.cancellation import Cancellation
+from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import BadInputError, OtherKeyError, explain
-from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.gateway.orders import Order
-from airflow_provider_cuzk.jobs.sample import sample_job
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.launch.cancellation import Cancellation
-from airflow_provider_cuzk.launch.engine import Engine
-from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.jobs.job import sample_job
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.keys import other_key
+from airflow_provider_cuzk.utils.logs import Log
 
 _TRIES = 3
 _JOBS_AT_ONCE = 8

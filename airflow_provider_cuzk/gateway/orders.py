@@ -13,12 +13,12 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.dag_runs.rest import Run
 from airflow_provider_cuzk.errors import printable
-from airflow_provider_cuzk.files import publish, stamp
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.jobs.records import now
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.utils.files import publish, stamp
+from airflow_provider_cuzk.utils.logs import Log
 
 Ending = Literal["completed", "failed", "cancelled"]
 Changes = dict[str, Any]

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.files import publishing
+from airflow_provider_cuzk.utils.files import publishing
 
 _STOPPING = "stopping"
 

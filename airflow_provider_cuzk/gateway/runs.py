@@ -4,13 +4,13 @@ import itertools
 from collections.abc import Collection
 from datetime import timedelta
 
-from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, Run
-from airflow_provider_cuzk.deadlines import ALERT_DEADLINE
+from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, AirflowClient, Run
 from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.gateway.orders import Order, Ticket
-from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.utils.deadlines import ALERT_DEADLINE
 
 _PREFIX = "gateway__"
 _TIMEOUT_SECONDS = 15

@@ -4,14 +4,14 @@ import time
 from pathlib import Path
 from typing import Any
 
-from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+from airflow_provider_cuzk.engine.host import Host
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
 from airflow_provider_cuzk.gateway.circuits import circuit_id
-from airflow_provider_cuzk.gateway.desk import Desk
+from airflow_provider_cuzk.gateway.dispatcher import Desk
 from airflow_provider_cuzk.gateway.orders import Ending
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.launch.host import Host
 from airflow_provider_cuzk.resources.cards import free_vram
-from airflow_provider_cuzk.resources.entries import State
+from airflow_provider_cuzk.resources.ledger_state import State
 
 _KIND_NAMES = {
     Kind.POREP: "porep-c2",

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airflow_provider_cuzk.errors import DamagedFileError
-from airflow_provider_cuzk.files import publishing
+from airflow_provider_cuzk.utils.files import publishing
 
 _MAGIC = b"CUZKARR1"
 _TRAILER = struct.Struct(f"<II{len(_MAGIC)}s")

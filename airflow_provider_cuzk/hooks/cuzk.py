@@ -6,13 +6,13 @@ from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import BaseHook, conf
 
+from airflow_provider_cuzk.engine.cancellation import Cancellation
 from airflow_provider_cuzk.errors import StoreOutageError
-from airflow_provider_cuzk.launch.cancellation import Cancellation
-from airflow_provider_cuzk.queues import Queues
+from airflow_provider_cuzk.scheduling.queues import Queues
 from airflow_provider_cuzk.settings import Settings, read_option
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.launch.engine import Engine
+    from airflow_provider_cuzk.engine.engine import Engine
     from airflow_provider_cuzk.storage.directory import Store
 
 _OUTAGE_SECONDS = 300
@@ -56,7 +56,7 @@ class CuzkHook(BaseHook):
 
     @cached_property
     def store(self) -> "Store":
-        from airflow_provider_cuzk.connections import open_store
+        from airflow_provider_cuzk.storage.connection import open_store
 
         return open_store(self.settings, self.get_connection, wait=self._wait_for_the_bucket)
 
@@ -70,7 +70,7 @@ class CuzkHook(BaseHook):
 
     @cached_property
     def engine(self) -> "Engine":
-        from airflow_provider_cuzk.launch.engine import Engine
+        from airflow_provider_cuzk.engine.engine import Engine
 
         return Engine(
             self.settings,

@@ -9,11 +9,11 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
 
-from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.jobs.inputs import read_bytes
-from airflow_provider_cuzk.kinds import JOB_OPTIONS
-from airflow_provider_cuzk.units import KiB
+from airflow_provider_cuzk.filecoin.kinds import JOB_OPTIONS
+from airflow_provider_cuzk.jobs.inputs.parse import read_bytes
+from airflow_provider_cuzk.utils.deadlines import parse_deadline
+from airflow_provider_cuzk.utils.units import KiB
 
 _FLAGS = ".flags"
 _UNFINISHED = (".tmp", ".part", ".partial", ".crdownload", "~")

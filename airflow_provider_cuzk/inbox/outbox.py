@@ -9,8 +9,8 @@ from pathlib import Path
 from pydantic import ValidationError
 
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.jobs.records import Result
+from airflow_provider_cuzk.utils.files import publish
 
 _PROOF, _RESULT, _ERROR = ".proof", ".result.json", ".error.json"
 _LONGEST_STEM = 255 - len(_RESULT)

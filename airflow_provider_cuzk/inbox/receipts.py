@@ -9,9 +9,9 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from airflow_provider_cuzk.client import Run
-from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.dag_runs.rest import Run
 from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.utils.files import publish
 
 
 class Receipt(BaseModel):

@@ -8,7 +8,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from airflow_provider_cuzk.client import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.submit import stage
+from airflow_provider_cuzk.dag_runs.task_sdk import TaskApi
+from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.host import Host
+from airflow_provider_cuzk.engine.reading import admitted_job
 from airflow_provider_cuzk.errors import (
     BadInputError,
     ConfigurationError,
@@ -22,16 +27,11 @@ from airflow_provider_cuzk.errors import (
 from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
 from airflow_provider_cuzk.inbox.outbox import Outbox
 from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
-from airflow_provider_cuzk.jobs.preview import guess_kind
-from airflow_provider_cuzk.launch.cancellation import Caller
-from airflow_provider_cuzk.launch.host import Host
-from airflow_provider_cuzk.launch.reading import admitted_job
-from airflow_provider_cuzk.locks import locked
+from airflow_provider_cuzk.jobs.inputs.preview import guess_kind
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage import keys
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.submission import stage
-from airflow_provider_cuzk.task_api import TaskApi
+from airflow_provider_cuzk.utils.locks import locked
 
 
 @dataclass(frozen=True)

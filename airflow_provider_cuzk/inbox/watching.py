@@ -12,8 +12,8 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from airflow_provider_cuzk.client import Run
-from airflow_provider_cuzk.task_api import run_state
+from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.task_sdk import run_state
 
 LONGEST_IDLE_SECONDS = 1800
 """It also bounds the delay if the triggerer dies meanwhile."""

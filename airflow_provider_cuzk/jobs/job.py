@@ -9,10 +9,11 @@ from functools import cached_property
 
 from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.filecoin.kinds import Kind, option_name
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
+from airflow_provider_cuzk.filecoin.samples import make_sample
 from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.jobs import values
-from airflow_provider_cuzk.kinds import Kind, option_name
 
 FORMAT, VERSION = "airflow-cuzk-job", 1
 
@@ -136,3 +137,18 @@ def _require_consistent(statement: Statement, count: int) -> None:
             "Give the right --miner and --sector. If they are right, "
             "the ticket, comm_d or the proof type is wrong.",
         )
+
+
+def sample_job(
+    proof_type: ProofType,
+    *,
+    miner: int = 1000,
+    first_sector: int = 1,
+    sectors: int = 1,
+    sparse: bool = False,
+) -> Job:
+    fields, vanilla = make_sample(proof_type, miner, first_sector, sectors, sparse=sparse)
+    if proof_type.kind is Kind.POREP:
+        named = fields | {"kind": Kind.POREP, "registered_proof": proof_type.name}
+        fields["replica_id"] = Statement.model_validate(named).expected_replica_id()
+    return Job.build(proof_type, fields, vanilla)

@@ -5,9 +5,9 @@ from typing import Any, Literal
 
 from pydantic import BaseModel, Field
 
-from airflow_provider_cuzk.filecoin.parameters import Origin
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.filecoin.parameters.files import Origin
 from airflow_provider_cuzk.filecoin.statement import Statement
-from airflow_provider_cuzk.kinds import Kind
 
 
 def now() -> datetime:

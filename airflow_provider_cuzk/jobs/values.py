@@ -8,7 +8,7 @@ from contextlib import suppress
 from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.encoding import prover_id, to_field
-from airflow_provider_cuzk.units import parse_size
+from airflow_provider_cuzk.utils.units import parse_size
 
 _SEALED, _UNSEALED = (0xF102, 0xB401), (0xF101, 0x1012)
 _WHITESPACE = b" \t\r\n"

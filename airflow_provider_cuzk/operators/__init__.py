@@ -1,7 +1,7 @@
 """An operator for each step, two for a whole job, and those of the housekeeping DAGs."""
 
-from airflow_provider_cuzk.operators.housekeeping import InboxOperator, MaintenanceOperator
 from airflow_provider_cuzk.operators.inputs import PlanProofOperator, ProveJobOperator
+from airflow_provider_cuzk.operators.maintenance import InboxOperator, MaintenanceOperator
 from airflow_provider_cuzk.operators.steps import (
     AssembleProofOperator,
     ProveOperator,

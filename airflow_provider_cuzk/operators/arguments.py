@@ -10,11 +10,11 @@ from datetime import UTC, datetime, timedelta
 from tempfile import NamedTemporaryFile
 from typing import Any, Protocol, TypeAlias
 
-from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.filecoin.kinds import FLAG_HELP, Kind
 from airflow_provider_cuzk.filecoin.proof_types import matching_types
 from airflow_provider_cuzk.jobs.values import PARSERS
-from airflow_provider_cuzk.kinds import FLAG_HELP, Kind
+from airflow_provider_cuzk.utils.deadlines import parse_deadline
 
 _LONGEST_PATH = 4096
 

@@ -5,18 +5,22 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, ClassVar
 
-from airflow.sdk import DAG, BaseOperator, Context
+from airflow.sdk import DAG, Asset, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from airflow_provider_cuzk import markers, metrics, xcoms
-from airflow_provider_cuzk.assets import PROOFS
+from airflow_provider_cuzk import metrics
+from airflow_provider_cuzk.dag_runs import xcoms
+from airflow_provider_cuzk.dag_runs.submitter import following_the_submitter
+from airflow_provider_cuzk.dag_runs.task_sdk import api_server_is_up
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.hooks.cuzk import CuzkHook
-from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.operators.defaults import missing_defaults
 from airflow_provider_cuzk.operators.mapping import PartialOperator
-from airflow_provider_cuzk.submitter import following_the_submitter
-from airflow_provider_cuzk.task_api import api_server_is_up
+from airflow_provider_cuzk.scheduling import markers
+
+PROOFS = Asset(name="cuzk_proofs", uri="x-cuzk://proofs")
+"""Each event's `extra` is the result, as `AssembleProofOperator` returns it."""
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.jobs.records import Result, StepReport

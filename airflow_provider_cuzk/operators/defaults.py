@@ -5,10 +5,10 @@ from datetime import timedelta
 from typing import Any
 
 from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.hooks.cuzk import airflow_queues
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.pools import STEPS, UNPOOLED_TASKS, pool_for
-from airflow_provider_cuzk.priorities import PLAIN_WEIGHT, weight_rule
+from airflow_provider_cuzk.scheduling.pools import STEPS, UNPOOLED_TASKS, pool_for
+from airflow_provider_cuzk.scheduling.priorities import PLAIN_WEIGHT, weight_rule
 
 _AIRFLOWS_RULES = "absolute", "downstream", "upstream"
 

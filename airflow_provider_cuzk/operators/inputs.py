@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, Any, ClassVar
 
 from airflow.sdk import Context
 
-from airflow_provider_cuzk import alerts, xcoms
-from airflow_provider_cuzk.deadlines import parse_deadline
+from airflow_provider_cuzk import alerts
+from airflow_provider_cuzk.dag_runs import xcoms
 from airflow_provider_cuzk.errors import printable
-from airflow_provider_cuzk.kinds import FLAG_HELP, JOB_OPTIONS, Kind
+from airflow_provider_cuzk.filecoin.kinds import FLAG_HELP, JOB_OPTIONS, Kind
 from airflow_provider_cuzk.operators.arguments import (
     Bytes32,
     Deadline,
@@ -28,7 +28,8 @@ from airflow_provider_cuzk.operators.arguments import (
 )
 from airflow_provider_cuzk.operators.base import CuzkOperator
 from airflow_provider_cuzk.operators.links import ProvingLink
-from airflow_provider_cuzk.pools import GPU
+from airflow_provider_cuzk.scheduling.pools import GPU
+from airflow_provider_cuzk.utils.deadlines import parse_deadline
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.jobs.records import Plan

@@ -7,13 +7,13 @@ from typing import Any, ClassVar
 from airflow.sdk import Context
 
 from airflow_provider_cuzk import internals
-from airflow_provider_cuzk.deadlines import parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.operators.arguments import Later
 from airflow_provider_cuzk.operators.base import CuzkOperator
 from airflow_provider_cuzk.operators.inputs import PlanProofOperator
 from airflow_provider_cuzk.operators.links import ProvingLink
+from airflow_provider_cuzk.utils.deadlines import parse_deadline
 
 
 def nested_mapping() -> BadInputError:

@@ -9,10 +9,12 @@ from typing import Any
 
 from airflow.sdk import Context
 
-from airflow_provider_cuzk import xcoms
-from airflow_provider_cuzk.client import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs import xcoms
+from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.submitter import submitted_by
+from airflow_provider_cuzk.dag_runs.task_sdk import TaskApi
 from airflow_provider_cuzk.errors import BadInputError, CuzkError
-from airflow_provider_cuzk.kinds import JOB_OPTIONS
+from airflow_provider_cuzk.filecoin.kinds import JOB_OPTIONS
 from airflow_provider_cuzk.operators.arguments import (
     Bytes32,
     Deadline,
@@ -23,8 +25,6 @@ from airflow_provider_cuzk.operators.arguments import (
     location_of,
 )
 from airflow_provider_cuzk.operators.inputs import InputOperator
-from airflow_provider_cuzk.submitter import submitted_by
-from airflow_provider_cuzk.task_api import TaskApi
 from airflow_provider_cuzk.triggers import ProofRunTrigger
 
 
@@ -105,8 +105,8 @@ class SubmitProofOperator(InputOperator):
             return self._result(TaskApi(context), run)
 
     def _start(self, api: TaskApi, context: Context) -> Run:
+        from airflow_provider_cuzk.dag_runs.submit import stage
         from airflow_provider_cuzk.storage.keys import has_current_proof
-        from airflow_provider_cuzk.submission import stage
 
         force, deadline, ti = self.is_forced, self.due(context), context["ti"]
         store = self.hook.store

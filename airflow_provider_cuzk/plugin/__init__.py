@@ -11,7 +11,7 @@ from airflow_provider_cuzk.alerts import DeadlineWarningTime
 from airflow_provider_cuzk.operators.links import RUN_TAB
 from airflow_provider_cuzk.plugin import outcomes, readiness
 from airflow_provider_cuzk.plugin.sqlite import OneWriteAtATime
-from airflow_provider_cuzk.priorities import RULES
+from airflow_provider_cuzk.scheduling.priorities import RULES
 
 PREFIX = "/cuzk"
 

@@ -4,12 +4,12 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from airflow_provider_cuzk.engine import host_registry
+from airflow_provider_cuzk.engine.host_registry import HostStatus, read_host_id
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.filecoin.parameters import parameter_sets
+from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
+from airflow_provider_cuzk.resources.device_health import Roster
 from airflow_provider_cuzk.resources.ledger import Ledger
-from airflow_provider_cuzk.resources.roster import Roster
-from airflow_provider_cuzk.resources.status import HostStatus, read_host_id
-from airflow_provider_cuzk.storage import census
 from airflow_provider_cuzk.storage.directory import Store
 
 
@@ -43,7 +43,7 @@ class HostView:
 def load(store: Store) -> list[HostView]:
     names = {each.params_path.stem: str(each.proof_type) for each in parameter_sets(store.root)}
     views = []
-    for status in census.hosts(store):
+    for status in host_registry.hosts(store):
         is_live = _freshen(status)
         cached = [
             Cached(

@@ -9,12 +9,12 @@ from typing import Any
 from sqlalchemy import and_, func, or_, select
 from sqlalchemy.orm import Session
 
-from airflow_provider_cuzk import xcoms
-from airflow_provider_cuzk.client import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs import xcoms
+from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
 from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.internals import DagRun, TaskInstance, XComModel
 from airflow_provider_cuzk.jobs.values import parse_miner, parse_number
-from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.storage.directory import Store
 
 PAGE_ROWS = 25

@@ -9,7 +9,8 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
-from airflow_provider_cuzk import internals, markers
+from airflow_provider_cuzk import internals
+from airflow_provider_cuzk.scheduling import markers
 
 log = logging.getLogger(__name__)
 

@@ -8,10 +8,11 @@ from typing import Any
 
 from airflow.listeners import hookimpl
 
-from airflow_provider_cuzk import internals, markers
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.pools import pool_fault, pools_for
-from airflow_provider_cuzk.task_api import HAS_TRIGGERER, POOL_FAULTS
+from airflow_provider_cuzk import internals
+from airflow_provider_cuzk.dag_runs.task_sdk import HAS_TRIGGERER, POOL_FAULTS
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.scheduling import markers
+from airflow_provider_cuzk.scheduling.pools import pool_fault, pools_for
 
 log = logging.getLogger(__name__)
 

@@ -8,7 +8,7 @@ from fastapi.responses import HTMLResponse
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from airflow_provider_cuzk.plugin import PREFIX, airflow_root
-from airflow_provider_cuzk.units import format_duration, format_size
+from airflow_provider_cuzk.utils.units import format_duration, format_size
 
 
 def _ago(moment: datetime | float) -> str:

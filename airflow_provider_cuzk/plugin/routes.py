@@ -5,8 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 
-from airflow_provider_cuzk.client import Run
-from airflow_provider_cuzk.connections import open_store
+from airflow_provider_cuzk.dag_runs.rest import Run
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.hooks.cuzk import airflow_settings
 from airflow_provider_cuzk.internals import (
@@ -21,6 +20,7 @@ from airflow_provider_cuzk.internals import (
 )
 from airflow_provider_cuzk.plugin import hosts, jobs, runs
 from airflow_provider_cuzk.plugin.rendering import render
+from airflow_provider_cuzk.storage.connection import open_store
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.storage.keys import current_proof
 

@@ -8,15 +8,15 @@ from typing import Any
 from sqlalchemy import select
 from sqlalchemy.orm import Session
 
-from airflow_provider_cuzk import xcoms
-from airflow_provider_cuzk.client import Run
-from airflow_provider_cuzk.deadlines import AFTER_THE_DEADLINE
+from airflow_provider_cuzk.dag_runs import xcoms
+from airflow_provider_cuzk.dag_runs.rest import Run
 from airflow_provider_cuzk.errors import CuzkError, ExpiredError
 from airflow_provider_cuzk.internals import DagRun, TaskInstance, TaskInstanceHistory, XComModel
 from airflow_provider_cuzk.plugin.charts import MemoryChart, memory_chart
 from airflow_provider_cuzk.plugin.jobs import is_of_task
 from airflow_provider_cuzk.plugin.timeline import STEPS, Timeline, lane_of, timeline
 from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.utils.deadlines import AFTER_THE_DEADLINE
 
 
 @dataclass(frozen=True)

@@ -2,8 +2,8 @@
 
 from collections.abc import Mapping
 
-from airflow_provider_cuzk.resources.entries import CachedFile, Entry, State
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.resources.ledger_state import CachedFile, Entry, State
+from airflow_provider_cuzk.utils.units import format_size
 
 POST_GAP_SECONDS = 15
 """Covers Airflow's pause between two tasks of one PoSt, when the host only looks free of it."""

@@ -1,12 +1,15 @@
-"""How much memory proving may use on this host."""
+"""How much memory proving may use on this host, and how a step's request fits into that."""
 
+import math
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from pathlib import Path
 
-from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.errors import ConfigurationError, TooLargeError
 from airflow_provider_cuzk.resources.cgroups import Limit
+from airflow_provider_cuzk.resources.ledger_state import Step
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import GiB, MiB, format_size
+from airflow_provider_cuzk.utils.units import GiB, MiB, format_size
 
 
 @dataclass(frozen=True)
@@ -49,3 +52,61 @@ def budget_for(settings: Settings, limits: Iterable[Limit]) -> Budget:
             f"leave {format_size(room)}, so that is the budget"
         )
     return Budget(limit.bytes, limit.source, margin, min(wanted, room), warning)
+
+
+STREAMING_BYTES = 256 * MiB
+"""Page cache through which a file streams: many times the kernel's read-ahead."""
+
+
+@dataclass(frozen=True)
+class Need:
+    step: Step
+    label: str
+    private_bytes: int
+    urgency: int = 0
+    since: float = math.inf
+    """When the job was planned. Work without a job counts from when it asks."""
+    wish_bytes: int = 0
+    """Private memory that it would rather have, after being killed with less."""
+    cache_bytes: int = 0
+    files: dict[Path, int] = field(default_factory=dict)
+    pipelines: dict[str, int] = field(default_factory=dict)
+    witness: Path | None = None
+    partition: Path | None = None
+
+    @property
+    def least_bytes(self) -> int:
+        """What it takes if all its files stream."""
+        streaming = min(sum(self.files.values()), STREAMING_BYTES)
+        private = max(self.private_bytes, self.wish_bytes)
+        return private + min(self.cache_bytes, STREAMING_BYTES) + streaming
+
+
+@dataclass(frozen=True)
+class Fit:
+    private_bytes: int
+    cache_bytes: int
+    resident: dict[Path, int]
+    streamed: list[Path]
+
+
+def fit(need: Need, ceiling: int, explanation: str) -> Fit:
+    """`ceiling` is the most that the step could have with the host to itself."""
+    if need.private_bytes > ceiling:
+        raise TooLargeError(
+            f"{need.label} needs {format_size(need.private_bytes)} of private memory, and can "
+            f"have at most {format_size(max(0, ceiling))}: {explanation}",
+            "Raise the limit or total_budget, or use a larger host.",
+        )
+    private = min(ceiling, max(need.private_bytes, need.wish_bytes))
+    room, resident = ceiling - private, dict(need.files)
+
+    def cache_bytes(least: bool) -> int:
+        streaming = sum(size for path, size in need.files.items() if path not in resident)
+        own = min(need.cache_bytes, STREAMING_BYTES) if least else need.cache_bytes
+        return own + min(streaming, STREAMING_BYTES)
+
+    while resident and sum(resident.values()) + cache_bytes(least=True) > room:
+        del resident[max(resident, key=lambda path: resident[path])]
+    cache = min(cache_bytes(least=False), room - sum(resident.values()))
+    return Fit(private, cache, resident, [path for path in need.files if path not in resident])

@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
+from airflow_provider_cuzk.filecoin.dimensions import Shape
 from airflow_provider_cuzk.resources import estimates
 from airflow_provider_cuzk.resources.budget import margin_for
 from airflow_provider_cuzk.resources.cards import BackendName
-from airflow_provider_cuzk.resources.shapes import Shape
 
 
 @dataclass(frozen=True)

@@ -8,8 +8,8 @@ from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path, PurePosixPath
 
-from airflow_provider_cuzk.files import read_counters, read_number
 from airflow_provider_cuzk.resources import ram
+from airflow_provider_cuzk.utils.files import read_counters, read_number
 
 _UNLIMITED = 1 << 62
 """v1 says "no limit" with a number just below 2^63, which depends on the page size."""

@@ -3,10 +3,10 @@
 from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.backends.cuda import layout
 from airflow_provider_cuzk.backends.cuda.memory import SLACK_BYTES
-from airflow_provider_cuzk.filecoin.aggregation_key import padded
+from airflow_provider_cuzk.filecoin.dimensions import Shape
+from airflow_provider_cuzk.filecoin.parameters.aggregation_key import padded
 from airflow_provider_cuzk.resources.cards import BackendName, Device
-from airflow_provider_cuzk.resources.shapes import Shape
-from airflow_provider_cuzk.units import KiB, MiB
+from airflow_provider_cuzk.utils.units import KiB, MiB
 
 RUNNER_BYTES = 80 * MiB
 """Python, numpy and the extension, with room for the code that they map."""

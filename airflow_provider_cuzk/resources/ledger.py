@@ -18,9 +18,9 @@ from typing import TypeVar
 from pydantic import BaseModel, ValidationError
 
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.files import stamp
-from airflow_provider_cuzk.resources import admission, residency
-from airflow_provider_cuzk.resources.entries import CachedFile, Entry, State
+from airflow_provider_cuzk.resources import admission, page_cache
+from airflow_provider_cuzk.resources.ledger_state import CachedFile, Entry, State
+from airflow_provider_cuzk.utils.files import stamp
 
 _GLANCE_SECONDS = 0.02
 _REVIEW_SECONDS = 0.5
@@ -85,7 +85,7 @@ class Ledger:
             for path in set(paths) - busy:
                 state.cached.pop(path, None)
         for path in set(paths) - busy:
-            residency.drop(Path(path))
+            page_cache.drop(Path(path))
         return [path for path in paths if path in busy]
 
     def _await_grant(self, request: Entry, state: State, on_wait: Callable[[str], None]) -> Entry:
@@ -118,7 +118,7 @@ class Ledger:
             if state != stored:
                 self._write(state, stored.entries if stored else {})
         for path in evicted:
-            residency.drop(Path(path))
+            page_cache.drop(Path(path))
 
     def _write(self, state: State, before: dict[str, Entry]) -> None:
         for entry in state.entries.values():

@@ -3,8 +3,8 @@
 from contextlib import suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.files import read_counters
-from airflow_provider_cuzk.units import KiB
+from airflow_provider_cuzk.utils.files import read_counters
+from airflow_provider_cuzk.utils.units import KiB
 
 
 def usable_bytes(root: Path = Path("/")) -> int:

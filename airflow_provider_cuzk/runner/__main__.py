@@ -10,14 +10,14 @@ from pathlib import Path
 from pydantic import TypeAdapter
 
 from airflow_provider_cuzk.errors import CuzkError, explain
-from airflow_provider_cuzk.files import publish
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
-from airflow_provider_cuzk.runner.confinement import Confinement
+from airflow_provider_cuzk.runner.limits import Confinement
 from airflow_provider_cuzk.runner.probe import probe
 from airflow_provider_cuzk.runner.protocol import Message, ProbeOrder, ProverOrder, SynthesisOrder
 from airflow_provider_cuzk.runner.server import Server
-from airflow_provider_cuzk.runner.synthesis import synthesize
+from airflow_provider_cuzk.runner.synthesize import synthesize
+from airflow_provider_cuzk.utils.files import publish
 
 Order = SynthesisOrder | ProverOrder | ProbeOrder
 

@@ -13,8 +13,8 @@ from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
 from airflow_provider_cuzk.backends.cuda.gpu import Gpu
 from airflow_provider_cuzk.backends.cuda.layout import Layout
-from airflow_provider_cuzk.logs import Log
 from airflow_provider_cuzk.runner.protocol import ProverOrder
+from airflow_provider_cuzk.utils.logs import Log
 
 _START_SECONDS = 600
 """For a card's context, the compiling of its kernels and their test."""

@@ -5,11 +5,11 @@ from pathlib import Path
 from typing import Literal
 
 from airflow_provider_cuzk.errors import DamagedFileError, ParametersError
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.groth16.verifier import verify
 from airflow_provider_cuzk.groth16.witness import read_witness
+from airflow_provider_cuzk.jobs.files import PartitionFiles
 from airflow_provider_cuzk.jobs.records import Plan, StepReport, now
-from airflow_provider_cuzk.jobs.store import PartitionFiles
 
 PartitionStep = Literal["synthesize", "prove"]
 

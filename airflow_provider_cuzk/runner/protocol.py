@@ -15,8 +15,8 @@ from typing import Literal
 from pydantic import BaseModel
 
 from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.jobs.records import StepReport
-from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.resources.cards import Device
 
 LIMIT_FILE_VARIABLE = "CUZK_LIMIT_FILE"

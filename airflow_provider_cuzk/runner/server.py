@@ -11,10 +11,10 @@ from pydantic import TypeAdapter, ValidationError
 
 from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import CuzkError, DeviceFaultError, UnusableDeviceError, explain
-from airflow_provider_cuzk.resources import residency
+from airflow_provider_cuzk.resources import page_cache
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
-from airflow_provider_cuzk.runner.confinement import Confinement
+from airflow_provider_cuzk.runner.limits import Confinement
 from airflow_provider_cuzk.runner.pipeline import Listener, Pipeline
 from airflow_provider_cuzk.runner.protocol import (
     AttachRequest,
@@ -25,7 +25,7 @@ from airflow_provider_cuzk.runner.protocol import (
     ProverOrder,
     RetireRequest,
 )
-from airflow_provider_cuzk.runner.proving import Prover
+from airflow_provider_cuzk.runner.prove import Prover
 
 _POLL_SECONDS = 0.05
 _SEND_SECONDS = 5
@@ -111,7 +111,7 @@ class Server:
         try:
             with holding(request.grant.hold):
                 outcome = self._work(request, pipeline)
-                residency.return_freed_memory()
+                page_cache.return_freed_memory()
         except (CuzkError, OSError) as error:
             outcome = Message(failure=explain(error).to_data())
         if self._proving.get(name) is pipeline:

@@ -15,7 +15,7 @@ from airflow_provider_cuzk.groth16.keys import read_proving_key
 from airflow_provider_cuzk.groth16.prover import prove_with
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.witness import read_witness
-from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.utils.logs import Log
 
 FIXTURE = Path(__file__).with_name("fixture")
 """A 2KiB WindowPoSt on development parameters, and a proof of it that Filecoin's verifier took."""

@@ -7,16 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import CuzkError, LaunchError, ParametersError
-from airflow_provider_cuzk.filecoin.digests import Progress
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet, parameter_sets
-from airflow_provider_cuzk.jobs.sample import sample_job
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.launch.engine import Engine
-from airflow_provider_cuzk.logs import Log
-from airflow_provider_cuzk.resources.shapes import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.filecoin.parameters.digests import Progress
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet, parameter_sets
+from airflow_provider_cuzk.jobs.job import sample_job
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.utils.logs import Log
+from airflow_provider_cuzk.utils.units import MiB
 
 
 def cheapest_set(directory: Path, kind: Kind | None, size: str | None) -> ParameterSet | None:

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 
 from pydantic import BeforeValidator
 
-from airflow_provider_cuzk.units import parse_duration, parse_memory
+from airflow_provider_cuzk.utils.units import parse_duration, parse_memory
 
 
 def local_path(text: str) -> Path:

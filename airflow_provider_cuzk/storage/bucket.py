@@ -15,14 +15,13 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError, StoreOutageError
-from airflow_provider_cuzk.files import publishing, require_room
-from airflow_provider_cuzk.jobs.reading import MAX_INPUT_BYTES
-from airflow_provider_cuzk.jobs.store import PLAN_AGAIN, JobFiles
-from airflow_provider_cuzk.resources.status import status_directory
+from airflow_provider_cuzk.jobs.files import PLAN_AGAIN, JobFiles, status_directory
+from airflow_provider_cuzk.jobs.inputs.reading import MAX_INPUT_BYTES
 from airflow_provider_cuzk.settings import is_bucket_url
 from airflow_provider_cuzk.storage.directory import Store, Stored
 from airflow_provider_cuzk.storage.s3 import Access, Listed, Server
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.files import publishing, require_room
+from airflow_provider_cuzk.utils.units import format_size
 
 _AT_ONCE = 8
 _QUIET_SECONDS = 60

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.jobs.files import JobFiles
 
 
 @dataclass(frozen=True)

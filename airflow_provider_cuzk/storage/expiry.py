@@ -6,10 +6,10 @@ from typing import Literal
 
 from pydantic import BaseModel, Field, ValidationError
 
-from airflow_provider_cuzk.files import publish
+from airflow_provider_cuzk.jobs.files import submitted_directory
 from airflow_provider_cuzk.jobs.records import Plan
-from airflow_provider_cuzk.jobs.store import submitted_directory
 from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.utils.files import publish
 
 _DIRECTORY = "expiring"
 """Apart from the jobs, so that finding those that are due takes no look at the rest."""

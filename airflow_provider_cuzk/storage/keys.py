@@ -4,10 +4,10 @@ import hashlib
 from contextlib import suppress
 
 from airflow_provider_cuzk.errors import DamagedFileError, OtherKeyError, PermanentError
-from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey
-from airflow_provider_cuzk.filecoin.digests import remembered_digest
-from airflow_provider_cuzk.filecoin.parameters import parameter_sets
-from airflow_provider_cuzk.jobs.store import has_other_keys
+from airflow_provider_cuzk.filecoin.parameters.aggregation_key import AggregationKey
+from airflow_provider_cuzk.filecoin.parameters.digests import remembered_digest
+from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
+from airflow_provider_cuzk.jobs.files import has_other_keys
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 

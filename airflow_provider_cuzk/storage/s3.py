@@ -11,8 +11,8 @@ from typing import TYPE_CHECKING, BinaryIO
 from urllib.parse import urlsplit
 
 from airflow_provider_cuzk.errors import ConfigurationError, StoreError, StoreOutageError
-from airflow_provider_cuzk.proxies import is_local
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.utils.proxies import is_local
+from airflow_provider_cuzk.utils.units import MiB
 
 if TYPE_CHECKING:
     from botocore.response import StreamingBody

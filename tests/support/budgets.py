@@ -3,8 +3,8 @@
 import threading
 from datetime import timedelta
 
-from airflow_provider_cuzk.resources import cgroups, estimates, residency
-from airflow_provider_cuzk.resources.shapes import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.resources import cgroups, estimates, page_cache
 from tests.support import material
 from tests.support.containers import containers_of
 
@@ -31,7 +31,7 @@ def for_two_at_a_time(kinds):
 def make_cold(*kinds):
     """So that containers pay for the pages, and not the tests' own process."""
     for path in (material.parameters(kind).params_path for kind in kinds):
-        residency.drop(path)
+        page_cache.drop(path)
 
 
 def most_at_once(jobs):

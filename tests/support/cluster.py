@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext, suppress
 
 import psutil
 
-from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
 from tests.support import material, postgres
 
 QUICK_TO_NOTICE_THE_DEAD = {
@@ -28,7 +28,7 @@ def running(home, image, cuzk=None, *, on_sqlite=False, config=None):
         "backend": "cpu",
     }
     dags = home / "dags"
-    for source in "examples", "tests/scheduler/dags":
+    for source in "examples", "tests/system/airflow/dags":
         shutil.copytree(material.ROOT / source, dags, dirs_exist_ok=True)
     options |= cuzk or {}
     with (

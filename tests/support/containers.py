@@ -1,6 +1,6 @@
 import psutil
 
-from airflow_provider_cuzk.launch.containers import HOME_LABEL
+from airflow_provider_cuzk.launchers.docker import HOME_LABEL
 
 
 def containers_of(docker, home, *, running_only=False):

@@ -1,6 +1,6 @@
 import itertools
 
-from airflow_provider_cuzk.resources.entries import Entry, Rules
+from airflow_provider_cuzk.resources.ledger_state import Entry, Rules
 
 _numbers = itertools.count()
 

@@ -8,15 +8,15 @@ from typing import ClassVar
 import psutil
 from filelock import FileLock
 
+from airflow_provider_cuzk.dag_runs.submit import await_result
+from airflow_provider_cuzk.engine.host import Host
+from airflow_provider_cuzk.engine.plan import plan
 from airflow_provider_cuzk.filecoin import stock
-from airflow_provider_cuzk.jobs.inputs import read_job
-from airflow_provider_cuzk.jobs.store import JobFiles
-from airflow_provider_cuzk.launch.base import RUNNER_MODULE
-from airflow_provider_cuzk.launch.host import Host
-from airflow_provider_cuzk.runner.planning import plan
-from airflow_provider_cuzk.runner.pulse import last_beat
+from airflow_provider_cuzk.jobs.files import JobFiles
+from airflow_provider_cuzk.jobs.inputs.parse import read_job
+from airflow_provider_cuzk.launchers.base import RUNNER_MODULE
+from airflow_provider_cuzk.runner.heartbeat import last_beat
 from airflow_provider_cuzk.settings import SECTION, variable_name
-from airflow_provider_cuzk.submission import await_result
 from tests.support import material, runs
 from tests.support.waiting import until
 

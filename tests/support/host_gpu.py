@@ -7,9 +7,9 @@ from pathlib import Path
 from airflow_provider_cuzk.backends.cuda.driver import Driver
 from airflow_provider_cuzk.backends.cuda.gpu import Gpu
 from airflow_provider_cuzk.backends.cuda.layout import Layout
-from tests.cuda.host.cupy.card import Card
+from tests.unit.backends.cuda.host.cupy.card import Card
 
-STAND_INS = Path(__file__).parents[1] / "cuda"
+STAND_INS = Path(__file__).parents[1] / "unit/backends/cuda"
 
 TINY = Layout(
     chunk_points=1024,

@@ -6,8 +6,8 @@ import sys
 import time
 from pathlib import Path
 
-from airflow_provider_cuzk.resources.entries import Rules
 from airflow_provider_cuzk.resources.ledger import Ledger
+from airflow_provider_cuzk.resources.ledger_state import Rules
 from tests.support.entries import entry
 
 CAPACITY = 100

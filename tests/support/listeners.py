@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.client import Run
+from airflow_provider_cuzk.dag_runs.rest import Run
 from tests.support.waiting import until
 
 

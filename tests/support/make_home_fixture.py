@@ -9,8 +9,8 @@ import sys
 import tarfile
 from pathlib import Path
 
-from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
-from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+from airflow_provider_cuzk.engine.engine import Engine
 from tests.support import material
 from tests.support.command import Command
 from tests.support.curio import COMPLETED, request_for, serving

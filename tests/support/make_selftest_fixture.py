@@ -11,7 +11,7 @@ from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.filecoin.circuits import circuit_path, load_circuit, synthesize
 from airflow_provider_cuzk.groth16.keys import encode_count
-from airflow_provider_cuzk.jobs.inputs import read_job
+from airflow_provider_cuzk.jobs.inputs.parse import read_job
 from airflow_provider_cuzk.selftest import FIXTURE, prove_fixture
 from tests.support import material
 

@@ -9,12 +9,12 @@ from unittest import mock
 
 import pytest
 
-from airflow_provider_cuzk.filecoin import dev_parameters
 from airflow_provider_cuzk.filecoin.circuits import load_circuit
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.filecoin.parameters import development
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import default_type
-from airflow_provider_cuzk.jobs.sample import sample_job
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.jobs.job import sample_job
 
 ROOT = Path(__file__).parents[2]
 CACHE = ROOT / ".cache"
@@ -29,8 +29,8 @@ def circuit(kind, size="2KiB"):
 
 def parameters(kind, size="2KiB"):
     wanted = ParameterSet(PARAMETERS, default_type(Kind(kind), size))
-    if not dev_parameters.is_present(wanted):
-        dev_parameters.generate(wanted, circuit(kind, size))
+    if not development.is_present(wanted):
+        development.generate(wanted, circuit(kind, size))
     return wanted
 
 
@@ -68,5 +68,5 @@ def seeded_parameters(directory, kind, seed):
     """The same key for the same seed, and never the one in `PARAMETERS`."""
     wanted = ParameterSet(directory, default_type(Kind(kind), "2KiB"))
     with mock.patch("secrets.randbelow", random.Random(seed).randrange):
-        dev_parameters.generate(wanted, circuit(kind))
+        development.generate(wanted, circuit(kind))
     return wanted

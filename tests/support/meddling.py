@@ -6,7 +6,7 @@ from contextlib import suppress
 
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin import stock
-from airflow_provider_cuzk.jobs.inputs import read_job
+from airflow_provider_cuzk.jobs.inputs.parse import read_job
 from airflow_provider_cuzk.settings import local_path
 from tests.support import material, runs
 

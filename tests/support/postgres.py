@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from airflow_provider_cuzk.embedded.airflow import free_port
+from airflow_provider_cuzk.deploy.standalone import free_port
 
 
 @contextmanager

@@ -15,7 +15,7 @@ import boto3
 import httpx
 import pytest
 
-from airflow_provider_cuzk.embedded.airflow import free_port
+from airflow_provider_cuzk.deploy.standalone import free_port
 from tests.support import material
 from tests.support.waiting import until
 

@@ -5,7 +5,7 @@ import json
 from dataclasses import dataclass
 
 from airflow_provider_cuzk.filecoin.encoding import prover_id
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 
 COMMIT1_VALUES = ("comm_r", "comm_d", "replica_id", "seed", "ticket")
 _SEALED_PREFIX, _UNSEALED_PREFIX = "0182e20381e80220", "0181e203922020"

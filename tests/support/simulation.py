@@ -6,8 +6,8 @@ from airflow_provider_cuzk.backends.base import Group, to_scalars
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.curve import GENERATORS, compress
 from airflow_provider_cuzk.backends.moduli import R
+from airflow_provider_cuzk.filecoin.dimensions import shape_of
 from airflow_provider_cuzk.groth16.keys import encode_count
-from airflow_provider_cuzk.resources.shapes import shape_of
 
 
 class Simulator:

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from airflow_provider_cuzk.backends.cuda.driver import Driver, Event, Pointer, Stream
 from airflow_provider_cuzk.backends.cuda.memory import Memory
 from airflow_provider_cuzk.errors import DeviceMemoryError
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.units import format_size
 
 _SETTLE_SECONDS = 3
 

@@ -19,7 +19,7 @@ from airflow_provider_cuzk.errors import (
     DeviceMemoryError,
     UnusableDeviceError,
 )
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.units import format_size
 
 Stream = Any
 Event = Any

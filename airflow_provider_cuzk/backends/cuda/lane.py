@@ -11,7 +11,7 @@ from airflow_provider_cuzk.backends.base import Bytes
 from airflow_provider_cuzk.backends.cuda.arena import Arena, Block
 from airflow_provider_cuzk.backends.cuda.driver import Driver, Event, Pointer
 from airflow_provider_cuzk.backends.cuda.layout import Layout
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.utils.units import MiB
 
 _COPIERS = 4
 """One core cannot fill a pinned buffer as fast as PCIe empties it."""

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.utils.units import MiB
 
 EXPRESS_BYTES = 768 * MiB
 """Kept free of other work, so that a WinningPoSt of any size can start at once."""

@@ -3,7 +3,7 @@
 from typing import Protocol
 
 from airflow_provider_cuzk.backends.cuda.driver import Driver, Pointer
-from airflow_provider_cuzk.units import MiB
+from airflow_provider_cuzk.utils.units import MiB
 
 SLACK_BYTES = 64 * MiB
 """The driver rounds allocations up, and needs some room of its own."""

@@ -10,9 +10,9 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.demo import demo_options
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.units import format_size
 
 _MANY = click.Choice([kind.value for kind in Kind if kind is not Kind.WINNING_POST])
 
@@ -145,7 +145,7 @@ def dag(
     from airflow_provider_cuzk.bench import plots
     from airflow_provider_cuzk.bench.dag import DAGS, central_cpu_seconds, require_empty, run
     from airflow_provider_cuzk.bench.occupancy import occupancy
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     proof_type, simulated = default_type(Kind(kind), size), _simulated_devices(gpu_seconds, devices)

@@ -12,13 +12,13 @@ from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.demo import demo_options
 from airflow_provider_cuzk.cli.params import ensure_parameters
 from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.files import require_room
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size, parse_size
+from airflow_provider_cuzk.utils.files import require_room
+from airflow_provider_cuzk.utils.units import format_size, parse_size
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.client import Task
+    from airflow_provider_cuzk.dag_runs.rest import Task
     from airflow_provider_cuzk.filecoin.proof_types import ProofType
     from airflow_provider_cuzk.jobs.records import StepReport
 
@@ -65,21 +65,21 @@ def mainnet(kind: Kind, size: str, budget: int, directory: Path, keep: bool, as_
 def _prove(
     proof_type: "ProofType", home: Path, budget: int
 ) -> tuple[dict[str, Any], list["StepReport"]]:
-    from airflow_provider_cuzk import submission
-    from airflow_provider_cuzk.embedded import families
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
-    from airflow_provider_cuzk.jobs.inputs import read_job
-    from airflow_provider_cuzk.jobs.store import JobFiles
-    from airflow_provider_cuzk.resources import residency
+    from airflow_provider_cuzk.dag_runs import submit
+    from airflow_provider_cuzk.deploy import process_tree
+    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+    from airflow_provider_cuzk.jobs.files import JobFiles
+    from airflow_provider_cuzk.jobs.inputs.parse import read_job
+    from airflow_provider_cuzk.resources import page_cache
 
     cuzk = demo_options(Settings.from_environment(), home) | {"total_budget": budget}
     settings, source = Settings.of(**cuzk), home / "sample.json"
     # Or the run of an interrupted start would go on beside the new one.
-    families.stop_recorded(home / "airflow")
+    process_tree.stop_recorded(home / "airflow")
     shutil.rmtree(home / "airflow", ignore_errors=True)
     _require_disk(settings, proof_type)
     # Pages that this process left in the cache would be outside the budget.
-    residency.drop(ensure_parameters(settings, proof_type).params_path)
+    page_cache.drop(ensure_parameters(settings, proof_type).params_path)
     if not source.exists():
         with common.progress(f"Making a sample of {proof_type}"):
             common.write_output(source, options.sample(proof_type, 1).encode())
@@ -92,8 +92,8 @@ def _prove(
             airflow.require_alive()
             show(tasks)
 
-        run = submission.submit(airflow.client, airflow.host.store, read_job(source))
-        result = submission.await_result(airflow.client, run, follow)
+        run = submit.submit_job(airflow.client, airflow.host.store, read_job(source))
+        result = submit.await_result(airflow.client, run, follow)
         result |= {
             "seconds": time.time() - started,
             "budget_bytes": airflow.host.budget.budget_bytes,
@@ -106,9 +106,9 @@ def _prove(
 
 def _require_disk(settings: Settings, proof_type: "ProofType") -> None:
     """For all of it, before the hours that the parameters may take."""
-    from airflow_provider_cuzk.filecoin.dev_parameters import is_present
-    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
-    from airflow_provider_cuzk.resources.shapes import shape_of
+    from airflow_provider_cuzk.filecoin.dimensions import shape_of
+    from airflow_provider_cuzk.filecoin.parameters.development import is_present
+    from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 
     if not is_present(ParameterSet(settings.parameter_cache, proof_type)):
         shape = shape_of(proof_type)

@@ -7,7 +7,7 @@ import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.cli.params import ensure_parameters
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
@@ -40,7 +40,7 @@ plot = click.option("--plot", type=common.OUTPUT, callback=_checked_plot, help="
 
 def sample(proof_type: "ProofType", partitions: int) -> "Job":
     """A sparse one, which takes moments and is nearly the same work to prove."""
-    from airflow_provider_cuzk.jobs.sample import sample_job
+    from airflow_provider_cuzk.jobs.job import sample_job
 
     is_window = proof_type.kind is Kind.WINDOW_POST
     sectors = partitions * proof_type.vanilla_per_partition if is_window else 1
@@ -49,8 +49,8 @@ def sample(proof_type: "ProofType", partitions: int) -> "Job":
 
 def with_parameters(own: Settings, proof_type: "ProofType") -> Settings:
     """parameter_cache if it has the set, and else development parameters under `home`."""
-    from airflow_provider_cuzk.filecoin.dev_parameters import is_present
-    from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+    from airflow_provider_cuzk.filecoin.parameters.development import is_present
+    from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 
     settings = own.changed(allow_dev_parameters=True)
     if not is_present(ParameterSet(own.parameter_cache, proof_type)):

@@ -10,9 +10,9 @@ import click
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.selftest import backend_option, usual_backend
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.units import format_size
 
 
 @click.command()

@@ -14,11 +14,11 @@ from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.demo import demo_options
 from airflow_provider_cuzk.cli.gateway import require_grpc
 from airflow_provider_cuzk.cli.params import ensure_parameters
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
     from airflow_provider_cuzk.filecoin.proof_types import ProofType
 
 _queued = click.option(
@@ -28,7 +28,7 @@ _queued = click.option(
 
 @contextmanager
 def _airflow_for(post: "ProofType") -> Iterator["EmbeddedAirflow"]:
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     own = Settings.from_environment()

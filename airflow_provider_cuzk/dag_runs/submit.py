@@ -1,0 +1,57 @@
+"""Submits a job to its DAG and collects the result."""
+
+from collections.abc import Callable
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from airflow_provider_cuzk.dag_runs.rest import AirflowClient, Run, Task
+from airflow_provider_cuzk.errors import printable
+from airflow_provider_cuzk.jobs.files import submitted_directory
+from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.utils.files import publish, require_room
+
+
+def staged_path(store: Store, job: Job) -> Path:
+    return submitted_directory(store.root) / f"{job.digest}.json"
+
+
+def stage(
+    store: Store,
+    job: Job,
+    *,
+    force: bool = False,
+    deadline: datetime | None = None,
+    job_name: str | None = None,
+) -> dict[str, object]:
+    """A run's conf. It names a copy in the store, so the caller may remove or reuse its file."""
+    copy, encoded = staged_path(store, job), job.encode()
+    require_room(copy.parent, len(encoded), "the job")
+    copy.parent.mkdir(parents=True, exist_ok=True)
+    publish(copy, encoded)
+    store.hand_over(copy)
+    return {
+        "input": store.location(copy),
+        "force": force,
+        "deadline": deadline and deadline.isoformat(),
+        "job_name": job_name and printable(job_name),
+    }
+
+
+def submit_job(client: AirflowClient, store: Store, job: Job, **options: Any) -> Run:
+    """`options` are those of `stage`."""
+    client.require_scheduler()
+    client.require_ready(job.statement.kind)
+    return client.trigger(job.statement.kind.dag_id, stage(store, job, **options))
+
+
+def await_result(
+    client: AirflowClient, run: Run, on_progress: Callable[[list[Task]], None] | None = None
+) -> dict[str, Any]:
+    """Raises what the run failed with."""
+    # A task that is cleared keeps its old XCom, so the state comes first.
+    result = client.xcom(run, run.last_task) if client.wait(run, on_progress) == "success" else None
+    if not result:
+        raise client.failure(run)
+    return dict(result)

@@ -1,0 +1,200 @@
+"""The directory from which Compose runs the stack: its files, its settings and its secrets."""
+
+import json
+import os
+import re
+import secrets
+import shutil
+import socket
+import subprocess
+import sys
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from docker import ContextAPI
+
+from airflow_provider_cuzk.deploy.airflow_config import (
+    Sections,
+    new_fernet_key,
+    usual_sections,
+    write_config,
+    write_login,
+)
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
+from airflow_provider_cuzk.launchers.base import short_digest
+from airflow_provider_cuzk.resources.cards import Device
+from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
+from airflow_provider_cuzk.storage.connection import variable_of
+from airflow_provider_cuzk.utils.files import publish
+
+_VERSION = "1"
+_SOURCE = Path(__file__).parent.parent / "images" / "compose.yaml"
+_PROVING = "worker", "gateway"
+_OTHERS = "api-server", "dag-processor", "scheduler", "triggerer"
+_QUEUES = {
+    "synthesis_queue": "cuzk_synthesis",
+    "prove_queue": "cuzk_gpu",
+    "post_queue": "cuzk_post",
+}
+_PATHS = "store", "parameter_cache", "daemon_config", "inbox", "outbox"
+
+
+class Stack:
+    def __init__(self, home: Path) -> None:
+        self.home, self.directory = home, home / "compose"
+        self.airflow_home = self.directory / "airflow"
+
+    @property
+    def variables(self) -> dict[str, str]:
+        """Those of `.env`, which are kept from one start to the next."""
+        path = self.directory / ".env"
+        text = path.read_text() if path.exists() else ""
+        found = {k: v.strip("'\"") for k, v in re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE)}
+        if (version := found.get("CUZK_STACK_VERSION", _VERSION)) != _VERSION:
+            raise ConfigurationError(
+                f"{path} is of version {version}, and this release reads version {_VERSION}",
+                "Install the release that wrote it, or a later one.",
+            )
+        return found
+
+    @property
+    def settings(self) -> Settings:
+        return Settings.read(airflow_lookup({"AIRFLOW_HOME": str(self.airflow_home)}))
+
+    def configure(self, options: Mapping[str, str], own: Settings, port: int) -> None:
+        """With this host's settings. From then on `airflow.cfg` is the user's, but for the port."""
+        self.directory.mkdir(parents=True, exist_ok=True)
+        self.directory.chmod(0o700)
+        url, config = f"http://127.0.0.1:{port}", self.airflow_home / "airflow.cfg"
+        if config.exists():
+            ours = r"^((?:api|base)_url = )http://127\.0\.0\.1:\d+$"
+            publish(config, re.sub(ours, rf"\g<1>{url}", config.read_text(), flags=re.MULTILINE))
+            return
+        _require_parameters(own, "")
+        (self.airflow_home / "dags").mkdir(parents=True, exist_ok=True)
+        login = {"api_url": url, **write_login(self.airflow_home, secrets.token_urlsafe(16))}
+        # Resolved here, because `~` and the environment are not the same in a container.
+        paths = {name: path for name in _PATHS if (path := getattr(own, name))}
+        cuzk = {**_QUEUES, **options, **paths, "store": own.bucket or own.store, **login}
+        sections: Sections = {
+            "core": {"parallelism": 256},
+            "api": {"base_url": url},
+            SECTION: cuzk | {"home": self.home},
+        }
+        usual = usual_sections(self.airflow_home, self.airflow_home / "dags")
+        write_config(self.airflow_home, usual, sections)
+
+    def write(self, changes: Mapping[str, object], cards: Sequence[Device]) -> None:
+        settings, engine = self.settings, _engine_socket()
+        _require_parameters(settings, f" in {self.airflow_home / 'airflow.cfg'}")
+        publish(self.directory / _SOURCE.name, _SOURCE.read_bytes())
+        own = _for_this_host(settings, self._connection(settings), cards)
+        publish(self.directory / "compose.host.yaml", own)
+        present = self.directory.glob("compose.override.y*ml")
+        facts = {
+            "CUZK_STACK_VERSION": _VERSION,
+            "COMPOSE_PROJECT_NAME": f"cuzk-{short_digest(self.home)}",
+            "COMPOSE_FILE": ":".join(
+                [_SOURCE.name, "compose.host.yaml", *(p.name for p in present)]
+            ),
+            "CUZK_HOME": self.home,
+            "CUZK_PARAMETERS": settings.parameter_cache,
+            "CUZK_HOSTNAME": socket.gethostname(),
+            "CUZK_USER": f"{os.getuid()}:{os.getgid()}",
+            "DOCKER_SOCKET": engine,
+            "DOCKER_GROUP": engine.stat().st_gid,
+        }
+        variables = {**_fresh_secrets(), **self.variables, **facts, **changes}
+        for value in variables.values():
+            if re.search(r"['$\\\n]", str(value)):
+                raise ConfigurationError(f"Compose cannot be given the text {str(value)!r}")
+        publish(self.directory / ".env", "".join(f"{k}='{v}'\n" for k, v in variables.items()))
+        (self.directory / ".env").chmod(0o600)
+
+    def run(self, *arguments: str) -> None:
+        if "DATABASE_IMAGE" not in self.variables:  # The last that `compose up` writes.
+            raise ConfigurationError(
+                f"{self.directory} has no stack", "Run `airflow-cuzk compose up`."
+            )
+        # The shell's variables would override those of `.env`.
+        environment = {k: v for k, v in os.environ.items() if k not in self.variables}
+        environment.pop("DOCKER_CONTEXT", None)  # The engine that has the images, in any Compose.
+        environment["DOCKER_HOST"] = f"unix://{_engine_socket()}"
+        command = [*compose_command(), *arguments]
+        done = subprocess.run(
+            command, cwd=self.directory, env=environment, stdout=sys.stderr, check=False
+        )
+        if done.returncode != 0:
+            raise CuzkError(f"`{' '.join(command)}` failed", self.where_to_look)
+
+    def _connection(self, settings: Settings) -> dict[str, str]:
+        """A new database has none, and no pool is made until the worker has reached the bucket."""
+        name, kept = variable_of(settings.store_conn_id), self.directory / "store-connection"
+        if not settings.bucket:
+            return {}
+        if given := os.environ.get(name):
+            publish(kept, given)
+        if not kept.exists():
+            raise ConfigurationError(f"the stack has no keys for {settings.bucket}", f"Set {name}.")
+        return {name: kept.read_text()}
+
+    @property
+    def where_to_look(self) -> str:
+        return f"See `{' '.join(compose_command())} logs`, in {self.directory}."
+
+
+def compose_command() -> list[str]:
+    for command in ["docker", "compose"], ["docker-compose"]:
+        if shutil.which(command[0]):
+            probe = subprocess.run([*command, "version"], capture_output=True, check=False)
+            if probe.returncode == 0:
+                return command
+    raise ConfigurationError("Docker Compose is not installed", "Install 1.29 or later.")
+
+
+def _require_parameters(settings: Settings, place: str) -> None:
+    if not settings.parameter_cache.is_dir():
+        raise ConfigurationError(
+            f"there is no directory {settings.parameter_cache}",
+            f"Set parameter_cache{place}, or run `airflow-cuzk params fetch --size SIZE`.",
+        )
+
+
+def _engine_socket() -> Path:
+    """Of the engine that `connect_engine` reaches: by the variable, or else by the context."""
+    address = os.environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context().get("base_url")
+    scheme, _, path = (address or "unix:///var/run/docker.sock").partition("://")
+    if scheme not in ("unix", "http+unix"):
+        raise ConfigurationError(
+            "the stack needs an engine on this host",
+            "Unset DOCKER_HOST, and choose a local one with `docker context use`.",
+        )
+    return Path(path)
+
+
+def _fresh_secrets() -> dict[str, str]:
+    names = "DATABASE_PASSWORD", "BROKER_PASSWORD", "API_SECRET", "JWT_SECRET"
+    return {name: secrets.token_hex(32) for name in names} | {"FERNET_KEY": new_fernet_key()}
+
+
+def _for_this_host(settings: Settings, environment: dict[str, str], cards: Sequence[Device]) -> str:
+    """What variables cannot say: the GPUs, and directories outside `home`. JSON is YAML too."""
+    directories = [path for path in (settings.store, settings.inbox, settings.outbox) if path]
+    for directory in directories:
+        directory.mkdir(parents=True, exist_ok=True)
+    volumes = [
+        {"type": "bind", "source": str(path), "target": str(path)}
+        for path in filter(None, (*directories, settings.daemon_config))
+        if not path.is_relative_to(settings.home)
+    ]
+    services: dict[str, dict[str, object]] = {
+        name: {"volumes": volumes, "environment": environment} for name in (*_PROVING, *_OTHERS)
+    }
+    # To list and watch them. Only the provers compute.
+    gpus = {"driver": "nvidia", "count": "all", "capabilities": ["gpu", "utility"]}
+    # A node that only the toolkit's hook has added is lost when systemd reloads.
+    nodes = sorted({f"{node}:{node}" for card in cards for node in card.nodes_for_nvml})
+    for name in _PROVING if cards else ():
+        services[name]["devices"] = nodes
+        services[name]["deploy"] = {"resources": {"reservations": {"devices": [gpus]}}}
+    return json.dumps({"services": services}, indent=1).replace("$", "$$")

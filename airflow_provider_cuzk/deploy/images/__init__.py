@@ -1,0 +1,1 @@
+"""Builds the Docker images from the installed package."""

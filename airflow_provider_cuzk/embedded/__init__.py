@@ -1,1 +1,0 @@
-"""An Airflow that we start and stop ourselves: for the demo, `standalone` and the benchmarks."""

@@ -1,0 +1,1 @@
+"""The four steps on one host: each is admitted to the budget, run, and stored."""

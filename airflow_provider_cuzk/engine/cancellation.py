@@ -1,0 +1,62 @@
+"""Ends a caller's wait for its work: on request, or at the job's deadline."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+
+from airflow_provider_cuzk.errors import CancelledError, ExpiredError, WithdrawnError
+from airflow_provider_cuzk.utils.deadlines import AFTER_THE_DEADLINE
+from airflow_provider_cuzk.utils.logs import Log
+
+
+class Cancellation:
+    """Only flags, because Airflow calls `on_kill` in a signal handler. Every wait polls `check`."""
+
+    def __init__(self) -> None:
+        self.deadline: datetime | None = None
+        self._requested = self._spares_work = False
+        self._withdrawal: WithdrawnError | None = None
+
+    def request(self, *, spare_work: bool = False) -> None:
+        """With `spare_work`, what runs in a worker goes on, for a later try to pick up."""
+        if not self._requested:
+            self._spares_work, self._requested = spare_work, True
+
+    def withdraw(self, reason: WithdrawnError) -> None:
+        """Ends the work for good, so that no retry begins it again."""
+        self._withdrawal = reason
+        self.request()
+
+    @property
+    def ends_work(self) -> bool:
+        return self._has_expired or (self._requested and not self._spares_work)
+
+    def check(self) -> None:
+        if self.deadline and self._has_expired:
+            raise ExpiredError(
+                f"the deadline of {self.deadline:%Y-%m-%d %H:%M:%S} UTC has passed, "
+                "so the work is dropped",
+                AFTER_THE_DEADLINE,
+            )
+        if self._withdrawal:
+            raise self._withdrawal
+        if self._spares_work:
+            raise CancelledError("the task was stopped, and its work runs on and is kept")
+        if self._requested:
+            raise CancelledError("the work was cancelled")
+
+    @property
+    def _has_expired(self) -> bool:
+        return self.deadline is not None and datetime.now(UTC) >= self.deadline
+
+
+@dataclass(frozen=True)
+class Caller:
+    """Whoever asked for a step. `waiting` is told what it waits for, and `log` all else."""
+
+    log: Log
+    waiting: Callable[[str], None]
+    cancellation: Cancellation = field(default_factory=Cancellation)
+
+    def check(self) -> None:
+        self.cancellation.check()

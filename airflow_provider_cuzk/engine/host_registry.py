@@ -1,0 +1,116 @@
+"""What each host that uses a store last said about itself, and the pools that they fill."""
+
+import secrets
+import time
+from collections import Counter
+from contextlib import suppress
+from pathlib import Path
+from typing import Literal
+
+from pydantic import BaseModel, Field, ValidationError
+
+from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.jobs.files import status_directory
+from airflow_provider_cuzk.resources.cards import Device
+from airflow_provider_cuzk.resources.device_health import Standing
+from airflow_provider_cuzk.resources.ledger_state import State
+from airflow_provider_cuzk.scheduling.pools import SYNTHESIS, Pool, pools_of
+from airflow_provider_cuzk.storage.directory import Store
+from airflow_provider_cuzk.utils.files import publish
+
+SILENT_SECONDS = 180
+"""A host whose worker has said nothing for so long adds nothing to the pools."""
+
+
+class HostStatus(BaseModel):
+    version: Literal[1] = 1
+    id: str = Field(pattern=r"^[0-9a-f]+$")
+    name: str
+    home: Path
+    written_at: float
+    budget_bytes: int
+    budget: str
+    """In words, with its source."""
+    idle_provers_bytes: int
+    ledger: State
+    devices: list[tuple[Device, Standing]]
+    card_faults: dict[str, str] = {}
+    role: str
+    pool_slots: dict[str, int]
+    is_regular: bool
+    """`airflow-cuzk worker` runs there and speaks often. Other hosts speak only as they work."""
+
+    @property
+    def has_gone(self) -> bool:
+        return self.is_regular and time.time() - self.written_at > SILENT_SECONDS
+
+    @property
+    def can_prove(self) -> bool:
+        return any(standing.takes_work for _, standing in self.devices)
+
+
+def read_host_id(home: Path) -> str | None:
+    with suppress(FileNotFoundError):
+        return (home / "host-id").read_bytes().hex() or None
+    return None
+
+
+def host_id(home: Path) -> str:
+    """A host is a `home`: containers that share one have names of their own. Call under a lock."""
+    if not read_host_id(home):
+        publish(home / "host-id", secrets.token_bytes(6))
+    return str(read_host_id(home))
+
+
+def status_path(store: Path, host: str) -> Path:
+    return status_directory(store) / f"{host}.json"
+
+
+def read_statuses(store: Path) -> list[HostStatus]:
+    found = []
+    for path in sorted(status_directory(store).glob("*.json")):
+        with suppress(OSError, ValidationError):
+            found.append(HostStatus.model_validate_json(path.read_bytes()))
+    return found
+
+
+def hosts(store: Store) -> list[HostStatus]:
+    """Each `written_at` is on our clock, so that a host whose clock is slow does not seem gone."""
+    with store.view() as view:
+        view.pull_all(status_directory(view.root), ".json")
+        statuses, ages = read_statuses(view.root), view.ages(status_directory(view.root))
+    for status in statuses:
+        if (age := ages.get(status_path(store.root, status.id).name)) is not None:
+            status.written_at = time.time() - max(age, 0)
+    return sorted(statuses, key=lambda status: (status.name, status.id))
+
+
+def at_work(statuses: list[HostStatus]) -> list[HostStatus]:
+    """Where `airflow-cuzk worker` is in use, a host without it has merely run some command."""
+    regular = [status for status in statuses if status.is_regular]
+    return [status for status in regular or statuses if not status.has_gone]
+
+
+def stands_back(status: HostStatus, statuses: list[HostStatus]) -> bool:
+    """With no device in use it leaves proving to the others. If none can, work waits as ever."""
+    return not status.can_prove and any(each.can_prove for each in at_work(statuses))
+
+
+def cluster_pools(statuses: list[HostStatus]) -> list[Pool]:
+    slots: Counter[str] = Counter()
+    for status in at_work(statuses):
+        share = status.pool_slots
+        slots.update({SYNTHESIS: share[SYNTHESIS]} if stands_back(status, statuses) else share)
+    return pools_of(slots)
+
+
+def forget(store: Store, name: str) -> HostStatus:
+    """By its name or its id. It is back as soon as it does any work."""
+    found = [status for status in hosts(store) if name in (status.name, status.id)]
+    if len(found) != 1:
+        raise BadInputError(
+            f"{len(found) or 'no'} hosts are called {name}",
+            "Give an id that `airflow-cuzk hosts` shows.",
+        )
+    store.remove(status_path(store.root, found[0].id))
+    return found[0]

@@ -1,0 +1,264 @@
+"""A device's resident prover, from the outside: start it on demand, hand it work, retire it."""
+
+import socket
+import time
+from collections.abc import Callable
+from contextlib import AbstractContextManager, suppress
+from pathlib import Path
+
+from pydantic import BaseModel
+
+from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.exchange import exchange
+from airflow_provider_cuzk.engine.host import Host
+from airflow_provider_cuzk.errors import CuzkError, LaunchError
+from airflow_provider_cuzk.launchers.base import Allowance, Worker, WorkerSpec, short_digest
+from airflow_provider_cuzk.launchers.parameter_access import ParameterAccess
+from airflow_provider_cuzk.launchers.trace import Trace
+from airflow_provider_cuzk.launchers.watchdog import LogRelay, PulseWatch, Vigil
+from airflow_provider_cuzk.resources import cgroups, estimates
+from airflow_provider_cuzk.resources.cards import Device
+from airflow_provider_cuzk.runner import protocol
+from airflow_provider_cuzk.runner.heartbeat import last_beat
+from airflow_provider_cuzk.runner.protocol import (
+    AttachRequest,
+    CancelRequest,
+    Message,
+    PreloadRequest,
+    ProveRequest,
+    ProverOrder,
+    RetireRequest,
+)
+from airflow_provider_cuzk.utils.locks import locked
+from airflow_provider_cuzk.utils.logs import Log
+from airflow_provider_cuzk.utils.units import MiB
+
+_HEADROOM_BYTES = 32 * MiB
+_START_SECONDS = 60
+_POLL_SECONDS = 0.02
+_RETIRE_SECONDS = 3
+_CANCEL_SECONDS = 2
+"""Airflow kills a task five seconds after its `on_kill`."""
+
+
+class ResidentProver:
+    """A device has one. It serves only those who would have started the very same one."""
+
+    def __init__(self, host: Host, device: Device) -> None:
+        self._host, self._device, self._settings = host, device, host.settings
+        settings = host.settings
+        self.name = f"cuzk-prover-{device.name}-{short_digest(host.launcher.home)}"
+        self._access = ParameterAccess.of(settings.parameter_cache)
+        places = settings.store, settings.parameter_cache, self._access
+        options = settings.vram_reserve, settings.cpu_kernels
+        traits = short_digest(host.launcher.identity, places, device, options)
+        self._socket = settings.run / f"{device.name}.{traits}.socket"
+        self.pulse = settings.run / f"{device.name}.pulse"
+        self.started_here = False
+
+    def ask(
+        self, request: ProveRequest | PreloadRequest, caller: Caller, trace: Trace | None = None
+    ) -> Message:
+        # An idle prover may exit just as we connect. It has then said nothing, and we start anew.
+        for last_try in (False, True):
+            worker, connection = self._connect(caller)
+            vigil = self._vigil(worker, trace)
+            outcome, answered = _watched_exchange(vigil, connection, request, caller, caller.log)
+            if outcome:
+                return outcome
+            if answered or last_try:
+                break
+        raise _last_words(vigil, caller)
+
+    def attach(self, request: AttachRequest, caller: Caller, trace: Trace) -> Message | None:
+        """The outcome of a proof that was under way here, if one was."""
+        worker = self._host.launcher.find(self.name)
+        if not worker or not (connection := protocol.connect(self._socket)):
+            return None
+        notice = [f"Re-attached to the proof that {worker.description} has under way"]
+
+        def log(line: str) -> None:
+            for each in (*notice, line):
+                caller.log(each)
+            notice.clear()
+
+        vigil = self._vigil(worker, trace)
+        outcome, answered = _watched_exchange(vigil, connection, request, caller, log)
+        if answered and not outcome:
+            raise _last_words(vigil, caller)
+        return outcome if outcome and outcome.report else None
+
+    def cancel(self, request: CancelRequest) -> None:
+        """Waits a moment for the proof to stop."""
+        deadline = time.monotonic() + _CANCEL_SECONDS
+
+        def check() -> None:
+            if time.monotonic() > deadline:
+                raise TimeoutError
+
+        if connection := protocol.connect(self._socket):
+            with suppress(TimeoutError):
+                exchange(connection, request, check, lambda _: None)
+
+    def kill(self) -> bool:
+        """Whether it ran. Whoever needs it next replaces it."""
+        worker = self._host.launcher.find(self.name)
+        if not worker or not worker.is_running():
+            return False
+        worker.kill()
+        return True
+
+    def watch_pulse(self) -> PulseWatch:
+        return PulseWatch(self.pulse, self._settings.hang_timeout)
+
+    def retire(self) -> None:
+        """Stops the prover now if it is idle, or else once it is."""
+        worker = self._host.launcher.find(self.name)
+        _ask_to_retire(self._socket)
+        deadline = time.monotonic() + _RETIRE_SECONDS
+        while worker and worker.is_running() and time.monotonic() < deadline:
+            time.sleep(_POLL_SECONDS)
+        self.remove_if_ended()
+
+    def remove_if_ended(self) -> bool:
+        def give_up() -> None:
+            raise BlockingIOError  # Whoever has the lock is about to use or replace it.
+
+        with suppress(BlockingIOError), self._lock(give_up):
+            if (worker := self._host.launcher.find(self.name)) and not worker.is_running():
+                worker.remove()
+                for path in self._socket, self.pulse:
+                    path.unlink(missing_ok=True)
+                return True
+        return False
+
+    def _vigil(self, worker: Worker, trace: Trace | None = None) -> Vigil:
+        return Vigil(worker, self.watch_pulse(), trace)
+
+    def _lock(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
+        self._settings.run.mkdir(parents=True, exist_ok=True)
+        return locked(self._settings.run / f"{self._device.name}.lock", on_wait)
+
+    def _allowance(self) -> Allowance:
+        """Its reservations, and every cached file: whoever touched one first pays for it."""
+        state = self._host.ledger.review()
+        own = [entry for entry in state.granted if entry.device == self._device.name]
+        idle = estimates.idle_prover_bytes(self._device.backend)
+        # Under cgroup v2, a limit below what a container uses kills it at once.
+        beat = last_beat(self.pulse)
+        least = beat.private_bytes + _HEADROOM_BYTES if beat else 0
+        return Allowance(
+            max(least, idle + sum(entry.private_bytes for entry in own)),
+            state.cached_bytes + sum(entry.cache_bytes for entry in own),
+        )
+
+    def _connect(self, caller: Caller) -> tuple[Worker, socket.socket]:
+        with self._lock(caller.check):
+            worker = self._host.launcher.find(self.name)
+            if worker and (connection := protocol.connect(self._socket)):
+                try:
+                    worker.set_memory_limit(self._allowance())
+                except LaunchError:
+                    connection.close()
+                    if worker.is_running():
+                        raise
+                else:
+                    caller.log(f"Proving in {worker.description}")
+                    return worker, connection
+            self._await_other_provers(worker, caller)
+            if worker:
+                worker.remove()
+            self.pulse.unlink(missing_ok=True)
+            self.started_here = True
+            worker = self._start()
+            caller.log(f"Proving in {worker.description}, just started")
+            vigil, deadline = self._vigil(worker), time.monotonic() + _START_SECONDS
+            while not (connection := protocol.connect(self._socket)):
+                caller.check()
+                if not worker.is_running():
+                    raise _last_words(vigil, caller)
+                if time.monotonic() > deadline:
+                    worker.remove()
+                    raise LaunchError(f"{worker.description} did not start in {_START_SECONDS} s")
+                time.sleep(_POLL_SECONDS)
+            return worker, connection
+
+    def _await_other_provers(self, worker: Worker | None, caller: Caller) -> None:
+        """One with another image or other directories finishes its work, and makes way."""
+        vigil = worker and self._vigil(worker)
+        for path in self._settings.run.glob(f"{self._device.name}.*.socket"):
+            if _ask_to_retire(path):
+                caller.waiting(
+                    f"Waiting for a prover with other settings to leave {self._device.name}"
+                )
+                while _ask_to_retire(path):
+                    caller.check()
+                    if vigil:
+                        vigil.require_pulse()
+                    time.sleep(0.5)
+            path.unlink(missing_ok=True)
+
+    def _start(self) -> Worker:
+        settings, device = self._settings, self._device
+        jobs, own = settings.store / "jobs", (settings.circuits, settings.kernels, settings.run)
+        for directory in jobs, *own:
+            directory.mkdir(parents=True, exist_ok=True)
+        for directory in own:
+            self._host.launcher.share(directory)
+        order = ProverOrder(
+            host=socket.gethostname(),
+            threads=cgroups.usable_threads(),
+            cores=device.cores,
+            device=device,
+            socket=self._socket,
+            pulse=self.pulse,
+            parameter_cache=settings.parameter_cache,
+            circuits=settings.circuits,
+            kernels=settings.kernels,
+            ledger=settings.ledger,
+            cpu_kernels=settings.cpu_kernels,
+            vram_reserve=settings.vram_reserve,
+            idle_timeout=settings.prover_idle_timeout,
+        )
+        return self._host.launcher.start(
+            WorkerSpec(
+                name=self.name,
+                role="prover",
+                order=order.model_dump_json(),
+                memory=self._allowance(),
+                writable=(jobs, *own),
+                read_only=(settings.parameter_cache, *self._access.linked, settings.ledger),
+                cores=device.cores,
+                gpu_uuid=device.uuid,
+                device_nodes=device.nodes,
+                reads_private_files=self._access.is_private,
+            )
+        )
+
+
+def _ask_to_retire(path: Path) -> bool:
+    """Whether a prover listens there."""
+    connection = protocol.connect(path)
+    if connection:
+        with connection, suppress(OSError):
+            connection.sendall(protocol.encode(RetireRequest()))
+    return connection is not None
+
+
+def _watched_exchange(
+    vigil: Vigil, connection: socket.socket, request: BaseModel, caller: Caller, log: Log
+) -> tuple[Message | None, bool]:
+    def check() -> None:
+        caller.check()
+        vigil.require_pulse()
+
+    return exchange(connection, request, check, log)
+
+
+def _last_words(vigil: Vigil, caller: Caller) -> CuzkError:
+    LogRelay(vigil.worker, caller.log).finish(caller.check)
+    if vigil.worker.is_running():
+        return LaunchError(
+            f"{vigil.worker.description} hung up with no result", "Its log is above."
+        )
+    return vigil.death()

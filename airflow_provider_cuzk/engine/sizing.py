@@ -1,0 +1,123 @@
+"""What each step of a job asks the ledger for."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+from airflow_provider_cuzk.engine.host import Host, Reservation
+from airflow_provider_cuzk.errors import KilledError, OutOfMemoryError, TooLargeError, printable
+from airflow_provider_cuzk.filecoin.circuits import circuit_path
+from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
+from airflow_provider_cuzk.filecoin.proof_types import ProofType
+from airflow_provider_cuzk.jobs.files import PartitionFiles
+from airflow_provider_cuzk.jobs.inputs.parse import Flags, input_path
+from airflow_provider_cuzk.jobs.inputs.preview import guess_kind, unpacked_size
+from airflow_provider_cuzk.jobs.records import Plan
+from airflow_provider_cuzk.resources import cgroups, estimates
+from airflow_provider_cuzk.resources.budget import Need
+from airflow_provider_cuzk.utils.files import publish, read_number
+from airflow_provider_cuzk.utils.units import format_size
+
+
+def for_plan(location: str | Path, flags: Flags) -> Need:
+    path = input_path(location)
+    kind = guess_kind(path, flags)
+    urgency = kind.urgency if kind else 0
+    label = f"planning {printable(path.name)}"
+    return Need("plan", label, estimates.plan_bytes(unpacked_size(path)), urgency)
+
+
+def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> Need:
+    """`ahead` is false where the caller will prove the witness itself, next."""
+    shape = shape_of(plan.statement.proof_type)
+    private = estimates.synthesis_bytes(shape, plan.partition_bytes)
+    need = Need("synthesize", "", private, witness=files.witness if ahead else None)
+    return _of_partition(need, plan, files)
+
+
+def for_proof(host: Host, plan: Plan, files: PartitionFiles) -> Need:
+    proof_type = plan.statement.proof_type
+    need = replace(
+        for_preload(host, proof_type),
+        step="prove",
+        cache_bytes=shape_of(proof_type).witness_bytes,
+        witness=files.witness,
+    )
+    return _of_partition(need, plan, files)
+
+
+def for_simulation(host: Host, plan: Plan, files: PartitionFiles) -> Need:
+    """As much as a card's pipeline takes of the host. A CPU's would hold the vectors too."""
+    shape = shape_of(plan.statement.proof_type)
+    private = estimates.pipeline_bytes(shape, "cuda", cgroups.usable_threads())
+    return replace(for_proof(host, plan, files), private_bytes=private)
+
+
+def for_preload(host: Host, proof_type: ProofType) -> Need:
+    host.require_device()
+    settings, shape = host.settings, shape_of(proof_type)
+    devices = list(host.devices.values())
+    counts = {
+        device.name: estimates.pipelines_on(device, shape, settings.pipelines_per_gpu)
+        for device in devices
+    }
+    if not any(counts.values()):
+        largest = max(devices, key=lambda device: device.vram_bytes)
+        raise TooLargeError(
+            f"{proof_type} needs {format_size(estimates.vram_bytes(shape, 1))} of VRAM, "
+            f"and {largest.name} has {format_size(largest.vram_bytes)}",
+            "Use a larger card, or set backend to cpu.",
+        )
+    return Need(
+        "preload",
+        f"loading {proof_type}",
+        estimates.pipeline_bytes(shape, devices[0].backend, cgroups.usable_threads()),
+        proof_type.kind.urgency,
+        files={
+            ParameterSet(settings.parameter_cache, proof_type).params_path: shape.srs_bytes,
+            circuit_path(proof_type, settings.circuits): shape.circuit_bytes,
+        },
+        pipelines={name: count for name, count in counts.items() if count},
+    )
+
+
+def for_assembly(plan: Plan) -> Need:
+    statement = plan.statement
+    return Need(
+        "assemble",
+        f"assembling {statement.kind} {plan.job_id[:12]}",
+        estimates.assembly_bytes(
+            shape_of(statement.proof_type), plan.partitions, aggregated=statement.aggregated
+        ),
+        statement.kind.urgency,
+        plan.planned_at.timestamp(),
+    )
+
+
+@contextmanager
+def learning_from_kills(files: PartitionFiles, reservation: Reservation) -> Iterator[None]:
+    """After a kill for memory, the next try asks for twice as much, as far as the budget goes."""
+    hint = files.memory_hint(reservation.entry.step)
+    try:
+        yield
+    except (OutOfMemoryError, KilledError):
+        publish(hint, str(2 * reservation.entry.private_bytes))
+        raise
+    hint.unlink(missing_ok=True)
+
+
+def _of_partition(need: Need, plan: Plan, files: PartitionFiles) -> Need:
+    kind = plan.statement.kind
+    verb = "proving" if need.step == "prove" else "synthesizing"
+    return replace(
+        need,
+        label=f"{verb} partition {files.index} of {kind} {plan.job_id[:12]}",
+        urgency=kind.urgency,
+        # PoSt's one pool bounds it already, and it must never wait on a failed run's leftovers.
+        witness=None if kind.is_post else need.witness,
+        partition=files.directory,
+        since=plan.planned_at.timestamp(),
+        wish_bytes=read_number(files.memory_hint(need.step)) or 0,
+    )

@@ -1,0 +1,133 @@
+"""Removes what nobody needs any more: orphaned workers, old intermediates, and expired inputs."""
+
+import shutil
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, suppress
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from airflow_provider_cuzk.engine.host import Host
+from airflow_provider_cuzk.engine.prover_client import ResidentProver
+from airflow_provider_cuzk.engine.step import unless_wanted
+from airflow_provider_cuzk.engine.synthesize import Synthesis
+from airflow_provider_cuzk.jobs.files import JobFiles, status_directory, submitted_directory
+from airflow_provider_cuzk.launchers.base import Worker
+from airflow_provider_cuzk.storage.expiry import expire_inputs
+from airflow_provider_cuzk.utils.files import TEMPORARY_FILES
+from airflow_provider_cuzk.utils.logs import Log
+
+_ABANDONED_SECONDS = 3600
+"""A temporary file that has not been written to for so long has lost its writer."""
+
+_DAY_SECONDS = 86400
+
+
+@dataclass
+class Removed:
+    workers: list[str] = field(default_factory=list)
+    files: int = 0
+    bytes: int = 0
+
+
+def tidy_host(host: Host, log: Log) -> Removed:
+    """Files first: a full disk must be curable with the engine down."""
+    removed = Removed()
+    for path in _needless_files(host):
+        with suppress(FileNotFoundError):
+            size = path.stat().st_size
+            path.unlink()
+            removed.files, removed.bytes = removed.files + 1, removed.bytes + size
+    sizes = expire_inputs(host.store)
+    if host.store.is_working_copy:
+        _drop_unused_copies(host)
+    provers = {
+        prover.name: prover
+        for prover in (ResidentProver(host, device) for device in host.devices.values())
+    }
+    for worker in host.launcher.workers():
+        prover = provers.get(worker.name)
+        if prover and _is_older(prover.pulse, host.settings.hang_timeout):
+            prover.kill()
+        if prover.remove_if_ended() if prover else _remove_if_orphaned(host, worker):
+            log(f"Removed {worker.description}")
+            removed.workers.append(worker.name)
+    sizes += host.store.expire(max(host.settings.retention, _ABANDONED_SECONDS))
+    removed.files, removed.bytes = removed.files + len(sizes), removed.bytes + sum(sizes)
+    host.announce()
+    return removed
+
+
+def _drop_unused_copies(host: Host) -> None:
+    """Each goes to the bucket first, which may have been out of reach when it was made."""
+    store, seconds = host.store, max(host.settings.retention, _DAY_SECONDS)
+    for path in _older(submitted_directory(store.root), "*.json", seconds):
+        store.hand_over(path)
+    for job in map(JobFiles, _older(store.root, "jobs/*", seconds)):
+        if not job.activity.exists():
+            store.push(*(part.proof for part in job.stored_partitions()), job.proof, job.result)
+            shutil.rmtree(job.directory, ignore_errors=True)
+
+
+def _remove_if_orphaned(host: Host, worker: Worker) -> bool:
+    """One that works on without a task is no orphan: the next try will want its result."""
+    synthesis = Synthesis.of_worker(host, worker.name)
+    if synthesis is None:  # It has other settings, so someone we cannot ask may be at it.
+        if worker.is_running() or worker.age() < _ABANDONED_SECONDS:
+            return False
+        worker.remove()
+        return True
+    if not synthesis.files.directory.is_dir():
+        worker.remove()
+        return True
+    with unless_wanted(synthesis.files, "synthesize") as unwanted:
+        hung = _is_older(synthesis.files.pulse, host.settings.hang_timeout)
+        if unwanted and (hung or not worker.is_running()):
+            synthesis.stop()
+            return True
+    return False
+
+
+def _needless_files(host: Host) -> Iterator[Path]:
+    settings = host.settings
+    submitted, hosts = submitted_directory(settings.store), status_directory(settings.store)
+    yield from _older(hosts, "*.json", max(settings.retention, _ABANDONED_SECONDS))
+    for directory in submitted, hosts, settings.circuits, settings.home:
+        yield from _older(directory, TEMPORARY_FILES, _ABANDONED_SECONDS)
+    if is_copy := host.store.is_working_copy:
+        yield from _older(settings.store, "inputs/*/*", _ABANDONED_SECONDS)
+    retention = min(settings.retention, _ABANDONED_SECONDS) if is_copy else settings.retention
+    for marker in _older(settings.store, "jobs/*/.active", retention):
+        yield from _intermediates(JobFiles(marker.parent), retention, is_copy)
+
+
+def _intermediates(job: JobFiles, retention: float, is_copy: bool) -> Iterator[Path]:
+    """All that the stored job can rebuild. Nothing, if a task is at work on it."""
+    parts = job.stored_partitions()
+    with ExitStack() as locks:
+        for part in parts:
+            for step in "synthesize", "prove":
+                if not locks.enter_context(unless_wanted(part, step)):
+                    return
+        if not _is_older(job.activity, retention):
+            return
+        for part in parts:
+            yield from (part.witness, part.vanilla)
+            for step in "synthesize", "prove":
+                yield from (part.memory_hint(step), part.trace(step))
+            yield from part.directory.glob(TEMPORARY_FILES)
+        yield from job.directory.glob(TEMPORARY_FILES)
+        if is_copy:
+            yield job.job
+        job.activity.unlink(missing_ok=True)
+
+
+def _older(directory: Path, pattern: str, seconds: float) -> list[Path]:
+    return [path for path in directory.glob(pattern) if _is_older(path, seconds)]
+
+
+def _is_older(path: Path, seconds: float) -> bool:
+    try:
+        return time.time() - path.stat().st_mtime > seconds
+    except FileNotFoundError:
+        return False

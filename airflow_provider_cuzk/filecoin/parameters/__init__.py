@@ -1,0 +1,1 @@
+"""The parameter files: their names, checks and downloads, and development ones."""

@@ -1,0 +1,91 @@
+"""Development parameters: official in format and name, and worthless on chain."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from filelock import FileLock
+
+from airflow_provider_cuzk import _native
+from airflow_provider_cuzk.backends.cpu import CpuBackend
+from airflow_provider_cuzk.errors import ConfigurationError, ParametersError
+from airflow_provider_cuzk.filecoin.parameters.aggregation_key import MOST_PROOFS, AggregationKey
+from airflow_provider_cuzk.filecoin.parameters.digests import bytes_digest
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet, official_digests
+from airflow_provider_cuzk.groth16 import setup
+from airflow_provider_cuzk.groth16.circuit import Circuit
+from airflow_provider_cuzk.groth16.keys import read_verifying_key
+from airflow_provider_cuzk.settings import FILECOIN_PARAMETER_CACHE
+from airflow_provider_cuzk.utils.files import discard_unpublished, publish, publishing, require_room
+
+_ELSEWHERE = "Set parameter_cache to a directory of its own for development parameters."
+
+
+def require_safe_directory(directory: Path, *, may_have: str = "") -> None:
+    """Lotus and Curio would take our files for the official ones, which have the same names."""
+    if directory.resolve().is_relative_to(FILECOIN_PARAMETER_CACHE.resolve()):
+        raise ConfigurationError(f"{directory} is Filecoin's own parameter directory", _ELSEWHERE)
+    for path in sorted(directory.glob("v28-*")):
+        if path.name != may_have and _is_official(path):
+            raise ConfigurationError(f"{directory} holds the official {path.name}", _ELSEWHERE)
+
+
+def _is_official(path: Path) -> bool:
+    """A `.params` is judged by the `.vk` at its start, so a partial download counts too."""
+    if path == (key := AggregationKey(path.parent)).path:
+        return path.is_file() and key.is_from_ceremony()
+    digest = official_digests().get(path.with_suffix(".vk").name)
+    if digest is None or path.suffix not in (".vk", ".params"):
+        return False
+    with suppress(ParametersError, FileNotFoundError):
+        return bytes_digest(read_verifying_key(path).encode()) == digest
+    return False
+
+
+def is_present(parameters: ParameterSet) -> bool:
+    with suppress(ParametersError):
+        parameters.proving_key()
+        return True
+    return False
+
+
+def generate(
+    parameters: ParameterSet,
+    circuit: Circuit,
+    advance: Callable[[int], None] = lambda _: None,
+    kernels: str = "auto",
+) -> None:
+    """Keeps a whole set that is already there: stored proofs verify only under their own key."""
+    directory = parameters.directory
+    with _generating_in(directory):
+        if is_present(parameters):
+            return
+        discard_unpublished(parameters.params_path)
+        require_room(directory, setup.proving_key_bytes(circuit), "the parameter set")
+        with publishing(parameters.params_path) as file:
+            vk = setup.generate(CpuBackend(kernels), circuit, file, advance)
+        publish(parameters.vk_path, vk.encode())
+
+
+def generate_aggregation_key(key: AggregationKey) -> None:
+    """Keeps a whole one that is already there, as `generate` does."""
+    require_safe_directory(key.directory)
+    if not _is_whole(key):  # Before the lock, which a read-only directory would refuse.
+        with _generating_in(key.directory):
+            if not _is_whole(key):
+                publish(key.path, _native.development_srs(MOST_PROOFS))
+
+
+def _is_whole(key: AggregationKey) -> bool:
+    with suppress(ParametersError):
+        key.require_development()
+        return True
+    return False
+
+
+@contextmanager
+def _generating_in(directory: Path) -> Iterator[None]:
+    require_safe_directory(directory)
+    directory.mkdir(parents=True, exist_ok=True)
+    with FileLock(directory / ".generate.lock"):
+        yield

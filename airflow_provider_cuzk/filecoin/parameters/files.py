@@ -1,0 +1,130 @@
+"""Parameter files: where they are, whether they are whole, and whether they are official."""
+
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Literal
+
+from airflow_provider_cuzk.errors import ParametersError
+from airflow_provider_cuzk.filecoin.parameters.catalogue import official_catalogue
+from airflow_provider_cuzk.filecoin.parameters.digests import (
+    Progress,
+    file_digest,
+    remembered_digest,
+    unseen,
+)
+from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, ProofType
+from airflow_provider_cuzk.groth16.keys import (
+    REPLACE_FILE,
+    ProvingKey,
+    VerifyingKey,
+    read_proving_key,
+    read_verifying_key,
+)
+
+Origin = Literal["official", "development"]
+
+
+@cache
+def official_digests() -> dict[str, str]:
+    """By file name."""
+    return {name: listing.digest for name, listing in official_catalogue().items()}
+
+
+@dataclass(frozen=True)
+class ParameterSet:
+    """The `.params` and `.vk` of one circuit."""
+
+    directory: Path
+    proof_type: ProofType
+
+    @property
+    def params_path(self) -> Path:
+        return self.directory / f"{self.proof_type.parameter_name}.params"
+
+    @property
+    def vk_path(self) -> Path:
+        return self.directory / f"{self.proof_type.parameter_name}.vk"
+
+    def verifying_key(self) -> VerifyingKey:
+        with self._reading(self.vk_path):
+            return read_verifying_key(self.vk_path)
+
+    def proving_key(self) -> ProvingKey:
+        with self._reading(self.params_path):
+            key = read_proving_key(self.params_path)
+        if key.vk.encode() != self.verifying_key().encode():
+            raise ParametersError(
+                f"{self.params_path} and the .vk beside it come from different set-ups, "
+                "or one is damaged",
+                "Replace both.",
+            )
+        return key
+
+    def vk_digest(self) -> str:
+        with self._reading(self.vk_path):
+            return file_digest(self.vk_path)
+
+    def vk_origin(self) -> Origin:
+        official = official_digests().get(self.vk_path.name) == self.vk_digest()
+        return "official" if official else "development"
+
+    def require_allowed(self, allow_development: bool) -> Origin:
+        """Judges the `.vk`, which is all that verifying needs."""
+        origin = self.vk_origin()
+        if origin == "development" and not allow_development:
+            raise ParametersError(
+                f"{self.vk_path} is not the official file, so its proofs are worthless on chain",
+                "Fetch the official parameters or, for tests, set allow_dev_parameters.",
+            )
+        return origin
+
+    def require_provable(
+        self,
+        allow_development: bool,
+        digest_memory: Path,
+        check: Callable[[], None] = lambda: None,
+        progress: Progress = unseen,
+    ) -> Origin:
+        self.proving_key()
+        origin = self.require_allowed(allow_development)
+        path = self.params_path
+        if origin == "official" and (
+            remembered_digest(path, digest_memory, check, progress)
+            != official_digests().get(path.name)
+        ):
+            raise ParametersError(f"{path} does not have the published digest", REPLACE_FILE)
+        return origin
+
+    @contextmanager
+    def _reading(self, path: Path) -> Iterator[None]:
+        try:
+            yield
+        except FileNotFoundError:
+            kind, size = self.proof_type.kind, self.proof_type.size
+            remedy = f"For tests, `airflow-cuzk params generate {kind} --size {size}` makes some."
+            if path.name in official_digests():
+                remedy = (
+                    "Set parameter_cache to the directory with Filecoin's parameters, or run "
+                    f"`airflow-cuzk params fetch {kind} --size {size}`. {remedy}"
+                )
+            if path.is_symlink():
+                remedy = "It is a link to nothing."
+            raise ParametersError(
+                f"the parameters for {self.proof_type} are missing: there is no {path}", remedy
+            ) from None
+        except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
+            raise ParametersError(
+                f"{path} cannot be read: {error.strerror}",
+                "Let the workers' user read it.",
+            ) from None
+
+
+def parameter_sets(directory: Path) -> list[ParameterSet]:
+    """One for each circuit, present or not."""
+    by_circuit: dict[tuple[str, str], ProofType] = {}
+    for proof_type in PROOF_TYPES:
+        by_circuit.setdefault((proof_type.kind, proof_type.size), proof_type)
+    return [ParameterSet(directory, proof_type) for proof_type in by_circuit.values()]

@@ -1,0 +1,1 @@
+"""cuzk's gRPC protocol, which Curio speaks."""

@@ -1,0 +1,130 @@
+"""Runs the gateway until it is told to stop."""
+
+import asyncio
+import signal
+from collections.abc import Callable
+from contextlib import suppress
+from functools import cache
+
+import grpc
+
+from airflow_provider_cuzk.engine.host import Host
+from airflow_provider_cuzk.gateway.addresses import Address, Tls
+from airflow_provider_cuzk.gateway.curio import messages
+from airflow_provider_cuzk.gateway.curio.listeners import Listeners
+from airflow_provider_cuzk.gateway.curio.service import Service
+from airflow_provider_cuzk.gateway.dispatcher import Desk
+from airflow_provider_cuzk.gateway.peers import Peers
+from airflow_provider_cuzk.gateway.reconciler import Rounds
+from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.utils.logs import Log
+
+_GRACE_SECONDS = 86400
+"""For open calls. Their callers give up long before, and a second signal ends the wait."""
+
+_LOOK_SECONDS = 0.1
+
+_CONNECTION_SECONDS = 4
+"""After so long a client makes its next calls on a new connection. Its open ones go on."""
+
+_OPTIONS = (
+    ("grpc.max_receive_message_length", messages.MAX_MESSAGE_BYTES),
+    # So that the next gateway can listen before this one stops. `_listen` keeps others out.
+    ("grpc.so_reuseport", 1),
+    ("grpc.max_connection_age_ms", 1000 * _CONNECTION_SECONDS),
+    # Or gRPC would widen its windows until it buffered whole requests that we have not asked for.
+    ("grpc.http2.bdp_probe", 0),
+    # A call is silent for up to half an hour: longer than a NAT or a tunnel remembers it.
+    ("grpc.keepalive_time_ms", 60_000),
+    ("grpc.http2.max_pings_without_data", 0),
+    ("grpc.http2.max_ping_strikes", 0),
+)
+
+
+def serve(
+    settings: Settings,
+    addresses: list[Address],
+    tls: Tls | None,
+    queue_limit: int,
+    log: Log,
+    on_ready: Callable[[list[Address]], None],
+) -> None:
+    directory = settings.home / "gateway"
+    warn = cache(lambda line: log(f"Warning: {line}"))  # Each one once.
+    peers = Peers(directory)
+    with peers.present():
+        host, desk = Host(settings, warn), Desk(settings, directory, peers, queue_limit, log, warn)
+        host.announce()
+        rounds, service = Rounds(desk, log, warn), Service(desk, host, log)
+
+        def begin(bound: list[Address]) -> None:
+            peers.announce(bound)
+            desk.refresh()
+            desk.adopt_orphans()
+            rounds.start()
+            on_ready(bound)
+
+        try:
+            asyncio.run(_listen(service, addresses, tls, peers, begin, log))
+        finally:
+            service.stop()
+            rounds.stop()
+            desk.stop()
+
+
+async def _listen(
+    service: Service,
+    addresses: list[Address],
+    tls: Tls | None,
+    peers: Peers,
+    begin: Callable[[list[Address]], None],
+    log: Log,
+) -> None:
+    server = grpc.aio.server(handlers=[service.handler()], options=_OPTIONS)
+    signals: asyncio.Queue[int] = asyncio.Queue()
+    for number in signal.SIGINT, signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) != signal.SIG_IGN:
+            asyncio.get_running_loop().add_signal_handler(number, signals.put_nowait, number)
+    listeners = Listeners(server, tls)
+    try:
+        for address in addresses:
+            if not peers.listens_on(address):  # Only a gateway of this `home` may have it already.
+                address.require_free()
+            listeners.bind(address)
+        await server.start()
+        begin(listeners.addresses)
+        await _serve_until(asyncio.create_task(signals.get()), listeners, peers)
+        peers.announce_stop()
+        log("Stopping once the open calls are answered. A second signal stops at once")
+        second = asyncio.create_task(signals.get())
+        await _serve_until_relieved(second, service, listeners, peers)
+    finally:
+        listeners.remove_paths()
+    drained = asyncio.create_task(server.stop(_GRACE_SECONDS))
+    await asyncio.wait([drained, second], return_when=asyncio.FIRST_COMPLETED)
+    await server.stop(0)
+    # Or the loop would cancel them as it closes, and gRPC would log a traceback for each.
+    await asyncio.gather(*service.open_calls, return_exceptions=True)
+
+
+async def _serve_until(stop: asyncio.Task[int], listeners: Listeners, peers: Peers) -> None:
+    """Takes a socket's path back from a later gateway that stops or dies, as in a rollback."""
+    while not stop.done():
+        with suppress(OSError):
+            for address in listeners.addresses:
+                if not peers.has_successor(address):
+                    listeners.claim(address)
+        await asyncio.wait([stop], timeout=_LOOK_SECONDS)
+
+
+async def _serve_until_relieved(
+    stop: asyncio.Task[int], service: Service, listeners: Listeners, peers: Peers
+) -> None:
+    """Curio drops a sector after three refusals in a row, so the address is not left empty."""
+    while not all(map(peers.has_successor, listeners.addresses)):
+        if stop.done() or not service.open_calls:
+            return
+        await asyncio.wait([stop], timeout=_LOOK_SECONDS)
+    listeners.stop_accepting()
+    # A stopping gRPC cancels the calls that are just arriving, so its clients move over first.
+    await asyncio.wait([stop], timeout=_CONNECTION_SECONDS * 1.5)

@@ -1,0 +1,185 @@
+"""The names of the files in a store: a directory for each job, named by the job's identity."""
+
+import hashlib
+import re
+from contextlib import suppress
+from pathlib import Path
+
+from pydantic import ValidationError
+
+from airflow_provider_cuzk.errors import BadInputError, DamagedFileError, PermanentError
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
+from airflow_provider_cuzk.filecoin.verification import keys_digest
+from airflow_provider_cuzk.jobs.records import Plan, Result, StepReport
+from airflow_provider_cuzk.settings import Settings
+
+PLAN_AGAIN = "Clear the plan task with its downstream tasks, or submit the job again."
+
+
+def job_id(input_digest: str, keys: str) -> str:
+    """`keys` is the statement's `keys_digest`."""
+    return hashlib.sha256(f"{input_digest} {keys}".encode()).hexdigest()[:32]
+
+
+def has_other_keys(plan: Plan, settings: Settings) -> bool:
+    """Whether this host's keys differ from the plan's. A host without keys cannot tell."""
+    with suppress(PermanentError, OSError):
+        parameters = ParameterSet(settings.parameter_cache, plan.statement.proof_type)
+        if parameters.vk_digest() != plan.vk_digest:
+            return True
+        return job_id(plan.input_digest, keys_digest(plan.statement, settings)) != plan.job_id
+    return False
+
+
+def submitted_directory(store: Path) -> Path:
+    return store / "submitted"
+
+
+def status_directory(store: Path) -> Path:
+    return store / "hosts"
+
+
+def _read_report(path: Path) -> StepReport | None:
+    with suppress(OSError, ValidationError):
+        return StepReport.model_validate_json(path.read_bytes())
+    return None
+
+
+class _Reports:
+    directory: Path
+
+    def report(self, step: str) -> Path:
+        return self.directory / f"{step}-report.json"
+
+    def read_report(self, step: str) -> StepReport | None:
+        return _read_report(self.report(step))
+
+
+class JobFiles(_Reports):
+    def __init__(self, directory: Path) -> None:
+        self.directory = directory
+
+    @classmethod
+    def in_store(cls, store: Path, reference: str) -> "JobFiles":
+        """`reference` is a job's id, or a URI that ends in it."""
+        name = str(reference).rstrip("/").rpartition("/")[2]
+        if not re.fullmatch(r"[0-9a-f]{32}", name):
+            raise BadInputError(f"{reference!r} is not a job's id or URI")
+        return cls(store / "jobs" / name)
+
+    @property
+    def id(self) -> str:
+        return self.directory.name
+
+    @property
+    def job(self) -> Path:
+        return self.directory / "job.json"
+
+    @property
+    def plan(self) -> Path:
+        return self.directory / "plan.json"
+
+    @property
+    def proof(self) -> Path:
+        return self.directory / "proof.bin"
+
+    @property
+    def result(self) -> Path:
+        return self.directory / "result.json"
+
+    @property
+    def activity(self) -> Path:
+        """Touched by every step, and removed with the job's intermediates."""
+        return self.directory / ".active"
+
+    def partition(self, index: int) -> "PartitionFiles":
+        return PartitionFiles(self, index)
+
+    def stored_partitions(self) -> list["PartitionFiles"]:
+        """Those that have a directory, whatever has become of the plan."""
+        names = (
+            path.name.removeprefix("partition-") for path in self.directory.glob("partition-*")
+        )
+        return [self.partition(int(name)) for name in names if name.isdecimal()]
+
+    def products(self, partitions: int) -> list[Path]:
+        """The partitions' proofs, and the reports that lead to them."""
+        parts = [self.partition(index) for index in range(partitions)]
+        return [self.report("plan"), *(path for part in parts for path in part.products)]
+
+    def read_plan(self) -> Plan:
+        try:
+            return Plan.model_validate_json(self.plan.read_bytes())
+        except FileNotFoundError:
+            raise PermanentError(f"there is no {self.plan}", PLAN_AGAIN) from None
+        except ValidationError:
+            raise PermanentError(f"{self.plan} is damaged", PLAN_AGAIN) from None
+
+    def read_proof(self) -> bytes:
+        """Only the very bytes that Filecoin's verifier accepted."""
+        with suppress(FileNotFoundError, ValidationError):
+            proof, result = self.proof.read_bytes(), self.result.read_bytes()
+            if hashlib.sha256(proof).hexdigest() == Result.model_validate_json(result).proof_sha256:
+                return proof
+        raise DamagedFileError(
+            f"{self.proof} is missing or damaged",
+            "Clear the run's assemble task.",
+        )
+
+    def read_reports(self) -> list[StepReport]:
+        """In the order of the steps; those that have not run are left out."""
+        parts = [self.partition(index) for index in range(self.read_plan().partitions)]
+        middle = [part.read_report(step) for part in parts for step in ("synthesize", "prove")]
+        found = self.read_report("plan"), *middle, self.read_report("assemble")
+        return [report for report in found if report]
+
+
+class PartitionFiles(_Reports):
+    def __init__(self, job: JobFiles, index: int) -> None:
+        self.job, self.index = job, index
+        self.directory = job.directory / f"partition-{index}"
+
+    @property
+    def name(self) -> str:
+        return f"{self.job.id}-{self.index}"
+
+    @property
+    def vanilla(self) -> Path:
+        return self.directory / "vanilla"
+
+    @property
+    def witness(self) -> Path:
+        return self.directory / "witness"
+
+    @property
+    def proof(self) -> Path:
+        return self.directory / "proof.bin"
+
+    @property
+    def products(self) -> tuple[Path, ...]:
+        """What outlasts its steps."""
+        return self.proof, self.report("synthesize"), self.report("prove")
+
+    @property
+    def outcome(self) -> Path:
+        """Where its synthesis says how it ended."""
+        return self.directory / ".synthesize.outcome"
+
+    @property
+    def pulse(self) -> Path:
+        return self.directory / ".synthesize.pulse"
+
+    def trace(self, step: str) -> Path:
+        """The report so far of a try that is running, or that failed."""
+        return self.directory / f".{step}.trace"
+
+    def read_trace(self, step: str) -> StepReport | None:
+        return _read_report(self.trace(step))
+
+    def lock(self, step: str) -> Path:
+        """Held by the worker that does the step."""
+        return self.directory / f".{step}.lock"
+
+    def memory_hint(self, step: str) -> Path:
+        """Holds what the step should ask for, after it was killed for using more than it had."""
+        return self.directory / f".{step}.memory"

@@ -1,1 +1,0 @@
-"""Starts, follows and stops the runner, in containers or as plain processes."""

@@ -1,0 +1,1 @@
+"""Starts, follows and stops runners, in containers or as plain processes."""

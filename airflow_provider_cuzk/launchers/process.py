@@ -1,0 +1,120 @@
+"""The process launcher, for hosts without a Docker engine."""
+
+import subprocess
+import sys
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from airflow_provider_cuzk import __version__
+from airflow_provider_cuzk.launchers import spawning
+from airflow_provider_cuzk.launchers.base import Allowance, Exit, WorkerSpec, lines_of
+from airflow_provider_cuzk.resources.cgroups import Limit
+from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE, OUT_OF_MEMORY_STATUS
+from airflow_provider_cuzk.utils.files import publish, read_number
+
+_POLL_SECONDS = 0.02
+
+
+def _start_ticks(pid: int) -> str | None:
+    """With the pid, this names one process for ever. None once the process has ended."""
+    try:
+        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
+    except OSError:
+        return None
+    return None if state == "Z" else fields[18]
+
+
+class ProcessWorker:
+    """Known by its files: `.pid`, `.log`, its `.limit`, and `.oom` if it passed that."""
+
+    def __init__(
+        self, stem: Path, pid: int, started: str, child: subprocess.Popen[bytes] | None = None
+    ) -> None:
+        self._stem, self._pid, self._started, self._child = stem, pid, started, child
+        self.name = stem.name
+        self.description = f"process {pid} ({stem.name})"
+
+    def is_running(self) -> bool:
+        return _start_ticks(self._pid) == self._started
+
+    def age(self) -> float:
+        with suppress(FileNotFoundError):
+            return time.time() - self._stem.with_suffix(".pid").stat().st_mtime
+        return 0
+
+    def log(self) -> Iterator[str]:
+        def chunks() -> Iterator[bytes]:
+            with suppress(FileNotFoundError), self._stem.with_suffix(".log").open("rb") as file:
+                running = True
+                while running:
+                    running = self.is_running()
+                    yield from iter(lambda: file.read(1 << 16), b"")
+                    time.sleep(_POLL_SECONDS * running)
+
+        return lines_of(chunks())
+
+    def wait(self) -> Exit | None:
+        status = self._child.wait() if self._child else None
+        while self.is_running():
+            time.sleep(_POLL_SECONDS)
+        if self._stem.with_suffix(".oom").exists():
+            return Exit(OUT_OF_MEMORY_STATUS)
+        return None if status is None else Exit(status)
+
+    def memory_limit(self) -> int | None:
+        return read_number(self._stem.with_suffix(".limit"))
+
+    def set_memory_limit(self, memory: Allowance) -> None:
+        """Page cache is charged to no one process, so only private memory is policed."""
+        if memory.private_bytes != self.memory_limit():
+            publish(self._stem.with_suffix(".limit"), str(memory.private_bytes))
+
+    def kill(self) -> None:
+        if self.is_running():
+            with suppress(psutil.NoSuchProcess):
+                psutil.Process(self._pid).kill()
+
+    def remove(self) -> None:
+        self.kill()
+        self.wait()
+        for suffix in (".pid", ".log", ".limit", ".oom"):
+            self._stem.with_suffix(suffix).unlink(missing_ok=True)
+
+
+class ProcessLauncher:
+    identity = f"process {sys.executable} {__version__}"
+
+    def __init__(self, home: Path) -> None:
+        self.home, self._directory = home, home / "processes"
+
+    def limits(self) -> list[Limit]:
+        return []
+
+    def start(self, spec: WorkerSpec) -> ProcessWorker:
+        self._directory.mkdir(parents=True, exist_ok=True)
+        stem = self._directory / spec.name
+        limit_file = stem.with_suffix(".limit")
+        publish(limit_file, str(spec.memory.private_bytes))
+        own = {LIMIT_FILE_VARIABLE: str(limit_file), "CUDA_VISIBLE_DEVICES": spec.gpu_uuid}
+        child = spawning.start(spec.order, stem.with_suffix(".log"), own)
+        started = _start_ticks(child.pid) or "ended"
+        publish(stem.with_suffix(".pid"), f"{child.pid} {started}")
+        return ProcessWorker(stem, child.pid, started, child)
+
+    def find(self, name: str) -> ProcessWorker | None:
+        stem = self._directory / name
+        try:
+            pid, started = stem.with_suffix(".pid").read_text().split()
+            return ProcessWorker(stem, int(pid), started)
+        except (FileNotFoundError, ValueError):
+            return None
+
+    def workers(self) -> list[ProcessWorker]:
+        return [each for path in self._directory.glob("*.pid") if (each := self.find(path.stem))]
+
+    def share(self, directory: Path) -> None:
+        """Workers run as this user, so there is nothing to do."""

@@ -1,0 +1,116 @@
+"""Which devices are out of use: drained by an operator, or faulty."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Literal
+
+from filelock import FileLock
+from pydantic import BaseModel, ValidationError
+
+from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.utils.files import publish
+
+STRIKES = 3
+"""Different jobs that must fail on a device, with no good proof between, to make it faulty."""
+
+RETEST_SECONDS = 300
+"""A faulty device then gets work again. That is safe, since every proof is verified."""
+
+
+class Standing(BaseModel):
+    drained: bool = False
+    bad_in_a_row: int = 0
+    bad_jobs: list[str] = []
+    """Those that `bad_in_a_row` has counted. One job's retries may all share one cause."""
+    failed_at: float = 0
+    failures: int = 0
+    last_failure: str | None = None
+
+    @property
+    def status(self) -> Literal["in use", "drained", "faulty", "on trial"]:
+        if self.drained:
+            return "drained"
+        if self.bad_in_a_row < STRIKES:
+            return "in use"
+        return "faulty" if 0 <= time.time() - self.failed_at < RETEST_SECONDS else "on trial"
+
+    @property
+    def takes_work(self) -> bool:
+        return self.status in ("in use", "on trial")
+
+
+class _Stored(BaseModel):
+    version: Literal[1] = 1
+    devices: dict[str, Standing] = {}
+
+
+class Roster:
+    """Apart from the ledger, which can be rebuilt: an operator's drain cannot."""
+
+    def __init__(self, home: Path) -> None:
+        self._path = home / "devices.json"
+
+    def standing(self, device: str) -> Standing:
+        return self._read().devices.get(device, Standing())
+
+    def out_of_use(self) -> dict[str, str]:
+        devices = self._read().devices
+        return {name: each.status for name, each in devices.items() if not each.takes_work}
+
+    def drain(self, device: str) -> None:
+        with self._editing(device) as standing:
+            standing.drained = True
+
+    def restore(self, device: str) -> None:
+        with self._editing(device) as standing:
+            standing.drained, standing.bad_in_a_row, standing.bad_jobs = False, 0, []
+
+    def note_good_proof(self, device: str) -> None:
+        if self.standing(device).bad_in_a_row:
+            with self._editing(device) as standing:
+                standing.bad_in_a_row, standing.bad_jobs = 0, []
+
+    def note_bad_proof(self, device: str, job: str, cause: str) -> Standing:
+        with self._failing(device, cause) as standing:
+            if job not in standing.bad_jobs and standing.bad_in_a_row < STRIKES:
+                standing.bad_jobs.append(job)
+                standing.bad_in_a_row += 1
+            standing.failed_at = time.time()
+        return standing
+
+    def condemn(self, device: str, cause: str) -> None:
+        """For evidence that needs no second job, such as a failed known-answer test."""
+        with self._failing(device, cause) as standing:
+            standing.bad_in_a_row, standing.failed_at = STRIKES, time.time()
+
+    def note_failure(self, device: str, cause: str) -> None:
+        """For the record alone: a prover that hangs or dies may not be the device's fault."""
+        with self._failing(device, cause):
+            pass
+
+    def _read(self) -> _Stored:
+        try:
+            return _Stored.model_validate_json(self._path.read_bytes())
+        except FileNotFoundError:
+            return _Stored()
+        except ValidationError:
+            raise ConfigurationError(
+                f"{self._path} is damaged", "Remove it, which puts every device back in use."
+            ) from None
+
+    @contextmanager
+    def _failing(self, device: str, cause: str) -> Iterator[Standing]:
+        with self._editing(device) as standing:
+            standing.failures += 1
+            standing.last_failure = cause
+            yield standing
+
+    @contextmanager
+    def _editing(self, device: str) -> Iterator[Standing]:
+        self._path.parent.mkdir(parents=True, exist_ok=True)
+        with FileLock(self._path.with_suffix(".lock")):
+            stored = self._read()
+            yield stored.devices.setdefault(device, Standing())
+            publish(self._path, stored.model_dump_json(indent=1))

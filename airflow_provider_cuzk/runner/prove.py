@@ -1,0 +1,150 @@
+"""The prove step."""
+
+import threading
+import time
+
+from airflow_provider_cuzk.backends.base import Witness
+from airflow_provider_cuzk.errors import (
+    BadInputError,
+    DamagedFileError,
+    InvalidProofError,
+    MissingWitnessError,
+)
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
+from airflow_provider_cuzk.filecoin.proof_types import default_type
+from airflow_provider_cuzk.groth16 import diagnosis, prover, verifier
+from airflow_provider_cuzk.groth16.timing import Timings
+from airflow_provider_cuzk.groth16.witness import read_witness
+from airflow_provider_cuzk.jobs.files import JobFiles, PartitionFiles
+from airflow_provider_cuzk.jobs.records import Plan, StepReport
+from airflow_provider_cuzk.resources.ledger import Ledger
+from airflow_provider_cuzk.runner.device import ProvingDevice
+from airflow_provider_cuzk.runner.key_cache import Mappings
+from airflow_provider_cuzk.runner.limits import Confinement
+from airflow_provider_cuzk.runner.partition import (
+    has_proof,
+    planned_parameters,
+    reused_report,
+)
+from airflow_provider_cuzk.runner.pipeline import Pipeline
+from airflow_provider_cuzk.runner.preemption import Precedence
+from airflow_provider_cuzk.runner.protocol import Grant, PreloadRequest, ProveRequest, ProverOrder
+from airflow_provider_cuzk.runner.reports import Measurement
+from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.locks import locked
+
+
+class Prover:
+    """Proves partitions on one device, and keeps keys and circuits mapped between them."""
+
+    def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
+        self._order, self._confinement = order, confinement
+        self._precedence = Precedence()
+        self._simulated_turn = threading.Lock()
+        self.device = ProvingDevice(order)
+        self.mappings = Mappings(order.circuits, order.socket.parent, Ledger(order.ledger))
+        confinement.is_advancing = lambda: (
+            self._precedence.is_advancing() and not self.device.is_stuck_starting()
+        )
+
+    def preload(self, request: PreloadRequest, pipeline: Pipeline) -> None:
+        proof_type = default_type(request.kind, request.size)
+        parameters = ParameterSet(self._order.parameter_cache, proof_type)
+        with self.device.backend(pipeline.log), self.mappings.using(parameters):
+            self.mappings.load(parameters, request.grant.resident, pipeline.check, pipeline.log)
+
+    def prove(self, request: ProveRequest, pipeline: Pipeline) -> StepReport:
+        files = JobFiles(request.job).partition(request.partition)
+        if request.simulated_seconds is not None:
+            return self._simulate(files, request.grant, request.simulated_seconds, pipeline)
+        plan = files.job.read_plan()
+        parameters = planned_parameters(plan, self._order.parameter_cache)
+        self._confinement.require_room(request.grant.estimate_bytes)
+        with locked(files.lock("prove"), pipeline.check), self.mappings.using(parameters):
+            if has_proof(files, plan, parameters, request.redo_before):
+                pipeline.log("Another run has just proved this partition")
+                return reused_report(files, "prove")
+            with Measurement(request.grant, self._confinement.gauge, pipeline.log) as measured:
+                others = self._prove(
+                    files, plan, parameters, request.grant, pipeline, measured.timings
+                )
+            report = measured.report(
+                "prove",
+                files.index,
+                host=self._order.host,
+                device=self.device.label,
+                limit_bytes=self._confinement.limit().bytes,
+                shared_with=others,
+            )
+            publish(files.report("prove"), report.model_dump_json())
+            files.witness.unlink(missing_ok=True)
+            return report
+
+    def _simulate(
+        self, files: PartitionFiles, grant: Grant, seconds: float, pipeline: Pipeline
+    ) -> StepReport:
+        """Partitions take turns, as on a card. The witness is read and used up, as for a proof."""
+        _checked_witness(files)
+        with (
+            self._simulated_turn,
+            Measurement(grant, self._confinement.gauge, pipeline.log) as measured,
+            measured.timings.stage("simulated"),
+        ):
+            until = time.monotonic() + seconds
+            while (left := until - time.monotonic()) > 0:
+                pipeline.check()
+                time.sleep(min(left, 0.1))
+        files.witness.unlink(missing_ok=True)
+        device = f"{self.device.label} (simulation)"
+        return measured.report("prove", files.index, host=self._order.host, device=device)
+
+    def _prove(
+        self,
+        files: PartitionFiles,
+        plan: Plan,
+        parameters: ParameterSet,
+        grant: Grant,
+        pipeline: Pipeline,
+        timings: Timings,
+    ) -> int:
+        """Stores a proof that verifies. Returns the most other partitions that ran beside it."""
+        with timings.stage("load"):
+            witness = _checked_witness(files)
+            mapped = self.mappings.load(parameters, grant.resident, pipeline.check, pipeline.log)
+        with (
+            self.device.backend(pipeline.log) as backend,
+            self._precedence.computing(backend, plan.statement.kind.urgency) as seat,
+            pipeline.using(backend),
+        ):
+            proof = prover.prove(backend, mapped.circuit, mapped.key, witness, timings)
+        with timings.stage("verify"):
+            valid = verifier.verify(mapped.key.vk, plan.statement.public_inputs(files.index), proof)
+        if valid:
+            publish(files.proof, proof)
+            return seat.most_others
+
+        # The device is blamed only once the files and the input are cleared.
+        self.mappings.forget(parameters)
+        _checked_witness(files)
+        fresh = self.mappings.load(parameters, [], pipeline.check, pipeline.log)
+        diagnosis.require_undamaged(fresh.key, pipeline.check)
+        if fresh.stamps != mapped.stamps:
+            raise DamagedFileError(
+                f"the compiled circuit or {mapped.key.path} changed during the proof"
+            )
+        if not diagnosis.satisfies(fresh.circuit, witness, pipeline.check):
+            raise BadInputError(
+                f"the vanilla proof of partition {files.index} breaks the circuit's constraints",
+                "Generate the vanilla proof again.",
+            )
+        raise InvalidProofError(
+            f"{self.device.label} gave a proof of partition {files.index} that does not "
+            "verify, though the witness and the parameters are sound"
+        )
+
+
+def _checked_witness(files: PartitionFiles) -> Witness:
+    try:
+        return read_witness(files.witness, files.name)
+    except DamagedFileError as error:
+        raise MissingWitnessError(error.message) from None

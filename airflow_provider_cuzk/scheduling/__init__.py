@@ -1,0 +1,1 @@
+"""Where and when Airflow runs our tasks: pools, queues and priorities."""

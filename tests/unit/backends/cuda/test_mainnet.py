@@ -1,0 +1,164 @@
+"""Mainnet sizes with no arithmetic: VRAM, launch limits and high offsets."""
+
+import mmap
+from contextlib import closing
+from functools import cache
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from airflow_provider_cuzk.backends.base import (
+    Group,
+    Matrix,
+    Points,
+    Witness,
+    to_integers,
+    to_scalars,
+)
+from airflow_provider_cuzk.backends.cuda import lane, sources
+from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
+from airflow_provider_cuzk.backends.cuda.layout import CONTEXT_BYTES, Layout
+from airflow_provider_cuzk.backends.moduli import R
+from airflow_provider_cuzk.errors import DeviceMemoryError
+from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.kinds import Kind
+from airflow_provider_cuzk.filecoin.proof_types import default_type
+from airflow_provider_cuzk.groth16.circuit import Circuit
+from airflow_provider_cuzk.groth16.keys import ProvingKey, VerifyingKey
+from airflow_provider_cuzk.groth16.prover import prove
+from airflow_provider_cuzk.groth16.timing import Timings
+from airflow_provider_cuzk.resources import estimates
+from airflow_provider_cuzk.utils.units import GiB
+from tests.support import host_gpu
+from tests.unit.backends.cuda.host.cupy.card import Card
+
+
+def untouched(count, dtype=np.uint8):
+    """Address space alone, until something is written to it."""
+    flags, size = mmap.MAP_PRIVATE | mmap.MAP_ANONYMOUS | 0x4000, count * np.dtype(dtype).itemsize
+    return np.frombuffer(mmap.mmap(-1, size, flags), dtype)
+
+
+def spread(count, variables):
+    """A bitmap with `count` bits, evenly over the words."""
+    words = -(-variables // 64)
+    each = np.diff(np.arange(words + 1) * count // words).astype(np.uint64)
+    return np.where(each == 64, ~np.uint64(0), (np.uint64(1) << each) - np.uint64(1))
+
+
+@cache
+def partition(kind, size="32GiB"):
+    shape = shape_of(default_type(Kind(kind), size))
+    terms, small = shape.circuit_bytes // 21, np.zeros(4, np.uint32)
+    blocks = np.array([[0, shape.rows, 0, 0]], np.uint32)
+    matrices = (
+        Matrix(
+            untouched(4, np.uint64),
+            blocks,
+            small,
+            untouched(terms // 4, np.uint32),
+            untouched(terms, np.uint32),
+            untouched(terms, np.uint16),
+        )
+        for _ in "abc"
+    )
+    used = (spread(count, shape.variables) for count in (shape.in_a, shape.in_b))
+    circuit = Circuit(shape.inputs, shape.aux, *matrices, *used, shape.circuit_bytes)
+    counts = shape.inputs, shape.domain - 1, shape.aux, shape.in_a, 1
+    inputs, *g1 = (Points(Group.G1, untouched(count * Group.G1)) for count in counts)
+    vk = VerifyingKey(*(bytes(size) for size in (96, 96, 192, 192, 96, 192)), inputs)
+    key = ProvingKey(Path(), vk, *g1, Points(Group.G2, untouched(shape.in_b * Group.G2)))
+    whole, values = (
+        spread(shape.whole_values, shape.variables),
+        untouched(4 * shape.whole_values, np.uint64),
+    )
+    return shape, (circuit, key, Witness(shape.variables, ~whole, whole, values.reshape(-1, 4)))
+
+
+@pytest.fixture
+def dry(monkeypatch):
+    monkeypatch.setattr(lane, "_copy", lambda *_: None)
+
+    def make(total_bytes, layout=None):
+        return host_gpu.gpu(layout, total_bytes=total_bytes - CONTEXT_BYTES, dry=True)
+
+    return make
+
+
+def run(gpu, operands):
+    with closing(CudaBackend(gpu)) as backend:
+        prove(backend, *operands, Timings())
+
+
+@pytest.mark.parametrize("kind", ["porep", "window-post"])
+@pytest.mark.parametrize("gigabytes", [16, 24, 80])
+def test_a_partition_stays_within_the_card_and_the_launch_limits(dry, kind, gigabytes):
+    (gpu, card), (shape, operands) = dry(gigabytes * 10**9), partition(kind)
+    assert shape.domain == 1 << 27
+    run(gpu, operands)
+    cold = card.uploaded_bytes
+    run(gpu, operands)
+    warm = card.uploaded_bytes - cold
+    print(f"{kind} on {gigabytes} GB: uploads {cold / GiB:.1f} GiB cold, {warm / GiB:.1f} GiB warm")
+    assert card.peak_bytes <= card.total_bytes
+    assert all(0 < blocks < 1 << 31 and 0 < threads <= 1024 for _, blocks, threads in card.launches)
+    assert cold < 1.02 * (shape.srs_bytes + shape.witness_bytes + shape.circuit_bytes)
+    if gigabytes == 80:
+        assert warm < 1.1 * shape.witness_bytes
+    gpu.give_back_if_idle(0)
+    assert card.used_bytes == gpu.layout.express_bytes
+
+
+@pytest.mark.parametrize("kind", Kind)
+def test_the_estimate_of_vram_is_enough_and_fits_16_gb(dry, kind):
+    shape, operands = partition(kind, "64GiB")
+    needed = estimates.vram_bytes(shape, 1)
+    print(f"{kind}: {needed / GiB:.1f} GiB")
+    assert needed <= 16 * 10**9
+    run(dry(needed)[0], operands)
+
+
+def test_cached_bases_leave_the_reserve_to_other_programs(dry):
+    gpu, card = dry(48 * 10**9, Layout(foreign_bytes=11 * GiB))
+    run(gpu, partition("porep")[1])
+    assert gpu.arena.kept_bytes > 10 * GiB
+    assert card.total_bytes - card.peak_bytes > 11 * GiB
+
+
+def test_too_little_vram_names_the_amount_before_any_work(dry):
+    gpu, card = dry(24 * 10**9)
+    card.taken_by_others = 18 * 10**9
+    with pytest.raises(
+        DeviceMemoryError, match=r"needs [89]\.?\d?GiB more VRAM, and .* has [34]\.?\d?GiB"
+    ):
+        run(gpu, partition("porep")[1])
+    assert not card.launches
+    card.taken_by_others = 0
+    run(gpu, partition("porep")[1])
+
+
+@pytest.mark.timeout(60)
+def test_winning_post_runs_beside_a_partition_on_a_card_that_others_have_filled(dry):
+    (gpu, card), (shape, (circuit, _, witness)) = dry(16 * 10**9), partition("porep")
+    with closing(CudaBackend(gpu)) as sealing, sealing.turn([], witness, shape.domain):
+        held = [sealing.rows(matrix, witness, shape.domain) for matrix in (circuit.a, circuit.b)]
+        gpu.arena.give_back()
+        card.taken_by_others = card.memGetInfo()[0]
+        card.deviceSynchronize = None  # It would wait for the partition.
+        for size in "512MiB", "32GiB", "64GiB":
+            run(gpu, partition("winning-post", size)[1])
+        assert "accumulate" in {name for name, *_ in card.launches}
+        del held
+
+
+def test_offsets_beyond_four_gibibytes():
+    """The last thread block of the last launch of a 2^28 transform, with all twiddles one."""
+    levels, depth, radix = 28, 9, (1 << 256) % R
+    vector = untouched(4 << levels, np.uint64).reshape(-1, 4)
+    ones = np.repeat(to_scalars([radix]), 1 << 18, axis=0)
+    vector[-512] = to_scalars([7])
+    arguments = vector.ctypes.data, levels, levels - depth, depth, *[ones.ctypes.data] * 2, 13
+    last = (1 << levels - depth) - 1
+    Card().run_blocks(sources.source("ntt"), "ntt_forward", last, last + 1, 256, arguments)
+    assert to_integers(vector[-513:]) == [0] + [7] * 512
