@@ -1,6 +1,6 @@
 """Every failure we expect. Each says what went wrong, what to do, and whether a retry can help.
 
-Only the classes in this file keep their type when they cross from a worker to its task.
+Only the classes in this file keep their type when they cross from a runner to its task.
 """
 
 import errno
@@ -129,11 +129,11 @@ class OutOfMemoryError(LaunchError):
 
 
 class KilledError(LaunchError):
-    """Something other than us killed a worker. It may have been for memory, and gone unreported."""
+    """Something other than us killed a runner. It may have been for memory, and gone unreported."""
 
 
 class HungError(LaunchError):
-    """A worker stopped making progress, and we killed it."""
+    """A runner stopped making progress, and we killed it."""
 
 
 class CancelledError(CuzkError):

@@ -10,7 +10,7 @@ from airflow_provider_cuzk.cli.image import ensure_image
 from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import CuzkError, LaunchError
 from airflow_provider_cuzk.launchers.base import remove_all
-from airflow_provider_cuzk.launchers.docker import connect_engine
+from airflow_provider_cuzk.launchers.docker import connect_docker
 from airflow_provider_cuzk.settings import Settings
 from tests.support import material, servers
 from tests.support.command import Command
@@ -51,7 +51,7 @@ def _no_watch_outlasts_its_test():
 @pytest.fixture(scope="session")
 def docker():
     try:
-        return connect_engine()
+        return connect_docker()
     except LaunchError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 

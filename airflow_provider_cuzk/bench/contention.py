@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from airflow_provider_cuzk.dag_runs import submit
 from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
-from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
@@ -30,7 +30,7 @@ class Contention:
         return statistics.median(self.behind) / allowed
 
 
-def measure(airflow: EmbeddedAirflow, queued: int, rounds: int, log: Log) -> Contention:
+def measure(airflow: StandaloneAirflow, queued: int, rounds: int, log: Log) -> Contention:
     client, store = airflow.client, airflow.host.store
     porep, window = (default_type(kind, "2KiB") for kind in (Kind.POREP, Kind.WINDOW_POST))
 

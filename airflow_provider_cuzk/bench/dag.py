@@ -8,7 +8,7 @@ import sqlalchemy
 
 from airflow_provider_cuzk.dag_runs import submit
 from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, AirflowClient, Run
-from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import StepReport
@@ -31,7 +31,7 @@ def require_empty(database: str) -> None:
 
 
 def run(
-    airflow: EmbeddedAirflow, jobs: list[Job], gpu_seconds: float | None
+    airflow: StandaloneAirflow, jobs: list[Job], gpu_seconds: float | None
 ) -> tuple[float, list[StepReport]]:
     """The seconds from the first submission to the last result, and the partitions' reports."""
     client, store = airflow.client, airflow.host.store
@@ -54,7 +54,7 @@ def run(
     return max(ends).timestamp() - started, [r for each in runs for r in _reports(client, each)]
 
 
-def central_cpu_seconds(airflow: EmbeddedAirflow) -> dict[str, float]:
+def central_cpu_seconds(airflow: StandaloneAirflow) -> dict[str, float]:
     """So far, of the components that all hosts share. Not of their children, the tasks."""
     times = {name: airflow.component(name).cpu_times() for name in ("scheduler", "api-server")}
     return {name: each.user + each.system for name, each in times.items()}

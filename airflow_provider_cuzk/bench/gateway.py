@@ -10,7 +10,7 @@ from typing import Any
 
 import grpc
 
-from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.errors import CuzkError, InvalidProofError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.kinds import Kind
@@ -31,7 +31,7 @@ class Answers:
 
 
 def measure(
-    airflow: EmbeddedAirflow,
+    airflow: StandaloneAirflow,
     winning: ProofType,
     queued: int,
     rounds: int,
@@ -55,7 +55,7 @@ def measure(
             if left < airflow.host.slots:
                 raise CuzkError("the PoRep queue ran dry before the measurement", "Raise --queued.")
             granted = airflow.host.ledger.review().granted
-            return sum(e.step == "prove" and not e.urgency for e in granted) >= airflow.host.slots
+            return sum(e.step == "prove" and not e.priority for e in granted) >= airflow.host.slots
 
         winning_post("to warm up")
         alone, behind = [winning_post("alone") for _ in range(rounds)], []
@@ -82,7 +82,7 @@ def _request(job: Job) -> dict[str, object]:
 
 
 @contextmanager
-def _gateway(airflow: EmbeddedAirflow, queue_limit: int) -> Iterator[Callable[..., Any]]:
+def _gateway(airflow: StandaloneAirflow, queue_limit: int) -> Iterator[Callable[..., Any]]:
     command = [sys.executable, "-P", "-m", "airflow_provider_cuzk", "gateway"]
     command += ["--listen", "127.0.0.1:0", "--queue-limit", str(queue_limit)]
     with (

@@ -1,4 +1,4 @@
-"""The memory of a family of processes."""
+"""The memory of a tree of processes."""
 
 import os
 from collections.abc import Iterator
@@ -19,7 +19,7 @@ def _descendants(pid: int) -> list[int]:
     return [each for child in children for each in (child, *_descendants(child))]
 
 
-def family_usage(*, with_self: bool = True) -> Usage:
+def tree_usage(*, with_self: bool = True) -> Usage:
     """This process's descendants, together. `cache_bytes` is what they have mapped of files."""
     pids = _descendants(os.getpid()) + [os.getpid()] * with_self
     uses = [use for pid in pids if (use := process_usage(pid))]
@@ -32,7 +32,7 @@ def peaks_of_children() -> Iterator[dict[str, int]]:
     peaks = {"private_bytes": 0, "mapped_bytes": 0}
 
     def gauge() -> Usage:
-        use = family_usage(with_self=False)
+        use = tree_usage(with_self=False)
         peaks["private_bytes"] = max(peaks["private_bytes"], use.private_bytes)
         peaks["mapped_bytes"] = max(peaks["mapped_bytes"], use.cache_bytes)
         return use

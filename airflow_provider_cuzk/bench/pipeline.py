@@ -6,10 +6,10 @@ from dataclasses import dataclass, field
 from functools import partial
 
 from airflow_provider_cuzk.backends.base import SCALAR_BYTES
-from airflow_provider_cuzk.bench.memory import family_usage
+from airflow_provider_cuzk.bench.memory import tree_usage
 from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import TooLargeError
-from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import StepReport
@@ -49,11 +49,11 @@ def run(
 ) -> Pipeline:
     """`settings` name an empty home, so that the circuit is compiled first."""
     result, engine = Pipeline(), Engine(settings, lambda _: None, log)
-    monitor, started = MemoryMonitor(family_usage), time.monotonic()
+    monitor, started = MemoryMonitor(tree_usage), time.monotonic()
 
     def mark(name: str) -> None:
         page_cache.return_freed_memory()
-        whole, workers = family_usage(), family_usage(with_self=False)
+        whole, workers = tree_usage(), tree_usage(with_self=False)
         seconds = time.monotonic() - started
         result.marks[name] = Mark(
             seconds, whole.private_bytes, workers.private_bytes, whole.cache_bytes
@@ -63,7 +63,7 @@ def run(
     def mark_peak(name: str, since: str) -> None:
         points = [each for each in monitor.series if each[0] >= result.marks[since].seconds]
         seconds, private, mapped = max(points or monitor.series, key=lambda point: point[1])
-        own = family_usage().private_bytes - family_usage(with_self=False).private_bytes
+        own = tree_usage().private_bytes - tree_usage(with_self=False).private_bytes
         result.marks[name] = Mark(seconds, private, max(0, private - own), mapped)
 
     def prove(job: Job) -> None:
@@ -108,8 +108,11 @@ def run(
 
 def require_room_for_the_old_way(settings: Settings, proof_type: ProofType, parallel: int) -> None:
     """It runs in this process, where no ledger admits it."""
-    shape, budget = shape_of(proof_type), budget_for(settings, [cgroups.effective_memory()])
-    needed = parallel * (3 * shape.rows + shape.variables) * SCALAR_BYTES
+    dimensions, budget = (
+        dimensions_of(proof_type),
+        budget_for(settings, [cgroups.effective_memory()]),
+    )
+    needed = parallel * (3 * dimensions.rows + dimensions.variables) * SCALAR_BYTES
     if needed > budget.budget_bytes:
         raise TooLargeError(
             f"the old way needs {format_size(needed)} for {parallel} of {proof_type}, "
@@ -123,4 +126,6 @@ def _synthesize_the_old_way(job: Job) -> None:
     statement = job.statement
     for index in range(statement.partitions):
         rows: list[bytes] = []
-        statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, index, rows.append)
+        statement.proof_type.scheme.ordinary_rows(
+            statement.native_fields, job.vanilla, index, rows.append
+        )

@@ -41,7 +41,9 @@ def time_once(job: Job, circuit: Circuit | None, cpu_kernels: str) -> dict[str, 
                 for matrix in circuit.a, circuit.b, circuit.c:
                     CpuBackend(cpu_kernels).rows(matrix, witness, circuit.domain_size)
             with timings.stage("ordinary"):
-                statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, 0, len)
+                statement.proof_type.scheme.ordinary_rows(
+                    statement.native_fields, job.vanilla, 0, len
+                )
     return timings.seconds | {"witness_bytes": size, "witness_peak_bytes": monitor.peak}
 
 
@@ -55,7 +57,9 @@ def require_equal(job: Job, circuit: Circuit, partition: int = 0) -> list[str]:
         for side, hasher in enumerate(ordinary):
             hasher.update(rows[:, side].tobytes())
 
-    statement.proof_type.scheme.ordinary_rows(statement.claim, job.vanilla, partition, absorb)
+    statement.proof_type.scheme.ordinary_rows(
+        statement.native_fields, job.vanilla, partition, absorb
+    )
     with witness_of(job, partition) as (witness, _):
         for count, sides in diagnosis.row_slices(backend, circuit, witness):
             order = _bit_reversal(len(sides[0]))[:count]

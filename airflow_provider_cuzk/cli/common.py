@@ -75,12 +75,12 @@ def this_host() -> "Host":
 
 def reading(file: str, flags: Mapping[str, object]) -> AbstractContextManager["Job"]:
     """The job in a command's file or pipe, read inside this host's budget."""
-    from airflow_provider_cuzk.engine.cancellation import Caller
+    from airflow_provider_cuzk.engine.cancellation import StepContext
     from airflow_provider_cuzk.engine.host import Host
     from airflow_provider_cuzk.engine.reading import admitted_job
 
     host = Host(Settings.from_environment(), warn)
-    return admitted_job(host, file, flags, Caller(say, say), allow_streams=True)
+    return admitted_job(host, file, flags, StepContext(say, say), allow_streams=True)
 
 
 def parsed(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
@@ -118,12 +118,12 @@ def require_writable(out: Path, *inputs: Path) -> None:
 
 
 def write_output(out: Path, content: bytes | str) -> None:
-    from airflow_provider_cuzk.utils.files import publish
+    from airflow_provider_cuzk.utils.files import atomic_write
 
     if out.exists() and not out.is_file():  # A pipe or a device must not be replaced.
         out.write_bytes(content.encode() if isinstance(content, str) else content)
     else:
-        publish(out.resolve(), content)
+        atomic_write(out.resolve(), content)
 
 
 def progress_display() -> Progress:

@@ -15,7 +15,7 @@ from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.jobs.job import Job
 
 _WINDOW_POST_SECTORS = 5
@@ -32,14 +32,14 @@ _WINDOW_POST_SECTORS = 5
 @click.option("--port", type=click.IntRange(1, 65535), help="Airflow's port. Default: a free one.")
 def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
     """Prove a fresh sample of each kind through an embedded Airflow."""
-    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 
     own = Settings.from_environment()
     directory = directory or own.home / "demo"
     options = demo_options(own, directory)
     settings = Settings.of(**options)
     jobs = [_prepare_job(settings, kind) for kind in Kind]
-    airflow = EmbeddedAirflow(directory / "airflow", options, port=port)
+    airflow = StandaloneAirflow(directory / "airflow", options, port=port)
     with ExitStack() as running:
         with common.progress(f"Starting Airflow on {airflow.url}"):
             running.enter_context(airflow)
@@ -66,13 +66,13 @@ def demo_options(own: Settings, directory: Path) -> dict[str, object]:
 
 
 def _prepare_launcher(own: Settings) -> str:
-    from airflow_provider_cuzk.launchers.docker import connect_engine
+    from airflow_provider_cuzk.launchers.docker import connect_docker
 
     if own.launcher == "process":
         common.say("Using the process launcher, as the settings ask")
         return "process"
     try:
-        connect_engine()
+        connect_docker()
     except LaunchError as error:
         if own.launcher == "docker":
             raise
@@ -98,7 +98,7 @@ def _prepare_job(settings: Settings, kind: Kind) -> "Job":
     return job
 
 
-def _prove_all(airflow: "EmbeddedAirflow", jobs: list["Job"]) -> None:
+def _prove_all(airflow: "StandaloneAirflow", jobs: list["Job"]) -> None:
     from airflow_provider_cuzk.dag_runs import submit
     from airflow_provider_cuzk.settings import local_path
 

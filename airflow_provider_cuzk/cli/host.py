@@ -66,21 +66,21 @@ def capacity(
     kind: str, size: str, gpus: int, pipelines: int | None, ram: int | None, as_json: bool
 ) -> None:
     """Estimate the RAM for so many GPUs and pipelines or, with --ram, the reverse."""
-    from airflow_provider_cuzk.filecoin.dimensions import shape_of
+    from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
     from airflow_provider_cuzk.filecoin.proof_types import default_type
     from airflow_provider_cuzk.resources import cgroups, estimates
     from airflow_provider_cuzk.resources.budget import STREAMING_BYTES
     from airflow_provider_cuzk.resources.capacity import Capacity
 
     settings, proof_type = Settings.from_environment(), default_type(Kind(kind), size)
-    pipelines, shape = pipelines or settings.pipelines_per_gpu, shape_of(proof_type)
+    pipelines, dimensions = pipelines or settings.pipelines_per_gpu, dimensions_of(proof_type)
     backend: BackendName = "cuda" if gpus else "cpu"
     reserve = 0 if proof_type.kind.is_post else settings.post_reserve or 0
     if settings.post_reserve is None and proof_type.kind is not Kind.WINNING_POST:
-        winning = shape_of(default_type(Kind.WINNING_POST, size))
+        winning = dimensions_of(default_type(Kind.WINNING_POST, size))
         reserve = estimates.winning_post_bytes([winning], backend, cgroups.usable_threads())
     plan = Capacity.of(
-        shape,
+        dimensions,
         backend,
         gpus or 1,
         pipelines,
@@ -99,7 +99,10 @@ def capacity(
         "per_pipeline_bytes": ("Each pipeline", plan.per_pipeline_bytes),
         "budget_bytes": (f"Budget for {plan.devices} x {pipelines} pipelines", plan.budget_bytes),
         "ram_bytes": ("RAM, with the safety margin", plan.ram_bytes),
-        "vram_bytes": ("VRAM of each GPU", estimates.vram_bytes(shape, pipelines) if gpus else 0),
+        "vram_bytes": (
+            "VRAM of each GPU",
+            estimates.vram_bytes(dimensions, pipelines) if gpus else 0,
+        ),
     }
     facts = {key: count for key, (_, count) in sizes.items()}
     rows = [{str(proof_type): name, "estimate": format_size(n)} for name, n in sizes.values() if n]
@@ -127,13 +130,13 @@ def devices(context: click.Context, as_json: bool) -> None:
             "name": name,
             "model": device.model,
             "vram_bytes": device.vram_bytes,
-            "status": standing.status,
+            "status": device_state.status,
             "partitions": sum(entry.device == name for entry in granted),
-            "failures": standing.failures,
-            "last_failure": standing.last_failure or "",
+            "failures": device_state.failures,
+            "last_failure": device_state.last_failure or "",
         }
         for name, device in host.devices.items()
-        for standing in [host.roster.standing(name)]
+        for device_state in [host.health.state_of(name)]
     ]
     blank = {"model": "", "vram_bytes": 0, "status": "unusable", "partitions": 0, "failures": 1}
     facts += [
@@ -155,7 +158,7 @@ def _host_with(name: str) -> "Host":
 def drain(name: str) -> None:
     """Give the device no new work. What it has runs to its end."""
     host = _host_with(name)
-    host.roster.drain(name)
+    host.health.drain(name)
     host.announce()
     running = sum(entry.device == name for entry in host.ledger.review().granted)
     click.echo(f"{name} is drained; {running} partition(s) still run on it")
@@ -166,7 +169,7 @@ def drain(name: str) -> None:
 def restore(name: str) -> None:
     """Put a drained or faulty device back in use."""
     host = _host_with(name)
-    host.roster.restore(name)
+    host.health.restore(name)
     host.announce()
     click.echo(f"{name} is in use")
 

@@ -86,12 +86,12 @@ def _of_process(pid: int) -> "Gauge":
 def _of_container(name: str) -> "Gauge":
     from docker.errors import NotFound, NullResource
 
-    from airflow_provider_cuzk.launchers.docker import connect_engine, engine_errors
+    from airflow_provider_cuzk.launchers.docker import connect_docker, docker_errors
     from airflow_provider_cuzk.resources import cgroups
 
-    with engine_errors(f"inspect {name}"):
+    with docker_errors(f"inspect {name}"):
         try:
-            container = connect_engine().containers.get(name)
+            container = connect_docker().containers.get(name)
         except (NotFound, NullResource):
             raise BadInputError(f"there is no container {name!r}") from None
     if container.status != "running":

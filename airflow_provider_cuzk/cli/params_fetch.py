@@ -127,7 +127,7 @@ def verify(
     With no --size, it checks the files that are there.
     """
     from airflow_provider_cuzk.filecoin.parameters import digests
-    from airflow_provider_cuzk.filecoin.parameters.audit import judge
+    from airflow_provider_cuzk.filecoin.parameters.audit import verify_file
 
     settings, catalogue = Settings.from_environment(), _catalogue(manifest)
     directory = settings.parameter_cache
@@ -141,7 +141,7 @@ def verify(
     for name in names:
         if rehash:
             digests.forget(directory / name, settings.digests)
-        verdicts.append(judge(directory / name, catalogue, settings.digests, common.progress))
+        verdicts.append(verify_file(directory / name, catalogue, settings.digests, common.progress))
     wrong = sum(not verdict.matches for verdict in verdicts)
     whose = "the manifest's" if manifest else "the official"
     summary = f"{wrong} of {len(names)} file(s) in {directory} do NOT have {whose} digest"
@@ -167,16 +167,16 @@ def _catalogue(manifest: Path | None) -> "Catalogue":
 
 def _needed(kinds: tuple[Kind, ...], sizes: tuple[str, ...], vk_only: bool) -> dict[str, int]:
     """Each file's name and rough size. The `.srs` also verifies, so it goes with PoRep's `.vk`."""
-    from airflow_provider_cuzk.filecoin.dimensions import shape_of
+    from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
     from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     files = {}
     for proof_type in (default_type(kind, size) for size in sizes for kind in kinds):
-        name, shape = proof_type.parameter_name, shape_of(proof_type)
-        files[f"{name}.vk"] = _BARE_VK_BYTES + 96 * shape.inputs
+        name, dimensions = proof_type.parameter_name, dimensions_of(proof_type)
+        files[f"{name}.vk"] = _BARE_VK_BYTES + 96 * dimensions.inputs
         if not vk_only:
-            files[f"{name}.params"] = shape.params_bytes
+            files[f"{name}.params"] = dimensions.params_bytes
     return files | ({NAME: _SRS_BYTES} if Kind.POREP in kinds else {})
 
 

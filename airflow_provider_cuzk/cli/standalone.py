@@ -19,7 +19,7 @@ from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_
 from airflow_provider_cuzk.utils.units import MiB, format_size
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 
 _AIRFLOW_BYTES = 1280 * MiB
 _TASK_BYTES = 96 * MiB
@@ -36,7 +36,7 @@ _PRUNE_SECONDS = 3600
 @click.option("--database", envvar="CUZK_DATABASE", help="A PostgreSQL URL, in place of SQLite.")
 def standalone(port: int, dags_folder: Path | None, database: str | None) -> None:
     """Run Airflow with the proof DAGs on loopback, in `airflow` under `home`, until stopped."""
-    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.resources.budget import margin_for
     from airflow_provider_cuzk.resources.cgroups import effective_memory
 
@@ -61,7 +61,7 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
                 "Raise the limit, or do without Airflow: `airflow-cuzk prove`.",
             )
         options["safety_margin"] = margin
-    airflow = EmbeddedAirflow(
+    airflow = StandaloneAirflow(
         directory, options, port=port, dags_folder=dags_folder, database=database
     )
     with ExitStack() as running:
@@ -71,7 +71,7 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
         keep_up(airflow)
 
 
-def keep_up(airflow: "EmbeddedAirflow") -> None:
+def keep_up(airflow: "StandaloneAirflow") -> None:
     # What is no terminal is a log, which others may read and which is kept.
     stored = f"with the password in {airflow.directory / 'passwords.json'}"
     password = f"password {airflow.password}" if sys.stdout.isatty() else stored
@@ -87,7 +87,7 @@ def keep_up(airflow: "EmbeddedAirflow") -> None:
             time.sleep(1)
 
 
-def _keep_pruning(airflow: "EmbeddedAirflow") -> None:
+def _keep_pruning(airflow: "StandaloneAirflow") -> None:
     from airflow_provider_cuzk.deploy.history import prune_history
 
     while True:

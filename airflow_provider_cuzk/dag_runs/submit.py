@@ -10,7 +10,7 @@ from airflow_provider_cuzk.errors import printable
 from airflow_provider_cuzk.jobs.files import submitted_directory
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.utils.files import publish, require_room
+from airflow_provider_cuzk.utils.files import atomic_write, require_room
 
 
 def staged_path(store: Store, job: Job) -> Path:
@@ -29,7 +29,7 @@ def stage(
     copy, encoded = staged_path(store, job), job.encode()
     require_room(copy.parent, len(encoded), "the job")
     copy.parent.mkdir(parents=True, exist_ok=True)
-    publish(copy, encoded)
+    atomic_write(copy, encoded)
     store.hand_over(copy)
     return {
         "input": store.location(copy),

@@ -9,7 +9,7 @@ import shlex
 from collections.abc import Mapping
 from pathlib import Path
 
-from airflow_provider_cuzk.utils.files import publishing
+from airflow_provider_cuzk.utils.files import atomic_writer
 
 USERNAME = "admin"
 
@@ -35,7 +35,7 @@ def kept_fernet_key(directory: Path) -> str:
 
 
 def _write_private(path: Path, text: str) -> None:
-    with publishing(path) as file:
+    with atomic_writer(path) as file:
         os.fchmod(file.fileno(), 0o600)
         file.write(text.encode())
 

@@ -25,7 +25,7 @@ from airflow_provider_cuzk.launchers.base import short_digest
 from airflow_provider_cuzk.resources.cards import Device
 from airflow_provider_cuzk.settings import SECTION, Settings, airflow_lookup
 from airflow_provider_cuzk.storage.connection import variable_of
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
 _VERSION = "1"
 _SOURCE = Path(__file__).parent.parent / "images" / "compose.yaml"
@@ -68,7 +68,9 @@ class Stack:
         url, config = f"http://127.0.0.1:{port}", self.airflow_home / "airflow.cfg"
         if config.exists():
             ours = r"^((?:api|base)_url = )http://127\.0\.0\.1:\d+$"
-            publish(config, re.sub(ours, rf"\g<1>{url}", config.read_text(), flags=re.MULTILINE))
+            atomic_write(
+                config, re.sub(ours, rf"\g<1>{url}", config.read_text(), flags=re.MULTILINE)
+            )
             return
         _require_parameters(own, "")
         (self.airflow_home / "dags").mkdir(parents=True, exist_ok=True)
@@ -85,11 +87,11 @@ class Stack:
         write_config(self.airflow_home, usual, sections)
 
     def write(self, changes: Mapping[str, object], cards: Sequence[Device]) -> None:
-        settings, engine = self.settings, _engine_socket()
+        settings, engine = self.settings, _docker_socket()
         _require_parameters(settings, f" in {self.airflow_home / 'airflow.cfg'}")
-        publish(self.directory / _SOURCE.name, _SOURCE.read_bytes())
+        atomic_write(self.directory / _SOURCE.name, _SOURCE.read_bytes())
         own = _for_this_host(settings, self._connection(settings), cards)
-        publish(self.directory / "compose.host.yaml", own)
+        atomic_write(self.directory / "compose.host.yaml", own)
         present = self.directory.glob("compose.override.y*ml")
         facts = {
             "CUZK_STACK_VERSION": _VERSION,
@@ -108,7 +110,7 @@ class Stack:
         for value in variables.values():
             if re.search(r"['$\\\n]", str(value)):
                 raise ConfigurationError(f"Compose cannot be given the text {str(value)!r}")
-        publish(self.directory / ".env", "".join(f"{k}='{v}'\n" for k, v in variables.items()))
+        atomic_write(self.directory / ".env", "".join(f"{k}='{v}'\n" for k, v in variables.items()))
         (self.directory / ".env").chmod(0o600)
 
     def run(self, *arguments: str) -> None:
@@ -119,7 +121,7 @@ class Stack:
         # The shell's variables would override those of `.env`.
         environment = {k: v for k, v in os.environ.items() if k not in self.variables}
         environment.pop("DOCKER_CONTEXT", None)  # The engine that has the images, in any Compose.
-        environment["DOCKER_HOST"] = f"unix://{_engine_socket()}"
+        environment["DOCKER_HOST"] = f"unix://{_docker_socket()}"
         command = [*compose_command(), *arguments]
         done = subprocess.run(
             command, cwd=self.directory, env=environment, stdout=sys.stderr, check=False
@@ -133,7 +135,7 @@ class Stack:
         if not settings.bucket:
             return {}
         if given := os.environ.get(name):
-            publish(kept, given)
+            atomic_write(kept, given)
         if not kept.exists():
             raise ConfigurationError(f"the stack has no keys for {settings.bucket}", f"Set {name}.")
         return {name: kept.read_text()}
@@ -160,8 +162,8 @@ def _require_parameters(settings: Settings, place: str) -> None:
         )
 
 
-def _engine_socket() -> Path:
-    """Of the engine that `connect_engine` reaches: by the variable, or else by the context."""
+def _docker_socket() -> Path:
+    """Of the engine that `connect_docker` reaches: by the variable, or else by the context."""
     address = os.environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context().get("base_url")
     scheme, _, path = (address or "unix:///var/run/docker.sock").partition("://")
     if scheme not in ("unix", "http+unix"):

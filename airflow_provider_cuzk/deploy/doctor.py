@@ -17,11 +17,11 @@ from airflow_provider_cuzk.deploy.images import build
 from airflow_provider_cuzk.engine import host_registry, sizing
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import CuzkError, MismatchError, explain
-from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters.aggregation_key import AggregationKey
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet, parameter_sets
-from airflow_provider_cuzk.launchers.docker import DockerLauncher, connect_engine
+from airflow_provider_cuzk.launchers.docker import DockerLauncher, connect_docker
 from airflow_provider_cuzk.resources import cgroups, ram
 from airflow_provider_cuzk.resources.devices import CARD_REMEDY
 from airflow_provider_cuzk.scheduling.pools import executor_slots
@@ -87,7 +87,7 @@ def _docker(settings: Settings) -> Verdicts:
     if settings.launcher == "process":
         yield "ok", "not needed: the launcher is process", ""
         return
-    info = connect_engine().info()
+    info = connect_docker().info()
     if not info.get("MemoryLimit"):
         yield "fail", "the engine cannot limit memory", "Enable the kernel's memory cgroup."
     yield "ok", f"engine {info['ServerVersion']}, cgroup v{info.get('CgroupVersion', 1)}", ""
@@ -135,15 +135,15 @@ def _gpus(host: Host) -> Verdicts:
     for name, fault in host.card_faults.items():
         yield "fail", f"{name} cannot be used: {fault}", CARD_REMEDY
     for name, device in host.devices.items():
-        standing = host.roster.standing(name)
+        device_state = host.health.state_of(name)
         restore = f"`airflow-cuzk devices restore {name}`"
-        if standing.status == "faulty":
-            detail = f"{name} is out of use: {standing.last_failure}"
+        if device_state.status == "faulty":
+            detail = f"{name} is out of use: {device_state.last_failure}"
             yield "fail", detail, f"Check the hardware, then run {restore}."
-        elif standing.status == "on trial":
-            detail = f"{name} was faulty, and its next proof will tell: {standing.last_failure}"
+        elif device_state.status == "on trial":
+            detail = f"{name} was faulty, and its next proof will tell: {device_state.last_failure}"
             yield "warn", detail, "Check the hardware."
-        elif standing.status == "drained":
+        elif device_state.status == "drained":
             yield "warn", f"{name} is drained", f"Run {restore}."
         elif device.backend == "cpu":
             yield "ok", f"{name} proves without a GPU", ""
@@ -207,7 +207,7 @@ def _access(host: Host) -> Verdicts:
         detail = f"the store's clock and this host's differ by {format_duration(abs(skew))}"
         yield "warn", detail, "Set both by NTP."
     if host.settings.role != "none":
-        probing.probe_worker(host, _present(host.settings))
+        probing.probe_runner(host, _present(host.settings))
     yield "ok", "the store can be written, and a worker can use its files", ""
 
 
@@ -279,11 +279,11 @@ def _airflow() -> Verdicts:
 
 def _disk(host: Host) -> Verdicts:
     settings = host.settings
-    shapes = [shape_of(each.proof_type) for each in _present(settings)]
-    witness = max((shape.witness_bytes for shape in shapes), default=0)
+    circuits = [dimensions_of(each.proof_type) for each in _present(settings)]
+    witness = max((dimensions.witness_bytes for dimensions in circuits), default=0)
     needs = {
         "store": witness * sum(pool.slots for pool in host.pools),
-        "home": sum(shape.circuit_bytes for shape in shapes),
+        "home": sum(dimensions.circuit_bytes for dimensions in circuits),
     }
     for setting, needed in needs.items():
         path: Path = getattr(settings, setting)

@@ -22,7 +22,7 @@ _AGAIN_SECONDS = 5
 _TIDY_SECONDS = 3600
 
 
-class Chores:
+class PeriodicTasks:
     def __init__(self, host: Host, queues: Queues, log: Log) -> None:
         self._host, self._queues, self._log = host, queues, log
         self._client = AirflowClient(host.settings)
@@ -33,18 +33,18 @@ class Chores:
         """As of the last report: this host's devices are out of use, and another's are not."""
 
     def start(self, *, prunes: bool) -> None:
-        chores = [(self._report, _REPORT_SECONDS), (self._tidy, _TIDY_SECONDS)]
-        for chore in chores + [(self._prune, _TIDY_SECONDS)] * prunes:
-            threading.Thread(target=self._repeat, args=chore, daemon=True).start()
+        tasks = [(self._report, _REPORT_SECONDS), (self._tidy, _TIDY_SECONDS)]
+        for task in tasks + [(self._prune, _TIDY_SECONDS)] * prunes:
+            threading.Thread(target=self._repeat, args=task, daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+    def _repeat(self, task: Callable[[], None], seconds: float) -> None:
         last_problem, failures = "", 0
         while not self._stopping.is_set():
             try:
-                chore()
+                task()
                 last_problem, failures = "", 0
             except Exception as error:
                 if (problem := str(explain(error))) != last_problem:

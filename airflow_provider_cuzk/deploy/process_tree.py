@@ -7,7 +7,7 @@ from pathlib import Path
 
 import psutil
 
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
 _RECORD = "components.json"
 _STOP_SECONDS = 8
@@ -19,7 +19,7 @@ def record(directory: Path, pids: Iterable[int]) -> None:
     for pid in pids:
         with suppress(psutil.NoSuchProcess):
             heads.append((pid, psutil.Process(pid).create_time()))
-    publish(directory / _RECORD, json.dumps(heads), durable=False)
+    atomic_write(directory / _RECORD, json.dumps(heads), durable=False)
 
 
 def stop_recorded(directory: Path) -> None:
@@ -35,15 +35,15 @@ def stop_recorded(directory: Path) -> None:
 
 
 def stop(pids: Iterable[int]) -> None:
-    family: list[psutil.Process] = []
+    tree: list[psutil.Process] = []
     for pid in pids:
         with suppress(psutil.NoSuchProcess):
             parent = psutil.Process(pid)
-            family += [parent, *parent.children(recursive=True)]
+            tree += [parent, *parent.children(recursive=True)]
     # All of them, so that running tasks get their `on_kill`.
-    for member in family:
+    for member in tree:
         with suppress(psutil.NoSuchProcess):
             member.terminate()
-    for survivor in psutil.wait_procs(family, timeout=_STOP_SECONDS)[1]:
+    for survivor in psutil.wait_procs(tree, timeout=_STOP_SECONDS)[1]:
         with suppress(psutil.NoSuchProcess):
             survivor.kill()

@@ -50,7 +50,7 @@ def free_port() -> int:
         return int(probe.getsockname()[1])
 
 
-class EmbeddedAirflow:
+class StandaloneAirflow:
     """`cuzk` is its `[cuzk]` section. `dags_folder` holds DAGs besides the provider's own.
 
     `database` is a SQLAlchemy URL, in place of SQLite. `config` adds to Airflow's own sections.
@@ -82,7 +82,7 @@ class EmbeddedAirflow:
         self._processes: dict[str, subprocess.Popen[bytes]] = {}
         self._cleanup = ExitStack()
 
-    def __enter__(self) -> "EmbeddedAirflow":
+    def __enter__(self) -> "StandaloneAirflow":
         self.directory.mkdir(mode=0o700, parents=True, exist_ok=True)
         with ExitStack() as cleanup:
             try:

@@ -11,7 +11,7 @@ from importlib import metadata
 from pathlib import Path
 
 from airflow_provider_cuzk.deploy import process_tree
-from airflow_provider_cuzk.deploy.periodic_tasks import Chores
+from airflow_provider_cuzk.deploy.periodic_tasks import PeriodicTasks
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.scheduling.queues import Queues
@@ -25,22 +25,22 @@ def serve(host: Host, queues: Queues, log: Log, *, serve_logs: bool, prunes: boo
     log(f"The budget is {host.budget}")  # Which also refuses an image or mounts that do not suit.
     host.settings.home.mkdir(parents=True, exist_ok=True)
     host.worker_mark.touch()
-    chores, without_devices = Chores(host, queues, log), served.keys() - queues.proving
+    tasks, without_devices = PeriodicTasks(host, queues, log), served.keys() - queues.proving
     with tempfile.TemporaryDirectory(prefix="cuzk-worker-") as directory:
         # One that stays up serves the logs, if there is such a one.
         log_server = min(without_devices or served) if serve_logs else None
-        crew = _Crew(Path(directory), log_server, log)
+        workers = CeleryWorkers(Path(directory), log_server, log)
         try:
-            chores.start(prunes=prunes)
+            tasks.start(prunes=prunes)
             with suppress(KeyboardInterrupt):
                 while True:
-                    names = without_devices if chores.stands_back else served
-                    crew.keep({queue: served[queue] for queue in names})
+                    names = without_devices if tasks.stands_back else served
+                    workers.keep({queue: served[queue] for queue in names})
                     time.sleep(0.5)
         finally:
             log("Stopping, once the running tasks have finished")
-            crew.stop()
-            chores.stop()
+            workers.stop()
+            tasks.stop()
 
 
 def _require_celery() -> None:
@@ -52,7 +52,7 @@ def _require_celery() -> None:
         ) from None
 
 
-class _Crew:
+class CeleryWorkers:
     def __init__(self, directory: Path, log_server: str | None, log: Log) -> None:
         self._directory, self._log_server, self._log = directory, log_server, log
         self._serving: dict[str, subprocess.Popen[bytes]] = {}

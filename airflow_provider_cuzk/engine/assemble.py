@@ -12,7 +12,7 @@ from airflow_provider_cuzk.runner.partition import has_proof, planned_parameters
 from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.runner.reports import Measurement
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 from airflow_provider_cuzk.utils.logs import Log
 
 
@@ -54,7 +54,7 @@ def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant, log: L
         require_sound_partitions()
         raise InvalidProofError(f"Filecoin's verifier rejects the proof of job {plan.job_id}")
 
-    publish(files.report("assemble"), measured.report("assemble").model_dump_json())
+    atomic_write(files.report("assemble"), measured.report("assemble").model_dump_json())
     reports = files.read_reports()
     devices = {report.device for report in reports if report.step == "prove"}
     result = Result(
@@ -71,6 +71,6 @@ def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant, log: L
         proof_sha256=hashlib.sha256(proof).hexdigest(),
         reports=reports,
     )
-    publish(files.proof, proof)
-    publish(files.result, result.model_dump_json())
+    atomic_write(files.proof, proof)
+    atomic_write(files.result, result.model_dump_json())
     return result

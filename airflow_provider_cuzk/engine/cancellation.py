@@ -18,7 +18,7 @@ class Cancellation:
         self._withdrawal: WithdrawnError | None = None
 
     def request(self, *, spare_work: bool = False) -> None:
-        """With `spare_work`, what runs in a worker goes on, for a later try to pick up."""
+        """With `spare_work`, what runs in a runner goes on, for a later try to pick up."""
         if not self._requested:
             self._spares_work, self._requested = spare_work, True
 
@@ -51,7 +51,7 @@ class Cancellation:
 
 
 @dataclass(frozen=True)
-class Caller:
+class StepContext:
     """Whoever asked for a step. `waiting` is told what it waits for, and `log` all else."""
 
     log: Log

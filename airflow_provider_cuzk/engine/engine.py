@@ -11,7 +11,7 @@ from pathlib import Path
 
 from airflow_provider_cuzk.engine import sizing
 from airflow_provider_cuzk.engine.assemble import DamagedProofsError, assemble
-from airflow_provider_cuzk.engine.cancellation import Caller, Cancellation
+from airflow_provider_cuzk.engine.cancellation import Cancellation, StepContext
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.engine.plan import make_plan
 from airflow_provider_cuzk.engine.prove import Proving
@@ -27,7 +27,7 @@ from airflow_provider_cuzk.jobs.inputs.parse import Flags
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import Plan, Result, StepReport
 from airflow_provider_cuzk.launchers.process import ProcessLauncher
-from airflow_provider_cuzk.resources.budget import Need
+from airflow_provider_cuzk.resources.budget import ResourceRequest
 from airflow_provider_cuzk.resources.cgroups import usable_threads
 from airflow_provider_cuzk.resources.usage import GrowthGauge
 from airflow_provider_cuzk.runner.protocol import PreloadRequest
@@ -35,7 +35,7 @@ from airflow_provider_cuzk.runner.reports import Measurement
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.storage.expiry import record_expiry
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 from airflow_provider_cuzk.utils.logs import Log
 
 
@@ -45,7 +45,8 @@ class Engine:
     What was made before the time `redo_before` is made again. A time and not a switch, so that
     the retry of a forced step takes what its earlier try finished.
 
-    `finish` makes a small witness in this process if it would get no container, or if `hurried`.
+    `finish` makes a small witness in this process if it would get no container, or with
+    `inline_synthesis`.
     """
 
     def __init__(
@@ -57,14 +58,14 @@ class Engine:
         store: Store | None = None,
         waiting: Log | None = None,
         cancellation: Cancellation | None = None,
-        hurried: bool = False,
+        inline_synthesis: bool = False,
     ) -> None:
         self.settings = settings
         self.host = Host(settings, warn, store)
         self.store = self.host.store
         self.cancellation = cancellation or Cancellation()
-        self._caller = Caller(log, waiting or log, self.cancellation)
-        self._hurried = hurried
+        self._context = StepContext(log, waiting or log, self.cancellation)
+        self._inline_synthesis = inline_synthesis
         self._made_provers: dict[str, ResidentProver] = {}
 
     def files(self, job: str) -> JobFiles:
@@ -80,21 +81,21 @@ class Engine:
         self, location: str | Path, flags: Flags, *, allow_streams: bool = False
     ) -> AbstractContextManager[Job]:
         """For those who want a job without planning it. Its memory counts until the block ends."""
-        return admitted_job(self.host, location, flags, self._caller, allow_streams=allow_streams)
+        return admitted_job(self.host, location, flags, self._context, allow_streams=allow_streams)
 
     def plan(self, location: str | Path, flags: Flags, *, allow_streams: bool = False) -> Plan:
-        log = self._caller.log
+        log = self._context.log
         self.cancellation.check()
         reading = admitted_input(
-            self.host, location, flags, self._caller, allow_streams=allow_streams
+            self.host, location, flags, self._context, allow_streams=allow_streams
         )
         with (
             reading as (path, reservation),
             Measurement(reservation.grant, GrowthGauge(), log) as measured,
         ):
-            plan = make_plan(self.settings, path, flags, self._caller.check)
+            plan = make_plan(self.settings, path, flags, self._context.check)
         files = self.files(plan.job_id)
-        publish(files.report("plan"), measured.report("plan").model_dump_json())
+        atomic_write(files.report("plan"), measured.report("plan").model_dump_json())
         log(f"Job {plan.job_id}: {plan.statement.proof_type}, {plan.partitions} partition(s)")
         if plan.parameters == "development":
             self.host.warn("These are development parameters: the chain would reject the proof")
@@ -113,24 +114,24 @@ class Engine:
     ) -> StepReport:
         files, plan = self._partition(job, partition)
         synthesis = Synthesis(self.host, files)
-        return synthesis.run(plan, self._caller, redo_before=redo_before, ahead=ahead)
+        return synthesis.run(plan, self._context, redo_before=redo_before, ahead=ahead)
 
     def prove(self, job: str, partition: int, *, redo_before: float = 0) -> StepReport:
         files, plan = self._partition(job, partition)
         proving = Proving(self.host, self._provers(), files)
-        return proving.run(plan, self._caller, redo_before=redo_before)
+        return proving.run(plan, self._context, redo_before=redo_before)
 
     def simulate(self, job: str, partition: int, seconds: float) -> StepReport:
         """The prove step, with a wait in place of the proof. For benchmarks."""
         files, plan = self._partition(job, partition)
         proving = Proving(self.host, self._provers(), files, simulated_seconds=seconds)
-        return proving.run(plan, self._caller, redo_before=time.time())
+        return proving.run(plan, self._context, redo_before=time.time())
 
     def assemble(self, job: str) -> Result:
         try:
             return self._assemble(job)
         except DamagedProofsError as error:
-            self._caller.log(f"Proving again, because {error}")
+            self._context.log(f"Proving again, because {error}")
             damaged = error.partitions
         for index in damaged:
             self.synthesize(job, index, ahead=False)
@@ -154,13 +155,13 @@ class Engine:
         """Synthesizes each partition and hands it to `prove`, several at a time."""
         syntheses = max(1, usable_threads() // 2)
         synthesizing = threading.Semaphore(syntheses)
-        inline = self._hurried or isinstance(self.host.launcher, ProcessLauncher)
+        inline = self._inline_synthesis or isinstance(self.host.launcher, ProcessLauncher)
 
         def partition(index: int) -> tuple[StepReport, StepReport]:
             with synthesizing:
                 synthesis = Synthesis(self.host, self._partition(plan.job_id, index)[0])
                 witnessed = synthesis.run(
-                    plan, self._caller, redo_before=redo_before, ahead=False, inline=inline
+                    plan, self._context, redo_before=redo_before, ahead=False, inline=inline
                 )
             advance()
             proved = prove(plan.job_id, index)
@@ -184,21 +185,24 @@ class Engine:
 
     def keep_loaded(self, proof_type: ProofType) -> None:
         """`preload` on every device in use, cheap enough to repeat while other work runs."""
-        need, out_of_use = sizing.for_preload(self.host, proof_type), self.host.roster.out_of_use()
+        resources, out_of_use = (
+            sizing.for_preload(self.host, proof_type),
+            self.host.health.out_of_use(),
+        )
         if circuit_path(proof_type, self.settings.circuits).exists():
-            need = replace(need, private_bytes=0)
-        for device, count in need.pipelines.items():
+            resources = replace(resources, private_bytes=0)
+        for device, count in resources.pipelines.items():
             if device not in out_of_use:
-                self._load(proof_type, replace(need, pipelines={device: count}))
+                self._load(proof_type, replace(resources, pipelines={device: count}))
 
-    def _load(self, proof_type: ProofType, need: Need) -> None:
+    def _load(self, proof_type: ProofType, resources: ResourceRequest) -> None:
         parameters = ParameterSet(self.settings.parameter_cache, proof_type)
         parameters.require_provable(
-            self.settings.allow_dev_parameters, self.settings.digests, self._caller.check
+            self.settings.allow_dev_parameters, self.settings.digests, self._context.check
         )
-        with self.host.reserve(need, self._caller) as held:
+        with self.host.reserve(resources, self._context) as held:
             request = PreloadRequest(kind=proof_type.kind, size=proof_type.size, grant=held.grant)
-            self._provers()[str(held.entry.device)].ask(request, self._caller)
+            self._provers()[str(held.entry.device)].ask(request, self._context)
 
     def _provers(self) -> dict[str, ResidentProver]:
         """Made on first use, because that reaches for the launcher."""
@@ -208,11 +212,11 @@ class Engine:
 
     def _assemble(self, job: str) -> Result:
         self.cancellation.check()
-        store, log = self.store, self._caller.log
+        store, log = self.store, self._context.log
         files = store.planned(job)
         plan = files.read_plan()
         store.pull(*files.products(plan.partitions))
-        with self.host.reserve(sizing.for_assembly(plan), self._caller) as held:
+        with self.host.reserve(sizing.for_assembly(plan), self._context) as held:
             result = assemble(self.settings, files, store.uri(files.proof), held.grant, log)
         store.push(files.proof, files.result, files.report("assemble"))
         record_expiry(store, plan, self.settings.retention)

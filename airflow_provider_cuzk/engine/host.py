@@ -11,18 +11,18 @@ from functools import cached_property
 from pathlib import Path
 
 from airflow_provider_cuzk.engine import host_registry
-from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.cancellation import StepContext
 from airflow_provider_cuzk.engine.host_registry import HostStatus, host_id, status_path
 from airflow_provider_cuzk.errors import CuzkError
-from airflow_provider_cuzk.filecoin.dimensions import MAINNET_POREP, shape_of
+from airflow_provider_cuzk.filecoin.dimensions import MAINNET_POREP, dimensions_of
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
 from airflow_provider_cuzk.launchers.base import Launcher
 from airflow_provider_cuzk.launchers.choose import choose_launcher
 from airflow_provider_cuzk.resources import cgroups, estimates, ram
-from airflow_provider_cuzk.resources.budget import Budget, Fit, Need, budget_for, fit
+from airflow_provider_cuzk.resources.budget import Budget, Fit, ResourceRequest, budget_for, fit
 from airflow_provider_cuzk.resources.cards import Device, Survey
-from airflow_provider_cuzk.resources.device_health import Roster
+from airflow_provider_cuzk.resources.device_health import DeviceHealth
 from airflow_provider_cuzk.resources.devices import CARD_REMEDY, find_devices
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.resources.ledger_state import BRIEF_STEPS, Entry, Rules
@@ -30,7 +30,7 @@ from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.scheduling.pools import Pool, wanted_pools
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 from airflow_provider_cuzk.utils.locks import locked
 from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import format_size
@@ -51,8 +51,8 @@ class Host:
 
     def __init__(self, settings: Settings, warn: Log, store: Store | None = None) -> None:
         self.settings, self.store = settings, store or Store(settings.store)
-        self.roster = Roster(settings.home)
-        self.ledger = Ledger(settings.ledger, self.roster.out_of_use, ram.available_bytes)
+        self.health = DeviceHealth(settings.home)
+        self.ledger = Ledger(settings.ledger, self.health.out_of_use, ram.available_bytes)
         self._warn = warn
         self._warned: set[str] = set()
         for warning in settings.warnings:
@@ -116,9 +116,9 @@ class Host:
             return 0
         sets = parameter_sets(self.settings.parameter_cache)
         winning = [each for each in sets if each.proof_type.kind is Kind.WINNING_POST]
-        shapes = [shape_of(each.proof_type) for each in winning if each.params_path.exists()]
+        circuits = [dimensions_of(each.proof_type) for each in winning if each.params_path.exists()]
         backend = next(iter(self.devices.values())).backend
-        return estimates.winning_post_bytes(shapes, backend, cgroups.usable_threads())
+        return estimates.winning_post_bytes(circuits, backend, cgroups.usable_threads())
 
     @property
     def pools(self) -> list[Pool]:
@@ -130,10 +130,10 @@ class Host:
         """There once `airflow-cuzk worker` has run on this host."""
         return self.settings.home / "worker"
 
-    def fit(self, need: Need) -> tuple[Rules, Fit]:
+    def fit(self, resources: ResourceRequest) -> tuple[Rules, Fit]:
         """Raises if the work can never run here."""
         # These need no engine, up or down.
-        budget = self._budget([]) if need.step in BRIEF_STEPS else self.budget
+        budget = self._budget([]) if resources.step in BRIEF_STEPS else self.budget
         # A host that only synthesizes cannot tell how far behind the provers are.
         usual_lookahead = self.slots if self.settings.proves else sys.maxsize
         capacity = budget.budget_bytes - self.idle_provers_bytes
@@ -141,66 +141,66 @@ class Host:
             capacity=capacity,
             post_reserve=self.settings.post_reserve or 0,
             # Nobody asked for it, so it gives way rather than leave work no room at all.
-            winning_reserve=max(0, min(self.winning_reserve, capacity - need.least_bytes)),
+            winning_reserve=max(0, min(self.winning_reserve, capacity - resources.least_bytes)),
             eviction_min_idle=self.settings.eviction_min_idle,
             lookahead=self.settings.synthesis_lookahead or usual_lookahead,
         )
         why = (
             f"the budget is {budget}, and idle provers keep {format_size(self.idle_provers_bytes)}"
         )
-        if rules.post_reserve and not need.urgency:
+        if rules.post_reserve and not resources.priority:
             why += f"; post_reserve keeps {format_size(rules.post_reserve)}"
-        return rules, fit(need, rules.ceiling(need.urgency), why)
+        return rules, fit(resources, rules.ceiling(resources.priority), why)
 
     @contextmanager
     def reserve(
         self,
-        need: Need,
-        caller: Caller,
+        resources: ResourceRequest,
+        context: StepContext,
         meanwhile: Callable[[], None] = lambda: None,
         *,
         announces: bool = True,
     ) -> Iterator[Reservation]:
         """`meanwhile` is called often while it waits."""
         announce = self.announce if announces else lambda: None
-        rules, fitted = self.fit(need)
+        rules, fitted = self.fit(resources)
         for path in fitted.streamed:
             self.warn(
-                f"{path} ({format_size(need.files[path])}) does not fit in the budget beside "
+                f"{path} ({format_size(resources.files[path])}) does not fit in the budget beside "
                 "the work, so it streams from disk, which is slower"
             )
         request = Entry(
             id=secrets.token_hex(8),
-            label=need.label,
-            step=need.step,
-            urgency=need.urgency,
-            since=min(need.since, time.time()),
+            label=resources.label,
+            step=resources.step,
+            priority=resources.priority,
+            since=min(resources.since, time.time()),
             rules=rules,
             private_bytes=fitted.private_bytes,
             cache_bytes=fitted.cache_bytes,
             resident={str(path): size for path, size in fitted.resident.items()},
-            pipelines=need.pipelines,
-            witness=need.witness and str(need.witness),
-            partition=need.partition and str(need.partition),
+            pipelines=resources.pipelines,
+            witness=resources.witness and str(resources.witness),
+            partition=resources.partition and str(resources.partition),
         )
         said, said_at, compared_at = "", 0.0, time.monotonic()
 
         def on_wait(reason: str) -> None:
             nonlocal said, said_at, compared_at
-            caller.check()
+            context.check()
             meanwhile()
-            if need.pipelines and time.monotonic() - compared_at > _HAND_BACK_SECONDS:
+            if resources.pipelines and time.monotonic() - compared_at > _HAND_BACK_SECONDS:
                 compared_at = time.monotonic()
-                self._leave_to_other_hosts(need)
+                self._leave_to_other_hosts(resources)
             if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS * bool(said):
                 said, said_at = reason, time.monotonic()
-                caller.waiting(f"Waiting for {reason}")
+                context.waiting(f"Waiting for {reason}")
                 announce()
 
         try:
             with self.ledger.reserve(request, on_wait) as entry:
                 announce()
-                yield Reservation(entry, self._grant(entry, need, fitted))
+                yield Reservation(entry, self._grant(entry, resources, fitted))
         finally:
             announce()
 
@@ -226,7 +226,7 @@ class Host:
                 budget=str(budget),
                 idle_provers_bytes=self.idle_provers_bytes,
                 ledger=self.ledger.review(),
-                devices=[(each, self.roster.standing(each.name)) for each in devices],
+                devices=[(each, self.health.state_of(each.name)) for each in devices],
                 card_faults=self.card_faults if settings.proves else {},
                 role=settings.role,
                 pool_slots={pool.name: pool.slots for pool in self.pools},
@@ -234,15 +234,15 @@ class Host:
             )
             path = status_path(self.store.root, status.id)
             path.parent.mkdir(parents=True, exist_ok=True)
-            publish(path, status.model_dump_json(), durable=False)
+            atomic_write(path, status.model_dump_json(), durable=False)
         send(path)  # Outside the lock, or a slow bucket would hold up all work on this host.
 
-    def _grant(self, entry: Entry, need: Need, fitted: Fit) -> Grant:
+    def _grant(self, entry: Entry, resources: ResourceRequest, fitted: Fit) -> Grant:
         device = self.devices.get(entry.device or "")
         idle = estimates.idle_prover_bytes(device.backend) if device else 0
         return Grant(
             hold=self.ledger.hold_path(entry.id),
-            estimate_bytes=idle + need.private_bytes,
+            estimate_bytes=idle + resources.private_bytes,
             waited_seconds=round((entry.granted_at or 0) - entry.queued_at, 3),
             resident=list(fitted.resident),
         )
@@ -253,8 +253,10 @@ class Host:
             self.warn(budget.warning)
         return budget
 
-    def _leave_to_other_hosts(self, need: Need) -> None:
-        if not self.worker_mark.exists() or set(need.pipelines) - set(self.roster.out_of_use()):
+    def _leave_to_other_hosts(self, resources: ResourceRequest) -> None:
+        if not self.worker_mark.exists() or set(resources.pipelines) - set(
+            self.health.out_of_use()
+        ):
             return
         try:
             statuses = host_registry.at_work(host_registry.hosts(self.store))

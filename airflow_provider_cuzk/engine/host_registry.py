@@ -12,11 +12,11 @@ from pydantic import BaseModel, Field, ValidationError
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.files import status_directory
 from airflow_provider_cuzk.resources.cards import Device
-from airflow_provider_cuzk.resources.device_health import Standing
+from airflow_provider_cuzk.resources.device_health import DeviceState
 from airflow_provider_cuzk.resources.ledger_state import State
 from airflow_provider_cuzk.scheduling.pools import SYNTHESIS, Pool, pools_of
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
 SILENT_SECONDS = 180
 """A host whose worker has said nothing for so long adds nothing to the pools."""
@@ -33,7 +33,7 @@ class HostStatus(BaseModel):
     """In words, with its source."""
     idle_provers_bytes: int
     ledger: State
-    devices: list[tuple[Device, Standing]]
+    devices: list[tuple[Device, DeviceState]]
     card_faults: dict[str, str] = {}
     role: str
     pool_slots: dict[str, int]
@@ -46,7 +46,7 @@ class HostStatus(BaseModel):
 
     @property
     def can_prove(self) -> bool:
-        return any(standing.takes_work for _, standing in self.devices)
+        return any(device_state.takes_work for _, device_state in self.devices)
 
 
 def read_host_id(home: Path) -> str | None:
@@ -58,7 +58,7 @@ def read_host_id(home: Path) -> str | None:
 def host_id(home: Path) -> str:
     """A host is a `home`: containers that share one have names of their own. Call under a lock."""
     if not read_host_id(home):
-        publish(home / "host-id", secrets.token_bytes(6))
+        atomic_write(home / "host-id", secrets.token_bytes(6))
     return str(read_host_id(home))
 
 

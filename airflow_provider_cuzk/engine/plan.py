@@ -10,10 +10,10 @@ from airflow_provider_cuzk.filecoin.verification import keys_digest, require_ver
 from airflow_provider_cuzk.jobs.files import PLAN_AGAIN, JobFiles, PartitionFiles, job_id
 from airflow_provider_cuzk.jobs.inputs.parse import Flags, read_job
 from airflow_provider_cuzk.jobs.inputs.reading import abandonable
-from airflow_provider_cuzk.jobs.partition_input import write_share
+from airflow_provider_cuzk.jobs.partition_input import write_partition_input
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.utils.files import publish, require_room
+from airflow_provider_cuzk.utils.files import atomic_write, require_room
 
 
 def make_plan(
@@ -32,7 +32,7 @@ def make_plan(
     files.activity.touch()
     for partition in map(files.partition, range(job.statement.partitions)):
         partition.directory.mkdir(exist_ok=True)
-        sizes.append(write_share(partition.vanilla, job, partition.index))
+        sizes.append(write_partition_input(partition.vanilla, job, partition.index))
     record = Plan(
         job_id=files.id,
         input_digest=job.digest,
@@ -42,16 +42,16 @@ def make_plan(
         parameters=origin,
         vk_digest=parameters.vk_digest(),
     )
-    publish(files.job, encoded)
-    publish(files.plan, record.model_dump_json(indent=1, exclude_none=True))
+    atomic_write(files.job, encoded)
+    atomic_write(files.plan, record.model_dump_json(indent=1, exclude_none=True))
     return record
 
 
-def restore_share(files: PartitionFiles, plan: Plan) -> None:
+def restore_partition_input(files: PartitionFiles, plan: Plan) -> None:
     """From the stored job, so that a retry needs neither the plan step nor the user's file."""
     with suppress(BadInputError):
         job = read_job(files.job.job)
         if job.digest == plan.input_digest:
-            write_share(files.vanilla, job, files.index)
+            write_partition_input(files.vanilla, job, files.index)
             return
     raise PermanentError(f"{files.job.job} is missing or damaged", PLAN_AGAIN)

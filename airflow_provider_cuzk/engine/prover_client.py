@@ -8,25 +8,30 @@ from pathlib import Path
 
 from pydantic import BaseModel
 
-from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.cancellation import StepContext
 from airflow_provider_cuzk.engine.exchange import exchange
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import CuzkError, LaunchError
-from airflow_provider_cuzk.launchers.base import Allowance, Worker, WorkerSpec, short_digest
+from airflow_provider_cuzk.launchers.base import (
+    LaunchOptions,
+    MemoryLimit,
+    RunnerHandle,
+    short_digest,
+)
 from airflow_provider_cuzk.launchers.parameter_access import ParameterAccess
 from airflow_provider_cuzk.launchers.trace import Trace
-from airflow_provider_cuzk.launchers.watchdog import LogRelay, PulseWatch, Vigil
+from airflow_provider_cuzk.launchers.watchdog import HeartbeatWatch, LogRelay, Watchdog
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.cards import Device
 from airflow_provider_cuzk.runner import protocol
-from airflow_provider_cuzk.runner.heartbeat import last_beat
+from airflow_provider_cuzk.runner.heartbeat import last_heartbeat
 from airflow_provider_cuzk.runner.protocol import (
     AttachRequest,
     CancelRequest,
     Message,
     PreloadRequest,
     ProveRequest,
-    ProverOrder,
+    ProverSpec,
     RetireRequest,
 )
 from airflow_provider_cuzk.utils.locks import locked
@@ -53,39 +58,44 @@ class ResidentProver:
         options = settings.vram_reserve, settings.cpu_kernels
         traits = short_digest(host.launcher.identity, places, device, options)
         self._socket = settings.run / f"{device.name}.{traits}.socket"
-        self.pulse = settings.run / f"{device.name}.pulse"
+        self.heartbeat = settings.run / f"{device.name}.pulse"
         self.started_here = False
 
     def ask(
-        self, request: ProveRequest | PreloadRequest, caller: Caller, trace: Trace | None = None
+        self,
+        request: ProveRequest | PreloadRequest,
+        context: StepContext,
+        trace: Trace | None = None,
     ) -> Message:
         # An idle prover may exit just as we connect. It has then said nothing, and we start anew.
         for last_try in (False, True):
-            worker, connection = self._connect(caller)
-            vigil = self._vigil(worker, trace)
-            outcome, answered = _watched_exchange(vigil, connection, request, caller, caller.log)
+            runner, connection = self._connect(context)
+            watchdog = self._watchdog(runner, trace)
+            outcome, answered = _watched_exchange(
+                watchdog, connection, request, context, context.log
+            )
             if outcome:
                 return outcome
             if answered or last_try:
                 break
-        raise _last_words(vigil, caller)
+        raise _last_words(watchdog, context)
 
-    def attach(self, request: AttachRequest, caller: Caller, trace: Trace) -> Message | None:
+    def attach(self, request: AttachRequest, context: StepContext, trace: Trace) -> Message | None:
         """The outcome of a proof that was under way here, if one was."""
-        worker = self._host.launcher.find(self.name)
-        if not worker or not (connection := protocol.connect(self._socket)):
+        runner = self._host.launcher.find(self.name)
+        if not runner or not (connection := protocol.connect(self._socket)):
             return None
-        notice = [f"Re-attached to the proof that {worker.description} has under way"]
+        notice = [f"Re-attached to the proof that {runner.description} has under way"]
 
         def log(line: str) -> None:
             for each in (*notice, line):
-                caller.log(each)
+                context.log(each)
             notice.clear()
 
-        vigil = self._vigil(worker, trace)
-        outcome, answered = _watched_exchange(vigil, connection, request, caller, log)
+        watchdog = self._watchdog(runner, trace)
+        outcome, answered = _watched_exchange(watchdog, connection, request, context, log)
         if answered and not outcome:
-            raise _last_words(vigil, caller)
+            raise _last_words(watchdog, context)
         return outcome if outcome and outcome.report else None
 
     def cancel(self, request: CancelRequest) -> None:
@@ -102,21 +112,21 @@ class ResidentProver:
 
     def kill(self) -> bool:
         """Whether it ran. Whoever needs it next replaces it."""
-        worker = self._host.launcher.find(self.name)
-        if not worker or not worker.is_running():
+        runner = self._host.launcher.find(self.name)
+        if not runner or not runner.is_running():
             return False
-        worker.kill()
+        runner.kill()
         return True
 
-    def watch_pulse(self) -> PulseWatch:
-        return PulseWatch(self.pulse, self._settings.hang_timeout)
+    def watch_heartbeat(self) -> HeartbeatWatch:
+        return HeartbeatWatch(self.heartbeat, self._settings.hang_timeout)
 
     def retire(self) -> None:
         """Stops the prover now if it is idle, or else once it is."""
-        worker = self._host.launcher.find(self.name)
+        runner = self._host.launcher.find(self.name)
         _ask_to_retire(self._socket)
         deadline = time.monotonic() + _RETIRE_SECONDS
-        while worker and worker.is_running() and time.monotonic() < deadline:
+        while runner and runner.is_running() and time.monotonic() < deadline:
             time.sleep(_POLL_SECONDS)
         self.remove_if_ended()
 
@@ -125,93 +135,93 @@ class ResidentProver:
             raise BlockingIOError  # Whoever has the lock is about to use or replace it.
 
         with suppress(BlockingIOError), self._lock(give_up):
-            if (worker := self._host.launcher.find(self.name)) and not worker.is_running():
-                worker.remove()
-                for path in self._socket, self.pulse:
+            if (runner := self._host.launcher.find(self.name)) and not runner.is_running():
+                runner.remove()
+                for path in self._socket, self.heartbeat:
                     path.unlink(missing_ok=True)
                 return True
         return False
 
-    def _vigil(self, worker: Worker, trace: Trace | None = None) -> Vigil:
-        return Vigil(worker, self.watch_pulse(), trace)
+    def _watchdog(self, runner: RunnerHandle, trace: Trace | None = None) -> Watchdog:
+        return Watchdog(runner, self.watch_heartbeat(), trace)
 
     def _lock(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
         self._settings.run.mkdir(parents=True, exist_ok=True)
         return locked(self._settings.run / f"{self._device.name}.lock", on_wait)
 
-    def _allowance(self) -> Allowance:
+    def _memory_limit(self) -> MemoryLimit:
         """Its reservations, and every cached file: whoever touched one first pays for it."""
         state = self._host.ledger.review()
         own = [entry for entry in state.granted if entry.device == self._device.name]
         idle = estimates.idle_prover_bytes(self._device.backend)
         # Under cgroup v2, a limit below what a container uses kills it at once.
-        beat = last_beat(self.pulse)
+        beat = last_heartbeat(self.heartbeat)
         least = beat.private_bytes + _HEADROOM_BYTES if beat else 0
-        return Allowance(
+        return MemoryLimit(
             max(least, idle + sum(entry.private_bytes for entry in own)),
             state.cached_bytes + sum(entry.cache_bytes for entry in own),
         )
 
-    def _connect(self, caller: Caller) -> tuple[Worker, socket.socket]:
-        with self._lock(caller.check):
-            worker = self._host.launcher.find(self.name)
-            if worker and (connection := protocol.connect(self._socket)):
+    def _connect(self, context: StepContext) -> tuple[RunnerHandle, socket.socket]:
+        with self._lock(context.check):
+            runner = self._host.launcher.find(self.name)
+            if runner and (connection := protocol.connect(self._socket)):
                 try:
-                    worker.set_memory_limit(self._allowance())
+                    runner.set_memory_limit(self._memory_limit())
                 except LaunchError:
                     connection.close()
-                    if worker.is_running():
+                    if runner.is_running():
                         raise
                 else:
-                    caller.log(f"Proving in {worker.description}")
-                    return worker, connection
-            self._await_other_provers(worker, caller)
-            if worker:
-                worker.remove()
-            self.pulse.unlink(missing_ok=True)
+                    context.log(f"Proving in {runner.description}")
+                    return runner, connection
+            self._await_other_provers(runner, context)
+            if runner:
+                runner.remove()
+            self.heartbeat.unlink(missing_ok=True)
             self.started_here = True
-            worker = self._start()
-            caller.log(f"Proving in {worker.description}, just started")
-            vigil, deadline = self._vigil(worker), time.monotonic() + _START_SECONDS
+            runner = self._start()
+            context.log(f"Proving in {runner.description}, just started")
+            watchdog, deadline = self._watchdog(runner), time.monotonic() + _START_SECONDS
             while not (connection := protocol.connect(self._socket)):
-                caller.check()
-                if not worker.is_running():
-                    raise _last_words(vigil, caller)
+                context.check()
+                if not runner.is_running():
+                    raise _last_words(watchdog, context)
                 if time.monotonic() > deadline:
-                    worker.remove()
-                    raise LaunchError(f"{worker.description} did not start in {_START_SECONDS} s")
+                    runner.remove()
+                    raise LaunchError(f"{runner.description} did not start in {_START_SECONDS} s")
                 time.sleep(_POLL_SECONDS)
-            return worker, connection
+            return runner, connection
 
-    def _await_other_provers(self, worker: Worker | None, caller: Caller) -> None:
+    def _await_other_provers(self, runner: RunnerHandle | None, context: StepContext) -> None:
         """One with another image or other directories finishes its work, and makes way."""
-        vigil = worker and self._vigil(worker)
+        watchdog = runner and self._watchdog(runner)
         for path in self._settings.run.glob(f"{self._device.name}.*.socket"):
             if _ask_to_retire(path):
-                caller.waiting(
+                context.waiting(
                     f"Waiting for a prover with other settings to leave {self._device.name}"
                 )
                 while _ask_to_retire(path):
-                    caller.check()
-                    if vigil:
-                        vigil.require_pulse()
+                    context.check()
+                    if watchdog:
+                        watchdog.require_heartbeat()
                     time.sleep(0.5)
             path.unlink(missing_ok=True)
 
-    def _start(self) -> Worker:
+    def _start(self) -> RunnerHandle:
         settings, device = self._settings, self._device
         jobs, own = settings.store / "jobs", (settings.circuits, settings.kernels, settings.run)
         for directory in jobs, *own:
             directory.mkdir(parents=True, exist_ok=True)
         for directory in own:
-            self._host.launcher.share(directory)
-        order = ProverOrder(
+            self._host.launcher.grant_access(directory)
+        spec = ProverSpec(
             host=socket.gethostname(),
             threads=cgroups.usable_threads(),
             cores=device.cores,
             device=device,
             socket=self._socket,
-            pulse=self.pulse,
+            heartbeat=self.heartbeat,
             parameter_cache=settings.parameter_cache,
             circuits=settings.circuits,
             kernels=settings.kernels,
@@ -221,11 +231,11 @@ class ResidentProver:
             idle_timeout=settings.prover_idle_timeout,
         )
         return self._host.launcher.start(
-            WorkerSpec(
+            LaunchOptions(
                 name=self.name,
                 role="prover",
-                order=order.model_dump_json(),
-                memory=self._allowance(),
+                spec=spec.model_dump_json(),
+                memory=self._memory_limit(),
                 writable=(jobs, *own),
                 read_only=(settings.parameter_cache, *self._access.linked, settings.ledger),
                 cores=device.cores,
@@ -246,19 +256,23 @@ def _ask_to_retire(path: Path) -> bool:
 
 
 def _watched_exchange(
-    vigil: Vigil, connection: socket.socket, request: BaseModel, caller: Caller, log: Log
+    watchdog: Watchdog,
+    connection: socket.socket,
+    request: BaseModel,
+    context: StepContext,
+    log: Log,
 ) -> tuple[Message | None, bool]:
     def check() -> None:
-        caller.check()
-        vigil.require_pulse()
+        context.check()
+        watchdog.require_heartbeat()
 
     return exchange(connection, request, check, log)
 
 
-def _last_words(vigil: Vigil, caller: Caller) -> CuzkError:
-    LogRelay(vigil.worker, caller.log).finish(caller.check)
-    if vigil.worker.is_running():
+def _last_words(watchdog: Watchdog, context: StepContext) -> CuzkError:
+    LogRelay(watchdog.runner, context.log).finish(context.check)
+    if watchdog.runner.is_running():
         return LaunchError(
-            f"{vigil.worker.description} hung up with no result", "Its log is above."
+            f"{watchdog.runner.description} hung up with no result", "Its log is above."
         )
-    return vigil.death()
+    return watchdog.death()

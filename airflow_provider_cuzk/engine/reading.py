@@ -7,7 +7,7 @@ from tempfile import NamedTemporaryFile
 from typing import Any
 
 from airflow_provider_cuzk.engine import sizing
-from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.cancellation import StepContext
 from airflow_provider_cuzk.engine.host import Host, Reservation
 from airflow_provider_cuzk.errors import BadInputError, TooLargeError
 from airflow_provider_cuzk.jobs.inputs.parse import Flags, read_job
@@ -25,14 +25,19 @@ from airflow_provider_cuzk.utils.units import format_size
 
 @contextmanager
 def admitted_job(
-    host: Host, location: str | Path, flags: Flags, caller: Caller, *, allow_streams: bool = False
+    host: Host,
+    location: str | Path,
+    flags: Flags,
+    context: StepContext,
+    *,
+    allow_streams: bool = False,
 ) -> Iterator[Job]:
     """Yields the job. Its memory stays reserved until the block ends."""
     # A machine that only checks or submits a file must not count as a host, with slots of its own.
     with admitted_input(
-        host, location, flags, caller, allow_streams=allow_streams, announces=False
+        host, location, flags, context, allow_streams=allow_streams, announces=False
     ) as (path, _):
-        yield abandonable(lambda: read_job(path, flags), caller.check)
+        yield abandonable(lambda: read_job(path, flags), context.check)
 
 
 @contextmanager
@@ -40,7 +45,7 @@ def admitted_input(
     host: Host,
     location: str | Path,
     flags: Flags,
-    caller: Caller,
+    context: StepContext,
     *,
     allow_streams: bool = False,
     announces: bool = True,
@@ -51,11 +56,11 @@ def admitted_input(
     """
     with ExitStack() as held:
         readable = held.enter_context(host.store.input(location))
-        path, streams = abandonable(lambda: _locate(readable), caller.check)
+        path, streams = abandonable(lambda: _locate(readable), context.check)
         if streams:
-            path = held.enter_context(_spooled(host, path, caller, allow_streams))
-        need = abandonable(lambda: sizing.for_plan(path, flags), caller.check)
-        yield path, held.enter_context(host.reserve(need, caller, announces=announces))
+            path = held.enter_context(_spooled(host, path, context, allow_streams))
+        resources = abandonable(lambda: sizing.for_plan(path, flags), context.check)
+        yield path, held.enter_context(host.reserve(resources, context, announces=announces))
 
 
 def _locate(location: str | Path) -> tuple[Path, bool]:
@@ -66,7 +71,7 @@ def _locate(location: str | Path) -> tuple[Path, bool]:
 
 
 @contextmanager
-def _spooled(host: Host, stream: Path, caller: Caller, is_allowed: bool) -> Iterator[Path]:
+def _spooled(host: Host, stream: Path, context: StepContext, is_allowed: bool) -> Iterator[Path]:
     """A copy on disk, which has a size. It is in `home`, since /tmp may be memory."""
     if not is_allowed:
         raise BadInputError(
@@ -78,7 +83,7 @@ def _spooled(host: Host, stream: Path, caller: Caller, is_allowed: bool) -> Iter
     host.settings.home.mkdir(parents=True, exist_ok=True)
     file: Any
     with NamedTemporaryFile(dir=host.settings.home, prefix=".input.", suffix=".tmp") as file:
-        if not abandonable(lambda: copy_up_to(stream, limit, file), caller.check):
+        if not abandonable(lambda: copy_up_to(stream, limit, file), context.check):
             if limit == MAX_INPUT_BYTES:
                 raise BadInputError(f"{stream} is larger than {format_size(limit)}")
             raise TooLargeError(

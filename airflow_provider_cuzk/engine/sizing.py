@@ -8,7 +8,7 @@ from pathlib import Path
 from airflow_provider_cuzk.engine.host import Host, Reservation
 from airflow_provider_cuzk.errors import KilledError, OutOfMemoryError, TooLargeError, printable
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
-from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.jobs.files import PartitionFiles
@@ -16,82 +16,82 @@ from airflow_provider_cuzk.jobs.inputs.parse import Flags, input_path
 from airflow_provider_cuzk.jobs.inputs.preview import guess_kind, unpacked_size
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.resources import cgroups, estimates
-from airflow_provider_cuzk.resources.budget import Need
-from airflow_provider_cuzk.utils.files import publish, read_number
+from airflow_provider_cuzk.resources.budget import ResourceRequest
+from airflow_provider_cuzk.utils.files import atomic_write, read_number
 from airflow_provider_cuzk.utils.units import format_size
 
 
-def for_plan(location: str | Path, flags: Flags) -> Need:
+def for_plan(location: str | Path, flags: Flags) -> ResourceRequest:
     path = input_path(location)
     kind = guess_kind(path, flags)
-    urgency = kind.urgency if kind else 0
+    priority = kind.priority if kind else 0
     label = f"planning {printable(path.name)}"
-    return Need("plan", label, estimates.plan_bytes(unpacked_size(path)), urgency)
+    return ResourceRequest("plan", label, estimates.plan_bytes(unpacked_size(path)), priority)
 
 
-def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> Need:
+def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> ResourceRequest:
     """`ahead` is false where the caller will prove the witness itself, next."""
-    shape = shape_of(plan.statement.proof_type)
-    private = estimates.synthesis_bytes(shape, plan.partition_bytes)
-    need = Need("synthesize", "", private, witness=files.witness if ahead else None)
-    return _of_partition(need, plan, files)
+    dimensions = dimensions_of(plan.statement.proof_type)
+    private = estimates.synthesis_bytes(dimensions, plan.partition_bytes)
+    resources = ResourceRequest("synthesize", "", private, witness=files.witness if ahead else None)
+    return _of_partition(resources, plan, files)
 
 
-def for_proof(host: Host, plan: Plan, files: PartitionFiles) -> Need:
+def for_proof(host: Host, plan: Plan, files: PartitionFiles) -> ResourceRequest:
     proof_type = plan.statement.proof_type
-    need = replace(
+    resources = replace(
         for_preload(host, proof_type),
         step="prove",
-        cache_bytes=shape_of(proof_type).witness_bytes,
+        cache_bytes=dimensions_of(proof_type).witness_bytes,
         witness=files.witness,
     )
-    return _of_partition(need, plan, files)
+    return _of_partition(resources, plan, files)
 
 
-def for_simulation(host: Host, plan: Plan, files: PartitionFiles) -> Need:
+def for_simulation(host: Host, plan: Plan, files: PartitionFiles) -> ResourceRequest:
     """As much as a card's pipeline takes of the host. A CPU's would hold the vectors too."""
-    shape = shape_of(plan.statement.proof_type)
-    private = estimates.pipeline_bytes(shape, "cuda", cgroups.usable_threads())
+    dimensions = dimensions_of(plan.statement.proof_type)
+    private = estimates.pipeline_bytes(dimensions, "cuda", cgroups.usable_threads())
     return replace(for_proof(host, plan, files), private_bytes=private)
 
 
-def for_preload(host: Host, proof_type: ProofType) -> Need:
+def for_preload(host: Host, proof_type: ProofType) -> ResourceRequest:
     host.require_device()
-    settings, shape = host.settings, shape_of(proof_type)
+    settings, dimensions = host.settings, dimensions_of(proof_type)
     devices = list(host.devices.values())
     counts = {
-        device.name: estimates.pipelines_on(device, shape, settings.pipelines_per_gpu)
+        device.name: estimates.pipelines_on(device, dimensions, settings.pipelines_per_gpu)
         for device in devices
     }
     if not any(counts.values()):
         largest = max(devices, key=lambda device: device.vram_bytes)
         raise TooLargeError(
-            f"{proof_type} needs {format_size(estimates.vram_bytes(shape, 1))} of VRAM, "
+            f"{proof_type} needs {format_size(estimates.vram_bytes(dimensions, 1))} of VRAM, "
             f"and {largest.name} has {format_size(largest.vram_bytes)}",
             "Use a larger card, or set backend to cpu.",
         )
-    return Need(
+    return ResourceRequest(
         "preload",
         f"loading {proof_type}",
-        estimates.pipeline_bytes(shape, devices[0].backend, cgroups.usable_threads()),
-        proof_type.kind.urgency,
+        estimates.pipeline_bytes(dimensions, devices[0].backend, cgroups.usable_threads()),
+        proof_type.kind.priority,
         files={
-            ParameterSet(settings.parameter_cache, proof_type).params_path: shape.srs_bytes,
-            circuit_path(proof_type, settings.circuits): shape.circuit_bytes,
+            ParameterSet(settings.parameter_cache, proof_type).params_path: dimensions.key_bytes,
+            circuit_path(proof_type, settings.circuits): dimensions.circuit_bytes,
         },
         pipelines={name: count for name, count in counts.items() if count},
     )
 
 
-def for_assembly(plan: Plan) -> Need:
+def for_assembly(plan: Plan) -> ResourceRequest:
     statement = plan.statement
-    return Need(
+    return ResourceRequest(
         "assemble",
         f"assembling {statement.kind} {plan.job_id[:12]}",
         estimates.assembly_bytes(
-            shape_of(statement.proof_type), plan.partitions, aggregated=statement.aggregated
+            dimensions_of(statement.proof_type), plan.partitions, aggregated=statement.aggregated
         ),
-        statement.kind.urgency,
+        statement.kind.priority,
         plan.planned_at.timestamp(),
     )
 
@@ -103,21 +103,21 @@ def learning_from_kills(files: PartitionFiles, reservation: Reservation) -> Iter
     try:
         yield
     except (OutOfMemoryError, KilledError):
-        publish(hint, str(2 * reservation.entry.private_bytes))
+        atomic_write(hint, str(2 * reservation.entry.private_bytes))
         raise
     hint.unlink(missing_ok=True)
 
 
-def _of_partition(need: Need, plan: Plan, files: PartitionFiles) -> Need:
+def _of_partition(resources: ResourceRequest, plan: Plan, files: PartitionFiles) -> ResourceRequest:
     kind = plan.statement.kind
-    verb = "proving" if need.step == "prove" else "synthesizing"
+    verb = "proving" if resources.step == "prove" else "synthesizing"
     return replace(
-        need,
+        resources,
         label=f"{verb} partition {files.index} of {kind} {plan.job_id[:12]}",
-        urgency=kind.urgency,
+        priority=kind.priority,
         # PoSt's one pool bounds it already, and it must never wait on a failed run's leftovers.
-        witness=None if kind.is_post else need.witness,
+        witness=None if kind.is_post else resources.witness,
         partition=files.directory,
         since=plan.planned_at.timestamp(),
-        wish_bytes=read_number(files.memory_hint(need.step)) or 0,
+        retry_bytes=read_number(files.memory_hint(resources.step)) or 0,
     )

@@ -1,8 +1,8 @@
 """Lets any number of tasks want one step of one partition, and have it done once.
 
 Each holds a shared lock on the step's `wanted` file. One at a time also has its `lead`: that
-one starts the worker, or finds it running, and follows it. The kernel drops both locks when a
-task dies, and the next in line takes over. A cancel stops the worker only if nobody is left.
+one starts the runner, or finds it running, and follows it. The kernel drops both locks when a
+task dies, and the next in line takes over. A cancel stops the runner only if nobody is left.
 """
 
 import fcntl
@@ -11,7 +11,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from typing import BinaryIO
 
-from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.cancellation import StepContext
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.jobs.files import PartitionFiles
 from airflow_provider_cuzk.runner.partition import PartitionStep
@@ -21,24 +21,26 @@ _POLL_SECONDS = 0.05
 
 @contextmanager
 def leading(
-    files: PartitionFiles, step: PartitionStep, caller: Caller, stop: Callable[[], None]
+    files: PartitionFiles, step: PartitionStep, context: StepContext, stop: Callable[[], None]
 ) -> Iterator[None]:
-    """After a cancel the block always raises that, never a success or the worker's death."""
+    """After a cancel the block always raises that, never a success or the runner's death."""
     with _open(files, step, "wanted") as wanted, _open(files, step, "lead") as lead:
-        _take(wanted, fcntl.LOCK_SH, caller)
+        _take(wanted, fcntl.LOCK_SH, context)
         try:
             if not _try(lead, fcntl.LOCK_EX):
-                caller.waiting(f"Waiting for another task that has partition {files.index} in hand")
-                _take(lead, fcntl.LOCK_EX, caller)
+                context.waiting(
+                    f"Waiting for another task that has partition {files.index} in hand"
+                )
+                _take(lead, fcntl.LOCK_EX, context)
             yield
         except BaseException as error:
             interrupted = not isinstance(error, Exception)  # By a timeout or Ctrl-C.
-            if interrupted or caller.cancellation.ends_work:
-                _withdraw(wanted, stop, caller)
+            if interrupted or context.cancellation.ends_work:
+                _withdraw(wanted, stop, context)
             if not interrupted:
-                caller.check()
+                context.check()
             raise
-    caller.check()
+    context.check()
 
 
 @contextmanager
@@ -48,18 +50,18 @@ def unless_wanted(files: PartitionFiles, step: PartitionStep) -> Iterator[bool]:
         yield _try(wanted, fcntl.LOCK_EX)
 
 
-def _withdraw(wanted: BinaryIO, stop: Callable[[], None], caller: Caller) -> None:
+def _withdraw(wanted: BinaryIO, stop: Callable[[], None], context: StepContext) -> None:
     # Let go first: of two that leave together, one then sees that it is the last.
     fcntl.flock(wanted, fcntl.LOCK_UN)
     if not _try(wanted, fcntl.LOCK_EX):
-        caller.log("The work runs on, because another task wants it")
+        context.log("The work runs on, because another task wants it")
         return
     try:
         stop()
     except (CuzkError, OSError) as error:
-        caller.log(f"The work is not stopped yet: {error}")
+        context.log(f"The work is not stopped yet: {error}")
     else:
-        caller.log("The work is stopped")
+        context.log("The work is stopped")
 
 
 def _open(files: PartitionFiles, step: PartitionStep, role: str) -> BinaryIO:
@@ -74,7 +76,7 @@ def _try(file: BinaryIO, mode: int) -> bool:
     return False
 
 
-def _take(file: BinaryIO, mode: int, caller: Caller) -> None:
+def _take(file: BinaryIO, mode: int, context: StepContext) -> None:
     while not _try(file, mode):
-        caller.check()
+        context.check()
         time.sleep(_POLL_SECONDS)

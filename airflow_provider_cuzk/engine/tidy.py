@@ -1,4 +1,4 @@
-"""Removes what nobody needs any more: orphaned workers, old intermediates, and expired inputs."""
+"""Removes what nobody needs any more: orphaned runners, old intermediates, and expired inputs."""
 
 import shutil
 import time
@@ -12,7 +12,7 @@ from airflow_provider_cuzk.engine.prover_client import ResidentProver
 from airflow_provider_cuzk.engine.step import unless_wanted
 from airflow_provider_cuzk.engine.synthesize import Synthesis
 from airflow_provider_cuzk.jobs.files import JobFiles, status_directory, submitted_directory
-from airflow_provider_cuzk.launchers.base import Worker
+from airflow_provider_cuzk.launchers.base import RunnerHandle
 from airflow_provider_cuzk.storage.expiry import expire_inputs
 from airflow_provider_cuzk.utils.files import TEMPORARY_FILES
 from airflow_provider_cuzk.utils.logs import Log
@@ -26,6 +26,7 @@ _DAY_SECONDS = 86400
 @dataclass
 class Removed:
     workers: list[str] = field(default_factory=list)
+    """The runners' names, under the key that `tidy --json` and the task's result have."""
     files: int = 0
     bytes: int = 0
 
@@ -45,13 +46,13 @@ def tidy_host(host: Host, log: Log) -> Removed:
         prover.name: prover
         for prover in (ResidentProver(host, device) for device in host.devices.values())
     }
-    for worker in host.launcher.workers():
-        prover = provers.get(worker.name)
-        if prover and _is_older(prover.pulse, host.settings.hang_timeout):
+    for runner in host.launcher.runners():
+        prover = provers.get(runner.name)
+        if prover and _is_older(prover.heartbeat, host.settings.hang_timeout):
             prover.kill()
-        if prover.remove_if_ended() if prover else _remove_if_orphaned(host, worker):
-            log(f"Removed {worker.description}")
-            removed.workers.append(worker.name)
+        if prover.remove_if_ended() if prover else _remove_if_orphaned(host, runner):
+            log(f"Removed {runner.description}")
+            removed.workers.append(runner.name)
     sizes += host.store.expire(max(host.settings.retention, _ABANDONED_SECONDS))
     removed.files, removed.bytes = removed.files + len(sizes), removed.bytes + sum(sizes)
     host.announce()
@@ -69,20 +70,20 @@ def _drop_unused_copies(host: Host) -> None:
             shutil.rmtree(job.directory, ignore_errors=True)
 
 
-def _remove_if_orphaned(host: Host, worker: Worker) -> bool:
+def _remove_if_orphaned(host: Host, runner: RunnerHandle) -> bool:
     """One that works on without a task is no orphan: the next try will want its result."""
-    synthesis = Synthesis.of_worker(host, worker.name)
+    synthesis = Synthesis.of_runner(host, runner.name)
     if synthesis is None:  # It has other settings, so someone we cannot ask may be at it.
-        if worker.is_running() or worker.age() < _ABANDONED_SECONDS:
+        if runner.is_running() or runner.age() < _ABANDONED_SECONDS:
             return False
-        worker.remove()
+        runner.remove()
         return True
     if not synthesis.files.directory.is_dir():
-        worker.remove()
+        runner.remove()
         return True
     with unless_wanted(synthesis.files, "synthesize") as unwanted:
-        hung = _is_older(synthesis.files.pulse, host.settings.hang_timeout)
-        if unwanted and (hung or not worker.is_running()):
+        hung = _is_older(synthesis.files.heartbeat, host.settings.hang_timeout)
+        if unwanted and (hung or not runner.is_running()):
             synthesis.stop()
             return True
     return False

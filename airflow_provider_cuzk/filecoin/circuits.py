@@ -12,7 +12,7 @@ from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.groth16.circuit import Circuit, read_circuit, write_circuit
 from airflow_provider_cuzk.groth16.witness import write_witness
-from airflow_provider_cuzk.utils.files import discard_unpublished
+from airflow_provider_cuzk.utils.files import discard_partial_writes
 from airflow_provider_cuzk.utils.logs import Log
 
 
@@ -31,7 +31,7 @@ def load_circuit(proof_type: ProofType, directory: Path, log: Log = lambda _: No
             return read_circuit(path)
         except DamagedFileError as cause:
             log(f"Compiling {proof_type}" + (f": {cause}" if path.exists() else ""))
-        discard_unpublished(path)
+        discard_partial_writes(path)
         write_circuit(path, *proof_type.scheme.compile())
         return read_circuit(path)
 
@@ -42,7 +42,9 @@ def synthesize(
     scheme = statement.proof_type.scheme
     try:
         write_witness(
-            path, subject, lambda write: scheme.witness(statement.claim, vanilla, partition, write)
+            path,
+            subject,
+            lambda write: scheme.witness(statement.native_fields, vanilla, partition, write),
         )
     except _native.NativeError as error:
         raise BadInputError(

@@ -6,7 +6,7 @@ from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 
-# The fields of `Shape` after `kind`, read off the compiled circuits.
+# The fields of `CircuitDimensions` after `kind`, read off the compiled circuits.
 _DIMENSIONS = {
     Kind.POREP: {
         "2KiB": (40, 2_685_673, 2_687_961, 2_674_948, 685_522, 60_328_955),
@@ -48,7 +48,7 @@ _DIMENSIONS = {
 
 
 @dataclass(frozen=True)
-class Shape:
+class CircuitDimensions:
     kind: Kind
     inputs: int
     aux: int
@@ -66,13 +66,13 @@ class Shape:
         return 1 << (self.rows - 1).bit_length()
 
     @property
-    def srs_bytes(self) -> int:
+    def key_bytes(self) -> int:
         """What the prover reads of the `.params`: all but `b_g1`."""
         return (self.domain + self.variables + self.in_a) * Group.G1 + self.in_b * Group.G2
 
     @property
     def params_bytes(self) -> int:
-        return self.srs_bytes + self.in_b * Group.G1
+        return self.key_bytes + self.in_b * Group.G1
 
     @property
     def whole_values(self) -> int:
@@ -92,8 +92,8 @@ class Shape:
         return self.variables // (2 if self.kind.is_post else 64)
 
 
-def shape_of(proof_type: ProofType) -> Shape:
-    return Shape(proof_type.kind, *_DIMENSIONS[proof_type.kind][proof_type.size])
+def dimensions_of(proof_type: ProofType) -> CircuitDimensions:
+    return CircuitDimensions(proof_type.kind, *_DIMENSIONS[proof_type.kind][proof_type.size])
 
 
-MAINNET_POREP = Shape(Kind.POREP, *_DIMENSIONS[Kind.POREP]["32GiB"])
+MAINNET_POREP = CircuitDimensions(Kind.POREP, *_DIMENSIONS[Kind.POREP]["32GiB"])

@@ -25,7 +25,7 @@ class Kind(StrEnum):
         return self in (Kind.WINDOW_POST, Kind.WINNING_POST)
 
     @property
-    def urgency(self) -> int:
+    def priority(self) -> int:
         """Higher goes first: WinningPoSt has seconds, WindowPoSt minutes, sealing days."""
         return {Kind.WINNING_POST: 2, Kind.WINDOW_POST: 1}.get(self, 0)
 

@@ -23,7 +23,7 @@ def make_sample(
     """The statement's fields, with those of other kinds zero, and the vanilla proofs."""
     if sectors != 1 and proof_type.kind is not Kind.WINDOW_POST:
         raise BadInputError(f"a {proof_type.kind} proof covers one sector, not {sectors}")
-    claim = {
+    statement = {
         "prover_id": prover_id(miner),
         "sector": first_sector,
         "ticket": secrets.token_bytes(32),
@@ -32,13 +32,13 @@ def make_sample(
         "sectors": [(first_sector + index, bytes(32)) for index in range(sectors)],
     }
     make = _sparse if sparse or proof_type.sector_size > LARGEST_SEALED else _sealed
-    fields, vanilla = make(proof_type, claim)
+    fields, vanilla = make(proof_type, statement)
     return fields | {"miner": miner}, vanilla
 
 
-def _sparse(proof_type: ProofType, claim: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
+def _sparse(proof_type: ProofType, statement: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
     try:
-        return proof_type.scheme.sparse_sample(claim)
+        return proof_type.scheme.sparse_sample(statement)
     except _native.NativeError as error:
         raise BadInputError(
             f"there is no sparse sample of {proof_type.name}: {error}",
@@ -46,13 +46,13 @@ def _sparse(proof_type: ProofType, claim: dict[str, Any]) -> tuple[dict[str, Any
         ) from None
 
 
-def _sealed(proof_type: ProofType, claim: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
+def _sealed(proof_type: ProofType, statement: dict[str, Any]) -> tuple[dict[str, Any], list[bytes]]:
     with tempfile.TemporaryDirectory(prefix="cuzk-sample-") as scratch:
         try:
             fields, vanilla = isolated.call(
                 proof_type.scheme_arguments,
                 "sample",
-                claim,
+                statement,
                 Path(scratch, "sectors"),
                 parameter_cache=Path(scratch),
                 environment={"FIL_PROOFS_PARENT_CACHE": scratch},

@@ -47,13 +47,13 @@ class Statement(BaseModel):
         return find_type(self.registered_proof, (self.kind,))
 
     @cached_property
-    def claim(self) -> dict[str, object]:
+    def native_fields(self) -> dict[str, object]:
         """The form that the extension takes."""
         return self.model_dump(exclude_none=True) | {"prover_id": prover_id(self.miner or 0)}
 
     @property
     def partitions(self) -> int:
-        return self.proof_type.scheme.partitions(self.claim)
+        return self.proof_type.scheme.partitions(self.native_fields)
 
     @property
     def aggregated(self) -> bool:
@@ -66,7 +66,7 @@ class Statement(BaseModel):
 
     def public_inputs(self, partition: int) -> Scalars:
         """Without ONE."""
-        data = self.proof_type.scheme.public_inputs(self.claim, partition)
+        data = self.proof_type.scheme.public_inputs(self.native_fields, partition)
         return np.frombuffer(data, np.uint8).copy().view(np.uint64).reshape(-1, 4)
 
     def expected_replica_id(self) -> bytes:

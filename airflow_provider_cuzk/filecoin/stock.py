@@ -40,7 +40,12 @@ def aggregate(
 
 
 def prove(statement: Statement, vanilla: Sequence[bytes], parameter_cache: Path) -> bytes:
-    arguments = statement.proof_type.scheme_arguments, "stock_prove", statement.claim, vanilla
+    arguments = (
+        statement.proof_type.scheme_arguments,
+        "stock_prove",
+        statement.native_fields,
+        vanilla,
+    )
     return bytes(isolated.call(*arguments, parameter_cache=parameter_cache))
 
 
@@ -73,7 +78,7 @@ def _call(
         return isolated.call(
             proof_type.scheme_arguments,
             method,
-            statement.claim,
+            statement.native_fields,
             proof,
             parameter_cache=parameter_cache,
             on_start=on_start,

@@ -13,7 +13,7 @@ from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
 from airflow_provider_cuzk.gateway.express import Express
-from airflow_provider_cuzk.gateway.orders import Ending, Order, Ticket, kept_form
+from airflow_provider_cuzk.gateway.orders import Order, OrderRecord, Outcome, kept_form
 from airflow_provider_cuzk.gateway.peers import Peers
 from airflow_provider_cuzk.gateway.runs import Runs
 from airflow_provider_cuzk.jobs.files import JobFiles, job_id
@@ -23,7 +23,7 @@ from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage import keys
 from airflow_provider_cuzk.storage.connection import open_store
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.utils.files import require_room, stamp
+from airflow_provider_cuzk.utils.files import fingerprint, require_room
 from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import GiB
 
@@ -37,7 +37,7 @@ class QueueFullError(CuzkError):
     """The gateway has as many sealing jobs as it may."""
 
 
-class Desk:
+class Dispatcher:
     def __init__(
         self,
         settings: Settings,
@@ -49,9 +49,9 @@ class Desk:
     ) -> None:
         self.settings, self.queue_limit = settings, queue_limit
         # Requests and the express path keep to this host's files, so PoSt needs no bucket.
-        self._own, self._store = Store(settings.store), open_store(settings, hasty=True)
+        self._own, self._store = Store(settings.store), open_store(settings, fail_fast=True)
         self.runs, self.express = Runs(settings, self._store), Express(settings, log, warn)
-        self.endings: Counter[tuple[Kind, Ending | None]] = Counter()
+        self.outcomes: Counter[tuple[Kind, Outcome | None]] = Counter()
         self.outage: CuzkError | None = None
         """Why Airflow was down when last asked."""
         self._directory, self._log, self._warn = directory, log, warn
@@ -65,14 +65,14 @@ class Desk:
     @property
     def own_orders(self) -> list[Order]:
         """Those that this gateway must see through."""
-        orders = (order for order in self.orders if order.ticket.owner == self._peers.own_id)
+        orders = (order for order in self.orders if order.record.owner == self._peers.own_id)
         return [order for order in orders if order.is_accepted]
 
     def refresh(self) -> None:
         """Takes in what other gateways have stored."""
         # A directory's time is coarse, so one that has only just changed may change again unseen.
         is_fresh = time.time() - self._directory.stat().st_mtime < 1
-        if (listed := stamp(self._directory)) == self._listed and not is_fresh:
+        if (listed := fingerprint(self._directory)) == self._listed and not is_fresh:
             return
         with self._lock:
             known = {order.path.name for order in self.orders}
@@ -82,17 +82,17 @@ class Desk:
                 self.orders = tuple(sorted((*self.orders, *new), key=_arrival))
             self._listed = "" if is_fresh else listed
         for order in self.orders:
-            if order.is_accepted and not order.ticket.settled:
+            if order.is_accepted and not order.record.settled:
                 order.refresh()
 
     def adopt_orphans(self) -> None:
         """Takes over the orders of gateways that have gone."""
         alive = self._peers.alive()
         for order in self.orders:
-            is_orphan = not order.ticket.settled and order.ticket.owner not in alive
+            is_orphan = not order.record.settled and order.record.owner not in alive
             if is_orphan and order.adopt(self._peers.own_id, self._peers.alive) and order.is_open:
                 self._follow(order, "resumed")
-                if order.ticket.express:
+                if order.record.express:
                     self.express.start(order)
 
     def stop(self) -> None:
@@ -108,14 +108,14 @@ class Desk:
         is_proved = self.has_proof(name)
         self.refresh()
         with self._lock:
-            order = next((o for o in reversed(self.orders) if o.ticket.job_id == name), None)
-            joins = order and (order.is_open or (is_proved and order.ticket.ending == "completed"))
+            order = next((o for o in reversed(self.orders) if o.record.job_id == name), None)
+            joins = order and (order.is_open or (is_proved and order.record.outcome == "completed"))
             if not order or not joins:
                 if not (is_proved or kind.is_post):
                     self._require_room()
                 copy = submit.staged_path(self._own, job)
-                ticket = Ticket(job_id=name, kind=kind, input=copy, owner=self._peers.own_id)
-                order = Order.new(ticket, self._directory, self._warn)
+                record = OrderRecord(job_id=name, kind=kind, input=copy, owner=self._peers.own_id)
+                order = Order.new(record, self._directory, self._warn)
                 self.orders += (order,)
         order.note_request(request_id)
         if joins:
@@ -131,18 +131,18 @@ class Desk:
     def find(self, name: str) -> Order | None:
         """By the job's id or else, as cuzk's clients may, by the id of a request for it."""
         self.refresh()  # Another gateway may have taken it a moment ago.
-        latest = {order.ticket.job_id: order for order in self.orders}
+        latest = {order.record.job_id: order for order in self.orders}
         if name in latest:
             return latest[name]
         named = [
-            latest[order.ticket.job_id]
+            latest[order.record.job_id]
             for order in self.orders
-            if kept_form(name) in order.ticket.request_ids
+            if kept_form(name) in order.record.request_ids
         ]
         # A finished one counts too, or its caller would be given the other's proof.
-        live = {order for order in named if order.ticket.ending in (None, "completed")}
+        live = {order for order in named if order.record.outcome in (None, "completed")}
         if len(live) > 1:  # A job that was asked for again after a change of keys has a new id.
-            live -= {o for o in live if keys.is_outdated(self._own, o.ticket.job_id, self.settings)}
+            live -= {o for o in live if keys.is_outdated(self._own, o.record.job_id, self.settings)}
         if len(live) > 1:
             raise BadInputError(
                 f"{len(live)} jobs were asked for as {kept_form(name)!r}",
@@ -165,8 +165,8 @@ class Desk:
 
     def siblings(self, order: Order) -> list[Order]:
         """The other attempts at its job."""
-        name = order.ticket.job_id
-        return [each for each in self.orders if each is not order and each.ticket.job_id == name]
+        name = order.record.job_id
+        return [each for each in self.orders if each is not order and each.record.job_id == name]
 
     def hurry(self, order: Order, reason: object) -> bool:
         """Whether it took the express path. Its run stays: if both get to a step, they share it."""
@@ -183,7 +183,7 @@ class Desk:
         order.discard()
 
     def _require_room(self) -> None:
-        count = sum(order.is_open and not order.ticket.kind.is_post for order in self.orders)
+        count = sum(order.is_open and not order.record.kind.is_post for order in self.orders)
         if count >= self.queue_limit:
             raise QueueFullError(
                 f"the gateway has {count} sealing jobs, which is its limit",
@@ -192,10 +192,10 @@ class Desk:
 
     def _follow(self, order: Order, event: str) -> None:
         def report(_: object) -> None:
-            ticket = order.ticket
-            self.endings[ticket.kind, ticket.ending] += 1
-            seconds = (now() - ticket.received_at).total_seconds()
-            self._log(f"{order}: {ticket.ending} after {seconds:.1f} s. {ticket.error}".strip())
+            record = order.record
+            self.outcomes[record.kind, record.outcome] += 1
+            seconds = (now() - record.received_at).total_seconds()
+            self._log(f"{order}: {record.outcome} after {seconds:.1f} s. {record.error}".strip())
 
         self._log(f"{order}: {event}")
         order.ended.add_done_callback(report)
@@ -203,20 +203,20 @@ class Desk:
     def _stage(self, order: Order, job: Job) -> None:
         """Puts the job on disk at once, so that it holds no memory while it waits."""
         try:
-            if not order.ticket.kind.is_post:
+            if not order.record.kind.is_post:
                 # Its plan will store it twice more.
                 size = 4 * sum(map(len, job.vanilla)) + DISK_KEPT_FOR_POST
                 require_room(self._own.root, size, "a sealing job, with what is kept for PoSt,")
             submit.stage(self._own, job)
-            self._starters[order.ticket.kind].submit(self._start, order)
+            self._starters[order.record.kind].submit(self._start, order)
         except Exception as cause:
             self._refuse(order, cause)
 
     def _start(self, order: Order) -> None:
-        """Sealing that gets no run waits, for `Rounds` to find it a run or the express path."""
+        """Sealing that gets no run waits, for `Reconciler` to find it a run or the express path."""
         try:
             run_id = self._start_run(order)
-            express = order.ticket.kind.is_post and not run_id
+            express = order.record.kind.is_post and not run_id
             order.accept(run_id=run_id, express=express)
         except Exception as cause:
             self._refuse(order, cause)
@@ -225,10 +225,10 @@ class Desk:
             self.express.start(order)
 
     def _start_run(self, order: Order) -> str | None:
-        if order.ticket.kind is Kind.WINNING_POST or self.outage:
+        if order.record.kind is Kind.WINNING_POST or self.outage:
             return None
         try:
-            return self.runs.start(order.ticket, self.siblings(order))
+            return self.runs.start(order.record, self.siblings(order))
         except Exception as cause:  # Whatever Airflow answers, the job can be proved without it.
             self._log(f"{order}: gets no run for now, because {explain(cause).message}")
             return None
@@ -241,4 +241,4 @@ class Desk:
 
 
 def _arrival(order: Order) -> datetime:
-    return order.ticket.received_at
+    return order.record.received_at

@@ -33,10 +33,10 @@ class Express:
         """What was last said of each: empty if it is warm."""
 
     def start(self, order: Order) -> None:
-        self._lanes[order.ticket.kind].submit(self._prove, order)
+        self._lanes[order.record.kind].submit(self._prove, order)
 
     def stop(self) -> None:
-        """The orders stay open and their workers go on, for the next gateway to pick up."""
+        """The orders stay open and their runners go on, for the next gateway to pick up."""
         self._stopping.set()
         for cancellation in list(self._at_work):
             cancellation.request(spare_work=True)
@@ -51,7 +51,9 @@ class Express:
     @contextmanager
     def engine(self) -> Iterator[Engine]:
         """One that `stop` stops."""
-        engine = Engine(self._settings, lambda _: None, self._warn, waiting=self._log, hurried=True)
+        engine = Engine(
+            self._settings, lambda _: None, self._warn, waiting=self._log, inline_synthesis=True
+        )
         self._at_work.add(engine.cancellation)
         try:
             if self._stopping.is_set():
@@ -90,7 +92,7 @@ class Express:
                 break
             self._log(f"{order}: trying again, because {error.message}")
         # Another host may do better, and sealing has the time to wait for one.
-        may_wait = order.run or not order.ticket.kind.is_post
+        may_wait = order.run or not order.record.kind.is_post
         if may_wait and not isinstance(error, BadInputError | OtherKeyError):
             self._log(f"{order}: left to {'its run' if order.run else 'Airflow'}, because {error}")
             order.handed_back_at = time.monotonic()
@@ -102,7 +104,7 @@ class Express:
         with self.engine() as engine:
             cancellation = engine.cancellation
             order.ended.add_done_callback(lambda _: cancellation.request())
-            plan = engine.plan(order.ticket.input, {"kind": order.ticket.kind})
-            if plan.job_id != order.ticket.job_id:  # The keys have changed since it was taken.
-                raise other_key(order.ticket.job_id, self._settings)
+            plan = engine.plan(order.record.input, {"kind": order.record.kind})
+            if plan.job_id != order.record.job_id:  # The keys have changed since it was taken.
+                raise other_key(order.record.job_id, self._settings)
             engine.finish(plan)

@@ -11,23 +11,25 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import BaseModel, ConfigDict, Field, ValidationError
 
 from airflow_provider_cuzk.dag_runs.rest import Run
 from airflow_provider_cuzk.errors import printable
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.jobs.records import now
-from airflow_provider_cuzk.utils.files import publish, stamp
+from airflow_provider_cuzk.utils.files import atomic_write, fingerprint
 from airflow_provider_cuzk.utils.logs import Log
 
-Ending = Literal["completed", "failed", "cancelled"]
+Outcome = Literal["completed", "failed", "cancelled"]
 Changes = dict[str, Any]
 
 _ID_LENGTH = 200
 _IDS_KEPT = 16
 
 
-class Ticket(BaseModel):
+class OrderRecord(BaseModel):
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
     version: Literal[1] = 1
     job_id: str
     kind: Kind
@@ -40,7 +42,7 @@ class Ticket(BaseModel):
     express: bool = False
     """The gateway runs the steps itself."""
     run_id: str | None = None
-    ending: Ending | None = None
+    outcome: Outcome | None = Field(None, alias="ending")
     error: str = ""
     ended_at: datetime | None = None
     settled: bool = False
@@ -60,8 +62,8 @@ def _promise() -> Future[None]:
 class Order:
     """One attempt at a job, shared by all the requests for it."""
 
-    def __init__(self, ticket: Ticket, path: Path, warn: Log) -> None:
-        self.ticket, self.path, self._warn = ticket, path, warn
+    def __init__(self, record: OrderRecord, path: Path, warn: Log) -> None:
+        self.record, self.path, self._warn = record, path, warn
         self._seen = ""
         """The file's stamp when it was last read or written here."""
         self.accepted = _promise()
@@ -70,18 +72,18 @@ class Order:
         self.handed_back_at = -math.inf
         """When the express path last failed and left it to Airflow, by the monotonic clock."""
         self._lock = threading.RLock()
-        if ticket.ending:
+        if record.outcome:
             self.ended.set_result(None)
 
     @classmethod
-    def new(cls, ticket: Ticket, directory: Path, warn: Log) -> "Order":
-        return cls(ticket, directory / f"{ticket.job_id}-{secrets.token_hex(4)}.json", warn)
+    def new(cls, record: OrderRecord, directory: Path, warn: Log) -> "Order":
+        return cls(record, directory / f"{record.job_id}-{secrets.token_hex(4)}.json", warn)
 
     @classmethod
     def load(cls, path: Path, warn: Log) -> "Order | None":
         try:
-            seen = stamp(path)
-            order = cls(Ticket.model_validate_json(path.read_bytes()), path, warn)
+            seen = fingerprint(path)
+            order = cls(OrderRecord.model_validate_json(path.read_bytes()), path, warn)
         except FileNotFoundError:
             return None
         except ValidationError:
@@ -92,11 +94,11 @@ class Order:
         return order
 
     def __str__(self) -> str:
-        return f"{self.ticket.kind} {self.ticket.job_id}"
+        return f"{self.record.kind} {self.record.job_id}"
 
     @property
     def is_open(self) -> bool:
-        return self.ticket.ending is None
+        return self.record.outcome is None
 
     @property
     def is_accepted(self) -> bool:
@@ -104,26 +106,26 @@ class Order:
 
     @property
     def run(self) -> Run | None:
-        return Run(self.ticket.kind.dag_id, self.ticket.run_id) if self.ticket.run_id else None
+        return Run(self.record.kind.dag_id, self.record.run_id) if self.record.run_id else None
 
     def accept(self, **changes: Any) -> None:
         with self._lock:
-            self.ticket = self.ticket.model_copy(update=changes)
+            self.record = self.record.model_copy(update=changes)
             self._store()
             self.accepted.set_result(None)
 
     def note_request(self, request_id: str) -> None:
-        def add(ticket: Ticket) -> Changes:
-            if not request_id or kept_form(request_id) in ticket.request_ids:
+        def add(record: OrderRecord) -> Changes:
+            if not request_id or kept_form(request_id) in record.request_ids:
                 return {}
-            return {"request_ids": [*ticket.request_ids, kept_form(request_id)][-_IDS_KEPT:]}
+            return {"request_ids": [*record.request_ids, kept_form(request_id)][-_IDS_KEPT:]}
 
         self._change(add)
 
-    def end(self, ending: Ending, error: str = "") -> bool:
+    def end(self, outcome: Outcome, error: str = "") -> bool:
         """False if it had ended already."""
-        changes = {"ending": ending, "error": error, "ended_at": now()}
-        return self._change(lambda ticket: {} if ticket.ending else changes)
+        changes = {"outcome": outcome, "error": error, "ended_at": now()}
+        return self._change(lambda record: {} if record.outcome else changes)
 
     def update(self, **changes: Any) -> None:
         self._change(lambda _: changes)
@@ -141,16 +143,16 @@ class Order:
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
 
-    def _change(self, decide: Callable[[Ticket], Changes]) -> bool:
-        """`decide` sees the latest ticket, and no gateway changes that meanwhile."""
+    def _change(self, decide: Callable[[OrderRecord], Changes]) -> bool:
+        """`decide` sees the latest record, and no gateway changes that meanwhile."""
         with self._lock, ExitStack() as held:
             if self.is_accepted:
                 with suppress(OSError):  # No proof is withheld for want of the lock.
                     lock = held.enter_context(self.path.with_name("orders.lock").open("ab"))
                     fcntl.flock(lock, fcntl.LOCK_EX)
                 self._reread()
-            if changes := decide(self.ticket):
-                self.ticket = self.ticket.model_copy(update=changes)
+            if changes := decide(self.record):
+                self.record = self.record.model_copy(update=changes)
                 if self.is_accepted:
                     self._store()
         self._announce_end()
@@ -158,10 +160,10 @@ class Order:
 
     def _reread(self) -> None:
         with suppress(OSError, ValidationError):
-            if (seen := stamp(self.path)) != self._seen:
-                stored, self._seen = Ticket.model_validate_json(self.path.read_bytes()), seen
-                if self.is_open or stored.ending:
-                    self.ticket = stored
+            if (seen := fingerprint(self.path)) != self._seen:
+                stored, self._seen = OrderRecord.model_validate_json(self.path.read_bytes()), seen
+                if self.is_open or stored.outcome:
+                    self.record = stored
 
     def _announce_end(self) -> None:
         if not self.is_open:
@@ -170,7 +172,7 @@ class Order:
 
     def _store(self) -> None:
         try:
-            publish(self.path, self.ticket.model_dump_json())
-            self._seen = stamp(self.path)
+            atomic_write(self.path, self.record.model_dump_json())
+            self._seen = fingerprint(self.path)
         except OSError as error:  # No proof is withheld for that.
             self._warn(f"A restart would forget the state of {self}: {error}")

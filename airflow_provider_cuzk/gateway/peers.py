@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.utils.files import publishing
+from airflow_provider_cuzk.utils.files import atomic_writer
 
 _STOPPING = "stopping"
 
@@ -22,7 +22,7 @@ class Peers:
     @contextmanager
     def present(self) -> Iterator[None]:
         self._directory.mkdir(parents=True, exist_ok=True)
-        with publishing(self._path, durable=False) as file:
+        with atomic_writer(self._path, durable=False) as file:
             # Before it has its name, or another gateway might take it for a dead one's.
             fcntl.flock(file, fcntl.LOCK_EX)
             held = os.fdopen(os.dup(file.fileno()), "wb", buffering=0)

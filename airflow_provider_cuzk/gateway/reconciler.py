@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError, StoreError, explain
 from airflow_provider_cuzk.filecoin.kinds import Kind
-from airflow_provider_cuzk.gateway.dispatcher import Desk
+from airflow_provider_cuzk.gateway.dispatcher import Dispatcher
 from airflow_provider_cuzk.gateway.orders import Order
 from airflow_provider_cuzk.jobs.records import now
 from airflow_provider_cuzk.utils.logs import Log
@@ -25,81 +25,85 @@ _LEAST_RETENTION = 3600
 """Whatever `retention` says, a caller has so long to come for its outcome."""
 
 
-class Rounds:
-    def __init__(self, desk: Desk, log: Log, warn: Log) -> None:
-        self._desk, self._log, self._warn = desk, log, warn
+class Reconciler:
+    def __init__(self, dispatcher: Dispatcher, log: Log, warn: Log) -> None:
+        self._dispatcher, self._log, self._warn = dispatcher, log, warn
         self._stopping = threading.Event()
 
     def start(self) -> None:
-        settings = self._desk.settings
+        settings = self._dispatcher.settings
         # In time to keep the prover from leaving, and its files from counting as idle.
         warm = min(_WARM_SECONDS, settings.prover_idle_timeout / 2, settings.eviction_min_idle / 2)
-        for chore, seconds in (
+        for task, seconds in (
             (self._collect_proofs, _STORE_SECONDS),
-            (self._desk.adopt_orphans, _STORE_SECONDS),
+            (self._dispatcher.adopt_orphans, _STORE_SECONDS),
             (self._place_sealing, _SEALING_SECONDS),
             (self._follow_airflow, _AIRFLOW_SECONDS),
             (self._rescue_the_stuck, _STUCK_SECONDS),
-            (self._desk.express.keep_warm, max(warm, 2)),
+            (self._dispatcher.express.keep_warm, max(warm, 2)),
             (self._forget_the_old, _FORGET_SECONDS),
         ):
-            threading.Thread(target=self._repeat, args=(chore, seconds), daemon=True).start()
+            threading.Thread(target=self._repeat, args=(task, seconds), daemon=True).start()
 
     def stop(self) -> None:
         self._stopping.set()
 
-    def _repeat(self, chore: Callable[[], None], seconds: float) -> None:
+    def _repeat(self, task: Callable[[], None], seconds: float) -> None:
         while not self._stopping.is_set():
             try:
-                chore()
+                task()
             except Exception as error:
                 self._warn(str(explain(error)))
             self._stopping.wait(seconds)
 
     def _collect_proofs(self) -> None:
         """From the store, which has a proof before Airflow knows, and with Airflow down."""
-        desk = self._desk
-        desk.refresh()
-        for order in desk.orders:
-            name = order.ticket.job_id
-            if order.is_open and desk.files(name).result.exists() and desk.has_proof(name):
+        dispatcher = self._dispatcher
+        dispatcher.refresh()
+        for order in dispatcher.orders:
+            name = order.record.job_id
+            if (
+                order.is_open
+                and dispatcher.files(name).result.exists()
+                and dispatcher.has_proof(name)
+            ):
                 order.end("completed")
 
     def _place_sealing(self) -> None:
         """Gives each sealing job a run. Those that Airflow cannot take or work on go express."""
-        desk = self._desk
-        sealing = [o for o in desk.own_orders if o.is_open and not o.ticket.kind.is_post]
-        room = _EXPRESS_SEALING - sum(order.ticket.express for order in sealing)
-        troubles = dict.fromkeys(Kind, desk.outage)
-        for order in (order for order in sealing if not order.ticket.express):
-            kind = order.ticket.kind
+        dispatcher = self._dispatcher
+        sealing = [o for o in dispatcher.own_orders if o.is_open and not o.record.kind.is_post]
+        room = _EXPRESS_SEALING - sum(order.record.express for order in sealing)
+        troubles = dict.fromkeys(Kind, dispatcher.outage)
+        for order in (order for order in sealing if not order.record.express):
+            kind = order.record.kind
             if not (order.run or troubles[kind]):
                 try:
-                    run_id = desk.runs.start(order.ticket, desk.siblings(order))
+                    run_id = dispatcher.runs.start(order.record, dispatcher.siblings(order))
                     order.update(run_id=run_id, settled=False)  # It may have ended meanwhile.
                 except Exception as cause:
                     troubles[kind] = explain(cause)
-            trouble = desk.outage if order.run else troubles[kind]
+            trouble = dispatcher.outage if order.run else troubles[kind]
             if trouble and room > 0:
-                room -= desk.hurry(order, trouble.message)
+                room -= dispatcher.hurry(order, trouble.message)
 
     def _follow_airflow(self) -> None:
-        desk, waiting = self._desk, self._left_to_airflow()
+        dispatcher, waiting = self._dispatcher, self._left_to_airflow()
         # Not while a later attempt is starting, which may yet join the same run.
         ended = [
             order
-            for order in desk.own_orders
-            if not (order.is_open or order.ticket.settled)
-            and all(each.accepted.done() for each in desk.siblings(order))
+            for order in dispatcher.own_orders
+            if not (order.is_open or order.record.settled)
+            and all(each.accepted.done() for each in dispatcher.siblings(order))
         ]
         try:
-            unfinished = desk.runs.unfinished() if waiting else set()
+            unfinished = dispatcher.runs.unfinished() if waiting else set()
             for order in waiting:
-                if order.ticket.run_id not in unfinished:
+                if order.record.run_id not in unfinished:
                     self._close(order)
             # Cancels first, which need no scheduler.
             self._settle([order for order in ended if order.run])
-            desk.runs.require_scheduler()
+            dispatcher.runs.require_scheduler()
             self._note_outage(None)
             self._settle([order for order in ended if not order.run])
         except Exception as cause:  # An answer that we cannot read is an outage too.
@@ -108,52 +112,56 @@ class Rounds:
 
     def _rescue_the_stuck(self) -> None:
         """What stops one WindowPoSt's run while the scheduler is up stops them all."""
-        if (orders := self._left_to_airflow(Kind.WINDOW_POST)) and not self._desk.outage:
+        if (orders := self._left_to_airflow(Kind.WINDOW_POST)) and not self._dispatcher.outage:
             try:
-                self._desk.runs.require_progress(orders[0].ticket)
+                self._dispatcher.runs.require_progress(orders[0].record)
             except Exception as cause:
                 self._hurry_window_posts(explain(cause))
 
     def _hurry_window_posts(self, reason: CuzkError) -> None:
         for order in self._left_to_airflow(Kind.WINDOW_POST):
-            self._desk.hurry(order, reason.message)
+            self._dispatcher.hurry(order, reason.message)
 
     def _left_to_airflow(self, kind: Kind | None = None) -> list[Order]:
-        orders = (order for order in self._desk.own_orders if kind in (None, order.ticket.kind))
-        return [each for each in orders if each.is_open and each.run and not each.ticket.express]
+        orders = (
+            order for order in self._dispatcher.own_orders if kind in (None, order.record.kind)
+        )
+        return [each for each in orders if each.is_open and each.run and not each.record.express]
 
     def _note_outage(self, error: CuzkError | None) -> None:
-        if error and not self._desk.outage:
+        if error and not self._dispatcher.outage:
             self._log(f"Every kind takes the express path: {error}")
-        elif self._desk.outage and not error:
+        elif self._dispatcher.outage and not error:
             self._log("Airflow is up")
-        self._desk.outage = error
+        self._dispatcher.outage = error
 
     def _close(self, order: Order) -> None:
-        if order.run and (error := self._desk.runs.failure(order.run)):
+        if order.run and (error := self._dispatcher.runs.failure(order.run)):
             try:
-                is_proved = self._desk.fetch_proof(order.ticket.job_id)
+                is_proved = self._dispatcher.fetch_proof(order.record.job_id)
             except CuzkError as trouble:  # The order stays open, for the next round.
                 self._warn(str(trouble))
-                if order.ticket.kind is Kind.WINDOW_POST:
-                    self._desk.hurry(order, trouble.message)
+                if order.record.kind is Kind.WINDOW_POST:
+                    self._dispatcher.hurry(order, trouble.message)
                 return
             if is_proved:
                 order.end("completed")
             else:
                 order.end("failed", str(error))
             # Or settling might cancel a run that someone has just retried by hand.
-            order.update(settled=order.ticket.ending != "cancelled")
+            order.update(settled=order.record.outcome != "cancelled")
 
     def _settle(self, orders: list[Order]) -> None:
         for order in orders:
             try:
-                self._desk.runs.settle(order, self._desk.siblings(order))
+                self._dispatcher.runs.settle(order, self._dispatcher.siblings(order))
             except (ConfigurationError, StoreError) as error:  # Such as one paused DAG.
-                self._warn(f"A {order.ticket.kind} job is not recorded yet: {error}")
+                self._warn(f"A {order.record.kind} job is not recorded yet: {error}")
 
     def _forget_the_old(self) -> None:
-        oldest = now() - timedelta(seconds=max(self._desk.settings.retention, _LEAST_RETENTION))
-        for order in self._desk.orders:
-            if order.ticket.ended_at and order.ticket.ended_at < oldest:
-                self._desk.forget(order)
+        oldest = now() - timedelta(
+            seconds=max(self._dispatcher.settings.retention, _LEAST_RETENTION)
+        )
+        for order in self._dispatcher.orders:
+            if order.record.ended_at and order.record.ended_at < oldest:
+                self._dispatcher.forget(order)

@@ -7,7 +7,7 @@ from datetime import timedelta
 from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, AirflowClient, Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.kinds import Kind
-from airflow_provider_cuzk.gateway.orders import Order, Ticket
+from airflow_provider_cuzk.gateway.orders import Order, OrderRecord
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.deadlines import ALERT_DEADLINE
@@ -28,33 +28,33 @@ class Runs:
     def require_scheduler(self) -> None:
         self._client.require_scheduler()
 
-    def require_progress(self, ticket: Ticket) -> None:
+    def require_progress(self, record: OrderRecord) -> None:
         """Of its run, which has begun. It takes a DAG, pools, the store and a live worker."""
-        self._client.require_ready(ticket.kind)
-        self._store.pull(ticket.input)
-        if (seconds := self._client.unclaimed_seconds(ticket.kind.dag_id)) > _UNCLAIMED_SECONDS:
+        self._client.require_ready(record.kind)
+        self._store.pull(record.input)
+        if (seconds := self._client.unclaimed_seconds(record.kind.dag_id)) > _UNCLAIMED_SECONDS:
             raise CuzkError(f"no worker has taken a task for {seconds:.0f} s")
 
-    def start(self, ticket: Ticket, siblings: Collection[Order]) -> str:
+    def start(self, record: OrderRecord, siblings: Collection[Order]) -> str:
         """The id of its run, never that of an earlier attempt, which may await its cancel.
 
         Ids follow from the job, so a run whose start went unanswered is found and not doubled.
         """
         self.require_scheduler()
         # Whoever pauses sealing wants it to wait. A PoSt cannot.
-        self._client.require_ready(ticket.kind, even_if_paused=not ticket.kind.is_post)
-        self._store.push(ticket.input)
-        taken = {order.ticket.run_id for order in siblings}
-        names = (f"{_PREFIX}{ticket.job_id}-{number}" for number in itertools.count(1))
+        self._client.require_ready(record.kind, even_if_paused=not record.kind.is_post)
+        self._store.push(record.input)
+        taken = {order.record.run_id for order in siblings}
+        names = (f"{_PREFIX}{record.job_id}-{number}" for number in itertools.count(1))
         for name in (name for name in names if name not in taken):
-            found = self._client.call("GET", Run(ticket.kind.dag_id, name).path)
+            found = self._client.call("GET", Run(record.kind.dag_id, name).path)
             if found is None:
                 conf = {
-                    "input": self._store.location(ticket.input),
-                    "job_name": [None, *ticket.request_ids][-1],
-                    **self._alert(ticket),
+                    "input": self._store.location(record.input),
+                    "job_name": [None, *record.request_ids][-1],
+                    **self._alert(record),
                 }
-                self._client.trigger(ticket.kind.dag_id, conf, run_id=name, note=_note(ticket))
+                self._client.trigger(record.kind.dag_id, conf, run_id=name, note=_note(record))
             if found is None or found["state"] in UNFINISHED:
                 break
         return name
@@ -77,35 +77,35 @@ class Runs:
 
     def settle(self, order: Order, siblings: Collection[Order]) -> None:
         """Records express work, in a run that finds its proof stored, and stops needless runs."""
-        if order.ticket.express and order.ticket.ending == "completed":
-            self._share_work(order.ticket)
+        if order.record.express and order.record.outcome == "completed":
+            self._share_work(order.record)
         # Once its input has expired, the run of a good proof could only fail.
-        if order.run is None and order.ticket.express and order.ticket.input.exists():
-            order.update(run_id=self.start(order.ticket, siblings))
+        if order.run is None and order.record.express and order.record.input.exists():
+            order.update(run_id=self.start(order.record, siblings))
         run = order.run
         # An attempt that came while this one's run was being started has joined that run.
         users = [order, *(each for each in siblings if each.run == run)]
-        is_wanted = any(each.ticket.ending in (None, "completed") for each in users)
+        is_wanted = any(each.record.outcome in (None, "completed") for each in users)
         if run and not is_wanted and self._client.call("GET", run.path):
             self._client.cancel(run)
         order.update(settled=True)
 
-    def _alert(self, ticket: Ticket) -> dict[str, str]:
+    def _alert(self, record: OrderRecord) -> dict[str, str]:
         """A request carries no deadline, so a PoSt is given the longest that the chain allows."""
-        seconds = self._seconds_allowed.get(ticket.kind)
-        if not seconds or ticket.ending in ("completed", "cancelled"):
+        seconds = self._seconds_allowed.get(record.kind)
+        if not seconds or record.outcome in ("completed", "cancelled"):
             return {}
-        return {ALERT_DEADLINE: (ticket.received_at + timedelta(seconds=seconds)).isoformat()}
+        return {ALERT_DEADLINE: (record.received_at + timedelta(seconds=seconds)).isoformat()}
 
-    def _share_work(self, ticket: Ticket) -> None:
-        files = self._store.job(ticket.job_id)
+    def _share_work(self, record: OrderRecord) -> None:
+        files = self._store.job(record.job_id)
         self._store.push(*files.products(len(files.stored_partitions())))
 
 
-def _note(ticket: Ticket) -> str | None:
-    if not (ticket.express and ticket.ended_at):
+def _note(record: OrderRecord) -> str | None:
+    if not (record.express and record.ended_at):
         return None
-    seconds = (ticket.ended_at - ticket.received_at).total_seconds()
-    text = f"A record of the gateway's express path: {ticket.ending} after {seconds:.1f} s."
+    seconds = (record.ended_at - record.received_at).total_seconds()
+    text = f"A record of the gateway's express path: {record.outcome} after {seconds:.1f} s."
     # The UI takes a note for Markdown, in which an indented line is plain text.
-    return f"{text}\n\n    {' '.join(ticket.error.split())[:800]}" if ticket.error else text
+    return f"{text}\n\n    {' '.join(record.error.split())[:800]}" if record.error else text

@@ -8,8 +8,8 @@ from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
 from airflow_provider_cuzk.gateway.circuits import circuit_id
-from airflow_provider_cuzk.gateway.dispatcher import Desk
-from airflow_provider_cuzk.gateway.orders import Ending
+from airflow_provider_cuzk.gateway.dispatcher import Dispatcher
+from airflow_provider_cuzk.gateway.orders import Outcome
 from airflow_provider_cuzk.resources.cards import free_vram
 from airflow_provider_cuzk.resources.ledger_state import State
 
@@ -22,8 +22,8 @@ _KIND_NAMES = {
 
 
 class Status:
-    def __init__(self, desk: Desk, host: Host) -> None:
-        self._desk, self._host, self._started = desk, host, time.monotonic()
+    def __init__(self, dispatcher: Dispatcher, host: Host) -> None:
+        self._dispatcher, self._host, self._started = dispatcher, host, time.monotonic()
         self._circuits = {
             str(each.params_path): circuit_id(each.proof_type)
             for each in parameter_sets(host.settings.parameter_cache)
@@ -52,19 +52,19 @@ class Status:
         }
 
     def prometheus_text(self) -> str:
-        fields, endings = self.fields(), self._desk.endings
+        fields, outcomes = self.fields(), self._dispatcher.outcomes
         labels = {kind: f'{{proof_kind="{name}"}}' for kind, name in _KIND_NAMES.items()}
         queues = dict(zip(Kind, fields["queues"], strict=True))
         metrics = {
-            "proofs_completed_total": {labels[k]: endings[k, "completed"] for k in Kind},
-            "proofs_failed_total": {labels[k]: endings[k, "failed"] for k in Kind},
-            "proofs_cancelled_total": {labels[k]: endings[k, "cancelled"] for k in Kind},
+            "proofs_completed_total": {labels[k]: outcomes[k, "completed"] for k in Kind},
+            "proofs_failed_total": {labels[k]: outcomes[k, "failed"] for k in Kind},
+            "proofs_cancelled_total": {labels[k]: outcomes[k, "cancelled"] for k in Kind},
             "proofs_pending": {labels[k]: queues[k]["pending"] for k in Kind},
             "proofs_in_progress": {labels[k]: queues[k]["in_progress"] for k in Kind},
             "uptime_seconds": {"": fields["uptime_seconds"]},
             "memory_bytes": {"": fields["pinned_memory_bytes"]},
             "memory_limit_bytes": {"": fields["pinned_memory_limit_bytes"]},
-            "airflow_up": {"": int(not self._desk.outage)},
+            "airflow_up": {"": int(not self._dispatcher.outage)},
         }
         lines = []
         for name, series in metrics.items():
@@ -72,22 +72,24 @@ class Status:
             lines += [f"cuzk_{name}{label} {value}" for label, value in series.items()]
         return "\n".join(lines) + "\n"
 
-    def _count(self, ending: Ending) -> int:
-        return sum(self._desk.endings[kind, ending] for kind in Kind)
+    def _count(self, outcome: Outcome) -> int:
+        return sum(self._dispatcher.outcomes[kind, outcome] for kind in Kind)
 
     def _queue(self, kind: Kind) -> dict[str, object]:
         """A job is in progress from its plan on, whichever host made that."""
-        tickets = [o.ticket for o in self._desk.orders if o.is_open and o.ticket.kind is kind]
-        begun = sum(self._desk.files(ticket.job_id).plan.exists() for ticket in tickets)
+        records = [o.record for o in self._dispatcher.orders if o.is_open and o.record.kind is kind]
+        begun = sum(self._dispatcher.files(record.job_id).plan.exists() for record in records)
         name = _KIND_NAMES[kind]
-        return {"proof_kind": name, "pending": len(tickets) - begun, "in_progress": begun}
+        return {"proof_kind": name, "pending": len(records) - begun, "in_progress": begun}
 
     def _devices(self, state: State) -> list[dict[str, object]]:
-        kinds = {order.ticket.job_id: _KIND_NAMES[order.ticket.kind] for order in self._desk.orders}
+        kinds = {
+            order.record.job_id: _KIND_NAMES[order.record.kind] for order in self._dispatcher.orders
+        }
         found: list[dict[str, object]] = []
         for ordinal, device in enumerate(self._host.devices.values()):
             work = [each for each in state.granted if each.device == device.name and each.partition]
-            first = max(work, key=lambda entry: entry.urgency, default=None)
+            first = max(work, key=lambda entry: entry.priority, default=None)
             job = Path(str(first.partition)).parent.name if first else ""
             found.append(
                 {

@@ -17,7 +17,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from airflow_provider_cuzk.errors import DamagedFileError
-from airflow_provider_cuzk.utils.files import publishing
+from airflow_provider_cuzk.utils.files import atomic_writer
 
 _MAGIC = b"CUZKARR1"
 _TRAILER = struct.Struct(f"<II{len(_MAGIC)}s")
@@ -50,7 +50,7 @@ class ArrayWriter:
 
 @contextmanager
 def writing(path: Path, content: str, version: int) -> Iterator[ArrayWriter]:
-    with publishing(path) as file:
+    with atomic_writer(path) as file:
         writer = ArrayWriter(file)
         yield writer
         fields = {"content": content, "version": version, "arrays": writer.arrays}

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.jobs.records import Result
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
 _PROOF, _RESULT, _ERROR = ".proof", ".result.json", ".error.json"
 _LONGEST_STEM = 255 - len(_RESULT)
@@ -22,9 +22,9 @@ class Outbox:
 
     def deliver(self, name: str, proof: bytes, result: bytes) -> None:
         """The proof comes last, so whoever waits for it finds all in order."""
-        publish(self._path(name, _RESULT), result)
+        atomic_write(self._path(name, _RESULT), result)
         self._path(name, _ERROR).unlink(missing_ok=True)
-        publish(self._path(name, _PROOF), proof)
+        atomic_write(self._path(name, _PROOF), proof)
 
     def delivered_job(self, name: str) -> str | None:
         """The id of the job whose result lies under this name, if it is still there."""
@@ -34,7 +34,7 @@ class Outbox:
 
     def refuse(self, name: str, error: CuzkError) -> None:
         self.withdraw(name)
-        publish(self._path(name, _ERROR), json.dumps(error.to_data(), indent=1) + "\n")
+        atomic_write(self._path(name, _ERROR), json.dumps(error.to_data(), indent=1) + "\n")
 
     def withdraw(self, name: str) -> None:
         """What an earlier file of that name led to must not pass for this one's."""

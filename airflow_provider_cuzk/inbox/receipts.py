@@ -11,7 +11,7 @@ from pydantic import BaseModel, ValidationError
 
 from airflow_provider_cuzk.dag_runs.rest import Run
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
 
 class Receipt(BaseModel):
@@ -23,7 +23,7 @@ class Receipt(BaseModel):
     state: Literal["submitted", "proved", "failed", "refused"]
     run: Run | None = None
     keys: str | None = None
-    """The host's `fingerprint` when the proof was last known to be of its keys."""
+    """The host's `keys_fingerprint` when the proof was last known to be of its keys."""
 
     @property
     def name(self) -> str:
@@ -45,7 +45,7 @@ class Receipts:
         return _read(self._path(name))
 
     def put(self, receipt: Receipt) -> None:
-        publish(self._path(receipt.name), receipt.model_dump_json())
+        atomic_write(self._path(receipt.name), receipt.model_dump_json())
         self._store.push(self._path(receipt.name))
 
     def remove(self, receipt: Receipt) -> None:

@@ -11,7 +11,7 @@ from functools import partial
 from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
 from airflow_provider_cuzk.dag_runs.submit import stage
 from airflow_provider_cuzk.dag_runs.task_sdk import TaskApi
-from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.cancellation import StepContext
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.engine.reading import admitted_job
 from airflow_provider_cuzk.errors import (
@@ -41,9 +41,9 @@ class Swept:
     failed_runs: list[Run]
 
 
-def sweep(settings: Settings, store: Store, api: TaskApi, caller: Caller) -> Swept:
+def sweep(settings: Settings, store: Store, api: TaskApi, context: StepContext) -> Swept:
     with store.view() as view:  # The last sweep may have run on another host.
-        return _Sweep(settings, view, api, caller).run()
+        return _Sweep(settings, view, api, context).run()
 
 
 class _PostponedError(Exception):
@@ -55,7 +55,9 @@ def _postpone(reason: str) -> None:
 
 
 class _Sweep:
-    def __init__(self, settings: Settings, store: Store, api: TaskApi, caller: Caller) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, api: TaskApi, context: StepContext
+    ) -> None:
         if settings.inbox is None:
             raise ConfigurationError("there is no inbox", "Set [cuzk] inbox to a directory.")
         if not settings.inbox.is_dir():
@@ -65,25 +67,30 @@ class _Sweep:
             raise ConfigurationError(f"{outbox} is both inbox and outbox", "Set [cuzk] outbox.")
         self._store, self._state = store, store.root / "inbox"
         outbox.mkdir(parents=True, exist_ok=True)
-        self._settings, self._api, self._caller, self._inbox = settings, api, caller, settings.inbox
+        self._settings, self._api, self._context, self._inbox = (
+            settings,
+            api,
+            context,
+            settings.inbox,
+        )
         self._outbox, self._receipts = Outbox(outbox), Receipts(store, self._state)
-        self._host = Host(settings, caller.log)
-        self._keys = keys.fingerprint(settings)
+        self._host = Host(settings, context.log)
+        self._keys = keys.keys_fingerprint(settings)
         self._counts: Counter[str] = Counter()
 
     def run(self) -> Swept:
         """A file that cannot be dealt with now holds up no other, and is tried again next time."""
         troubles: list[Exception] = []
-        with locked(self._state / "sweep.lock", self._caller.check):
+        with locked(self._state / "sweep.lock", self._context.check):
             present = {arrival.path.name: arrival for arrival in arrivals(self._inbox)}
             for arrival in present.values():
-                self._caller.check()
+                self._context.check()
                 try:
                     self._admit(arrival)
                 except Exception as error:
                     troubles.append(error)
             for receipt in self._receipts:
-                self._caller.check()
+                self._context.check()
                 try:
                     self._follow(receipt, is_present=receipt.name in present)
                 except Exception as error:
@@ -111,11 +118,11 @@ class _Sweep:
         )
         try:
             flags, options = arrival.read_flags()
-            kind, caller = guess_kind(arrival.path, flags), self._caller
+            kind, context = guess_kind(arrival.path, flags), self._context
             if not (kind and kind.is_post):
-                caller = replace(caller, waiting=_postpone)
+                context = replace(context, waiting=_postpone)
             # A file that is not whole never parses.
-            with admitted_job(self._host, arrival.path, flags, caller) as job:
+            with admitted_job(self._host, arrival.path, flags, context) as job:
                 conf = stage(self._store, job, **options)
         except _PostponedError as reason:
             self._note("waiting", name, str(reason))
@@ -200,7 +207,7 @@ class _Sweep:
 
     def _note(self, what: str, name: str, detail: str) -> None:
         self._counts[what] += 1
-        self._caller.log(f"{printable(name)}: {what}: {detail}")
+        self._context.log(f"{printable(name)}: {what}: {detail}")
 
 
 def _stem(name: str, content: str) -> str:

@@ -166,7 +166,7 @@ class PartitionFiles(_Reports):
         return self.directory / ".synthesize.outcome"
 
     @property
-    def pulse(self) -> Path:
+    def heartbeat(self) -> Path:
         return self.directory / ".synthesize.pulse"
 
     def trace(self, step: str) -> Path:
@@ -177,7 +177,7 @@ class PartitionFiles(_Reports):
         return _read_report(self.trace(step))
 
     def lock(self, step: str) -> Path:
-        """Held by the worker that does the step."""
+        """Held by the runner that does the step."""
         return self.directory / f".{step}.lock"
 
     def memory_hint(self, step: str) -> Path:

@@ -68,7 +68,7 @@ class Job:
     def check(self) -> None:
         """Runs Filecoin's own checks on the vanilla proofs. It names every sector that fails."""
         try:
-            self.statement.proof_type.scheme.check(self.statement.claim, self.vanilla)
+            self.statement.proof_type.scheme.check(self.statement.native_fields, self.vanilla)
         except _native.NativeError as error:
             if len(bad := self._bad_sectors()) < 2:
                 raise BadInputError(str(error)) from None
@@ -82,10 +82,10 @@ class Job:
         proof_type, bad = self.statement.proof_type, []
         if proof_type.kind is not Kind.WINDOW_POST or proof_type.is_positional:
             return []
-        claim = self.statement.claim
+        fields = self.statement.native_fields
         for sector, proof in zip(self.statement.sectors or (), self.vanilla, strict=True):
             try:
-                proof_type.scheme.check(claim | {"sectors": [sector]}, [proof])
+                proof_type.scheme.check(fields | {"sectors": [sector]}, [proof])
             except _native.NativeError:
                 bad.append(sector[0])
         return bad

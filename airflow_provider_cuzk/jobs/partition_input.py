@@ -12,7 +12,7 @@ from airflow_provider_cuzk.jobs.job import Job
 _CONTENT, _VERSION = "vanilla proof", 1
 
 
-def write_share(path: Path, job: Job, partition: int) -> int:
+def write_partition_input(path: Path, job: Job, partition: int) -> int:
     """Returns its size."""
     each = job.statement.proof_type.vanilla_per_partition
     own = range(len(job.vanilla))[partition * each :][:each]
@@ -23,7 +23,7 @@ def write_share(path: Path, job: Job, partition: int) -> int:
     return sum(len(job.vanilla[index]) for index in own)
 
 
-def read_share(path: Path) -> list[bytes]:
+def read_partition_input(path: Path) -> list[bytes]:
     """As many items as the whole job has. Those of other partitions are empty."""
     file = ArrayFile(path, _CONTENT, _VERSION)
     first, end, total = (int(file.facts[name]) for name in ("first", "end", "total"))
@@ -32,7 +32,7 @@ def read_share(path: Path) -> list[bytes]:
     ]
 
 
-def has_share(path: Path) -> bool:
+def has_partition_input(path: Path) -> bool:
     with suppress(DamagedFileError):
         ArrayFile(path, _CONTENT, _VERSION)
         return True

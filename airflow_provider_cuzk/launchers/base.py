@@ -1,4 +1,4 @@
-"""What both launchers offer: named workers that outlive whoever started them."""
+"""What both launchers offer: named runners that outlive whoever started them."""
 
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
@@ -24,17 +24,17 @@ _MAX_LINE_BYTES = 4096
 
 
 @dataclass(frozen=True)
-class Allowance:
+class MemoryLimit:
     private_bytes: int
     cache_bytes: int = 0
 
 
 @dataclass(frozen=True)
-class WorkerSpec:
+class LaunchOptions:
     name: str
     role: str
-    order: str
-    memory: Allowance
+    spec: str
+    memory: MemoryLimit
     writable: tuple[Path, ...]
     read_only: tuple[Path, ...] = ()
     cores: tuple[int, ...] = ()
@@ -49,7 +49,7 @@ class Exit:
     out_of_memory: bool = False
 
 
-class Worker(Protocol):
+class RunnerHandle(Protocol):
     name: str
     description: str
 
@@ -59,14 +59,14 @@ class Worker(Protocol):
         """Seconds since it was made."""
 
     def log(self) -> Iterator[str]:
-        """Every line from the start, until the worker ends."""
+        """Every line from the start, until the runner ends."""
 
     def wait(self) -> Exit | None:
         """None if it has been removed, or if only its parent could tell."""
 
     def memory_limit(self) -> int | None: ...
 
-    def set_memory_limit(self, memory: Allowance) -> None: ...
+    def set_memory_limit(self, memory: MemoryLimit) -> None: ...
 
     def kill(self) -> None: ...
 
@@ -76,32 +76,32 @@ class Worker(Protocol):
 
 class Launcher(Protocol):
     identity: str
-    """Differs between launchers whose workers are not interchangeable."""
+    """Differs between launchers whose runners are not interchangeable."""
     home: Path
-    """As whatever runs the workers sees it. Their names come from it."""
+    """As whatever runs the runners sees it. Their names come from it."""
 
     def limits(self) -> list[Limit]:
-        """What bounds the workers' memory, besides what bounds this process."""
+        """What bounds the runners' memory, besides what bounds this process."""
 
-    def start(self, spec: WorkerSpec) -> Worker: ...
+    def start(self, options: LaunchOptions) -> RunnerHandle: ...
 
-    def find(self, name: str) -> Worker | None: ...
+    def find(self, name: str) -> RunnerHandle | None: ...
 
-    def workers(self) -> Sequence[Worker]:
+    def runners(self) -> Sequence[RunnerHandle]:
         """All of this `home`, running or not."""
 
-    def share(self, directory: Path) -> None:
-        """Lets workers write to a directory that this process made, and to its entries."""
+    def grant_access(self, directory: Path) -> None:
+        """Lets runners write to a directory that this process made, and to its entries."""
 
 
 def short_digest(*traits: object) -> str:
-    """For the names of workers and sockets."""
+    """For the names of runners and sockets."""
     return hashlib.sha256(repr(traits).encode()).hexdigest()[:12]
 
 
 def remove_all(launcher: Launcher) -> None:
-    for worker in launcher.workers():
-        worker.remove()
+    for runner in launcher.runners():
+        runner.remove()
 
 
 def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:

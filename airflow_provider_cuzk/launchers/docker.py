@@ -21,9 +21,9 @@ from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError, MismatchError
 from airflow_provider_cuzk.launchers.base import (
     RUNNER_ENVIRONMENT,
-    Allowance,
     Exit,
-    WorkerSpec,
+    LaunchOptions,
+    MemoryLimit,
     lines_of,
 )
 from airflow_provider_cuzk.launchers.contents import runner_digest
@@ -41,14 +41,14 @@ UNPRIVILEGED_ID = 65532
 """The uid and gid of containers that root starts. Other users' containers run as they do."""
 
 _REMOVAL_SECONDS = 10
-_ENGINE_REMEDY = "Start Docker and give this user access to its socket, or set launcher to process."
+_DOCKER_REMEDY = "Start Docker and give this user access to its socket, or set launcher to process."
 _IMAGE_REMEDY = "Run `airflow-cuzk image build`."
 _PATH_REMEDY = "The engine must run on this host, and see that directory at the same path."
 _GPU_REMEDY = "A prover for a GPU needs the NVIDIA Container Toolkit on the host."
 
 
 @contextmanager
-def engine_errors(action: str, remedy: str = "") -> Iterator[None]:
+def docker_errors(action: str, remedy: str = "") -> Iterator[None]:
     try:
         yield
     except (DockerException, OSError) as error:
@@ -58,30 +58,30 @@ def engine_errors(action: str, remedy: str = "") -> Iterator[None]:
         elif "bind source path does not exist" in str(detail):
             remedy = _PATH_REMEDY
         elif not isinstance(error, APIError):
-            remedy = _ENGINE_REMEDY
+            remedy = _DOCKER_REMEDY
         raise LaunchError(f"Docker could not {action}: {detail}", remedy) from None
 
 
-def connect_engine() -> docker.DockerClient:
-    with engine_errors("be reached", _ENGINE_REMEDY):
+def connect_docker() -> docker.DockerClient:
+    with docker_errors("be reached", _DOCKER_REMEDY):
         client = docker.from_env()
         client.ping()
     return client
 
 
-def _limit_bytes(memory: Allowance) -> int:
+def _limit_bytes(memory: MemoryLimit) -> int:
     """The kernel would round down to whole pages."""
     return -(-(memory.private_bytes + memory.cache_bytes) // MiB) * MiB
 
 
-class ContainerWorker:
+class ContainerHandle:
     def __init__(self, container: Container) -> None:
         self._container = container
         self.name = str(container.name)
         self.description = f"container {self.name}"
 
     def is_running(self) -> bool:
-        with engine_errors(f"inspect {self.description}"):
+        with docker_errors(f"inspect {self.description}"):
             try:
                 self._container.reload()
             except NotFound:
@@ -97,7 +97,7 @@ class ContainerWorker:
             yield from lines_of(self._container.logs(stream=True, follow=True))
 
     def wait(self) -> Exit | None:
-        with engine_errors(f"wait for {self.description}"), suppress(NotFound):
+        with docker_errors(f"wait for {self.description}"), suppress(NotFound):
             status = self._container.wait()["StatusCode"]
             self._container.reload()
             return Exit(status, bool(self._container.attrs["State"]["OOMKilled"]))
@@ -106,11 +106,11 @@ class ContainerWorker:
     def memory_limit(self) -> int | None:
         return int(self._container.attrs["HostConfig"]["Memory"])
 
-    def set_memory_limit(self, memory: Allowance) -> None:
+    def set_memory_limit(self, memory: MemoryLimit) -> None:
         memory_bytes = _limit_bytes(memory)
         if memory_bytes == self.memory_limit():
             return
-        with engine_errors(f"limit {self.description} to {format_size(memory_bytes)}"):
+        with docker_errors(f"limit {self.description} to {format_size(memory_bytes)}"):
             self._container.update(mem_limit=memory_bytes, memswap_limit=memory_bytes)
             self._container.reload()
 
@@ -142,8 +142,8 @@ def _missing_image(client: docker.DockerClient, image: str) -> ConfigurationErro
 
 class DockerLauncher:
     def __init__(self, image: str, home: Path) -> None:
-        self._client = connect_engine()
-        with engine_errors(f"look for the image {image}"):
+        self._client = connect_docker()
+        with docker_errors(f"look for the image {image}"):
             try:
                 found = self._client.images.get(image)
             except ImageNotFound:
@@ -159,27 +159,27 @@ class DockerLauncher:
             raise MismatchError(
                 f"the image {image} was built from other code than is installed", _IMAGE_REMEDY
             )
-        self.identity, self.home = str(found.id), self._paths.on_engine(home)
+        self.identity, self.home = str(found.id), self._paths.on_docker_host(home)
         self._is_chown_refused = False
 
     @cached_property
     def _engine(self) -> dict[str, Any]:
-        with engine_errors("describe itself"):
+        with docker_errors("describe itself"):
             return dict(self._client.info())
 
     def limits(self) -> list[cgroups.Limit]:
         return [cgroups.Limit(self._engine["MemTotal"], "the Docker engine")]
 
-    def start(self, spec: WorkerSpec) -> ContainerWorker:
-        for directory in spec.writable:
-            self.share(directory, with_contents=False)
+    def start(self, options: LaunchOptions) -> ContainerHandle:
+        for directory in options.writable:
+            self.grant_access(directory, with_contents=False)
         # A node that only the toolkit's hook has added is lost when the memory limit changes.
-        nodes = [node for node in spec.device_nodes if node.exists()]
-        worker = self._start(spec, nodes)
-        if (more := [node for node in spec.device_nodes if node.exists()]) == nodes:
-            return worker
-        worker.remove()  # That hook has only now made some of them.
-        return self._start(spec, more)
+        nodes = [node for node in options.device_nodes if node.exists()]
+        runner = self._start(options, nodes)
+        if (more := [node for node in options.device_nodes if node.exists()]) == nodes:
+            return runner
+        runner.remove()  # That hook has only now made some of them.
+        return self._start(options, more)
 
     def _has(self, feature: str) -> bool:
         return f"name={feature}" in (self._engine.get("SecurityOptions") or ())
@@ -188,7 +188,7 @@ class DockerLauncher:
         # SELinux would deny the mounts, and labelling them would change files that Lotus shares.
         return ["no-new-privileges", *(["label=disable"] if self._has("selinux") else [])]
 
-    def _identity(self, spec: WorkerSpec) -> dict[str, Any]:
+    def _identity(self, options: LaunchOptions) -> dict[str, Any]:
         """Who the container runs as: one who can use our files, with the least else."""
         if self._has("rootless"):  # Its root is this user.
             return {"user": "0:0"}
@@ -196,32 +196,37 @@ class DockerLauncher:
         if os.getuid():
             groups = list(map(str, os.getgroups()))
             return identity | {"user": f"{os.getuid()}:{os.getgid()}", "group_add": groups}
-        if self._is_chown_refused or spec.reads_private_files:
+        if self._is_chown_refused or options.reads_private_files:
             return identity | {"user": "0:0", "cap_add": ["DAC_OVERRIDE"]}
         return identity | {"user": f"{UNPRIVILEGED_ID}:{UNPRIVILEGED_ID}"}
 
-    def _start(self, spec: WorkerSpec, nodes: list[Path]) -> ContainerWorker:
+    def _start(self, options: LaunchOptions, nodes: list[Path]) -> ContainerHandle:
         # At our own paths, so that a path in a message is one that users know.
         mounts = [
-            Mount(str(path), str(self._paths.on_engine(path)), "bind", path not in spec.writable)
-            for path in (*spec.writable, *spec.read_only)
+            Mount(
+                str(path),
+                str(self._paths.on_docker_host(path)),
+                "bind",
+                path not in options.writable,
+            )
+            for path in (*options.writable, *options.read_only)
         ]
-        quota, cores = cgroups.cpu_quota() or 0, spec.cores or sorted(os.sched_getaffinity(0))
-        gpu = DeviceRequest(device_ids=[spec.gpu_uuid], capabilities=[["gpu"]])
-        with engine_errors(f"create container {spec.name}"):
+        quota, cores = cgroups.cpu_quota() or 0, options.cores or sorted(os.sched_getaffinity(0))
+        gpu = DeviceRequest(device_ids=[options.gpu_uuid], capabilities=[["gpu"]])
+        with docker_errors(f"create container {options.name}"):
             container = self._client.containers.create(
                 self.identity,
-                [spec.order],
-                name=spec.name,
-                labels={HOME_LABEL: str(self.home), ROLE_LABEL: spec.role},
+                [options.spec],
+                name=options.name,
+                labels={HOME_LABEL: str(self.home), ROLE_LABEL: options.role},
                 environment=RUNNER_ENVIRONMENT,
                 mounts=mounts,
-                mem_limit=_limit_bytes(spec.memory),
-                memswap_limit=_limit_bytes(spec.memory),
+                mem_limit=_limit_bytes(options.memory),
+                memswap_limit=_limit_bytes(options.memory),
                 # A sibling container is outside our cgroup, so it is given our CPU limits.
                 nano_cpus=int(1e9 * min(quota, cgroups.usable_threads())),
                 cpuset_cpus=",".join(map(str, cores)) if len(cores) != os.cpu_count() else "",
-                device_requests=[gpu] if spec.gpu_uuid else [],
+                device_requests=[gpu] if options.gpu_uuid else [],
                 devices=[f"{node}:{node}:rw" for node in nodes],
                 # In a namespace of its own, cgroup v2 would hide the limits of its parents.
                 cgroupns="host",
@@ -232,31 +237,33 @@ class DockerLauncher:
                 security_opt=self._security_options(),
                 init=True,
                 log_config=READABLE_LOG,
-                **self._identity(spec),
+                **self._identity(options),
             )
-        worker = ContainerWorker(container)
+        runner = ContainerHandle(container)
         try:
-            with engine_errors(f"start container {spec.name}", _GPU_REMEDY * bool(spec.gpu_uuid)):
+            with docker_errors(
+                f"start container {options.name}", _GPU_REMEDY * bool(options.gpu_uuid)
+            ):
                 container.start()
         except BaseException:
-            worker.remove()
+            runner.remove()
             raise
-        return worker
+        return runner
 
-    def find(self, name: str) -> ContainerWorker | None:
-        with engine_errors(f"look for container {name}"):
+    def find(self, name: str) -> ContainerHandle | None:
+        with docker_errors(f"look for container {name}"):
             try:
-                return ContainerWorker(self._client.containers.get(name))
+                return ContainerHandle(self._client.containers.get(name))
             except NotFound:
                 return None
 
-    def workers(self) -> list[ContainerWorker]:
+    def runners(self) -> list[ContainerHandle]:
         ours = {"label": f"{HOME_LABEL}={self.home}"}
-        with engine_errors("list containers"):
+        with docker_errors("list containers"):
             found = self._client.containers.list(all=True, filters=dict(ours), ignore_removed=True)
-        return [ContainerWorker(container) for container in found]
+        return [ContainerHandle(container) for container in found]
 
-    def share(self, directory: Path, *, with_contents: bool = True) -> None:
+    def grant_access(self, directory: Path, *, with_contents: bool = True) -> None:
         if os.getuid() != 0 or self._has("rootless"):
             return
         for path in (directory, *(directory.iterdir() if with_contents else ())):

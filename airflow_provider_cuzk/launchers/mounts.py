@@ -35,7 +35,7 @@ class PathMap:
                 return cls(str(container.name), tuple(sources))
         return cls()
 
-    def on_engine(self, path: Path) -> Path:
+    def on_docker_host(self, path: Path) -> Path:
         if not self.container:
             return path
         around = [each for each in self.sources if path.is_relative_to(each[0])]

@@ -11,10 +11,10 @@ import psutil
 
 from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.launchers import spawning
-from airflow_provider_cuzk.launchers.base import Allowance, Exit, WorkerSpec, lines_of
+from airflow_provider_cuzk.launchers.base import Exit, LaunchOptions, MemoryLimit, lines_of
 from airflow_provider_cuzk.resources.cgroups import Limit
 from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE, OUT_OF_MEMORY_STATUS
-from airflow_provider_cuzk.utils.files import publish, read_number
+from airflow_provider_cuzk.utils.files import atomic_write, read_number
 
 _POLL_SECONDS = 0.02
 
@@ -28,7 +28,7 @@ def _start_ticks(pid: int) -> str | None:
     return None if state == "Z" else fields[18]
 
 
-class ProcessWorker:
+class ProcessHandle:
     """Known by its files: `.pid`, `.log`, its `.limit`, and `.oom` if it passed that."""
 
     def __init__(
@@ -68,10 +68,10 @@ class ProcessWorker:
     def memory_limit(self) -> int | None:
         return read_number(self._stem.with_suffix(".limit"))
 
-    def set_memory_limit(self, memory: Allowance) -> None:
+    def set_memory_limit(self, memory: MemoryLimit) -> None:
         """Page cache is charged to no one process, so only private memory is policed."""
         if memory.private_bytes != self.memory_limit():
-            publish(self._stem.with_suffix(".limit"), str(memory.private_bytes))
+            atomic_write(self._stem.with_suffix(".limit"), str(memory.private_bytes))
 
     def kill(self) -> None:
         if self.is_running():
@@ -94,27 +94,27 @@ class ProcessLauncher:
     def limits(self) -> list[Limit]:
         return []
 
-    def start(self, spec: WorkerSpec) -> ProcessWorker:
+    def start(self, options: LaunchOptions) -> ProcessHandle:
         self._directory.mkdir(parents=True, exist_ok=True)
-        stem = self._directory / spec.name
+        stem = self._directory / options.name
         limit_file = stem.with_suffix(".limit")
-        publish(limit_file, str(spec.memory.private_bytes))
-        own = {LIMIT_FILE_VARIABLE: str(limit_file), "CUDA_VISIBLE_DEVICES": spec.gpu_uuid}
-        child = spawning.start(spec.order, stem.with_suffix(".log"), own)
+        atomic_write(limit_file, str(options.memory.private_bytes))
+        own = {LIMIT_FILE_VARIABLE: str(limit_file), "CUDA_VISIBLE_DEVICES": options.gpu_uuid}
+        child = spawning.start(options.spec, stem.with_suffix(".log"), own)
         started = _start_ticks(child.pid) or "ended"
-        publish(stem.with_suffix(".pid"), f"{child.pid} {started}")
-        return ProcessWorker(stem, child.pid, started, child)
+        atomic_write(stem.with_suffix(".pid"), f"{child.pid} {started}")
+        return ProcessHandle(stem, child.pid, started, child)
 
-    def find(self, name: str) -> ProcessWorker | None:
+    def find(self, name: str) -> ProcessHandle | None:
         stem = self._directory / name
         try:
             pid, started = stem.with_suffix(".pid").read_text().split()
-            return ProcessWorker(stem, int(pid), started)
+            return ProcessHandle(stem, int(pid), started)
         except (FileNotFoundError, ValueError):
             return None
 
-    def workers(self) -> list[ProcessWorker]:
+    def runners(self) -> list[ProcessHandle]:
         return [each for path in self._directory.glob("*.pid") if (each := self.find(path.stem))]
 
-    def share(self, directory: Path) -> None:
-        """Workers run as this user, so there is nothing to do."""
+    def grant_access(self, directory: Path) -> None:
+        """Runners run as this user, so there is nothing to do."""

@@ -1,4 +1,4 @@
-"""Starts runner processes, one of them ahead of its order, so that it imports meanwhile."""
+"""Starts runner processes, one of them ahead of its spec, so that it imports meanwhile."""
 
 import json
 import os
@@ -20,20 +20,20 @@ _spares: list[subprocess.Popen[bytes]] = []
 
 
 def keep_one_ready(home: Path) -> None:
-    """Call it before slow imports of your own. If it gets no order, it ends with this process."""
+    """Call it before slow imports of your own. If it gets no spec, it ends with this process."""
     # The home is for whoever reads the list of processes.
     _spares.append(_spawn(["-", str(home)], subprocess.PIPE, subprocess.DEVNULL, {}))
 
 
-def start(order: str, log: Path, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+def start(spec: str, log: Path, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
     with log.open("wb") as file:
         with suppress(IndexError, BrokenPipeError):
             spare = _spares.pop()
             assert spare.stdin
             with spare.stdin as pipe:
-                pipe.write(json.dumps([order, str(log), environment]).encode())
+                pipe.write(json.dumps([spec, str(log), environment]).encode())
             return spare
-        return _spawn([order], subprocess.DEVNULL, file.fileno(), environment)
+        return _spawn([spec], subprocess.DEVNULL, file.fileno(), environment)
 
 
 def _spawn(

@@ -1,14 +1,14 @@
-"""A step's memory while it runs, for the Proving page. A worker that is killed reports nothing."""
+"""A step's memory while it runs, for the Proving page. A runner that is killed reports nothing."""
 
 import socket
 from contextlib import suppress
 
 from airflow_provider_cuzk.jobs.files import PartitionFiles
 from airflow_provider_cuzk.jobs.records import StepReport, now
-from airflow_provider_cuzk.runner.heartbeat import Beat
+from airflow_provider_cuzk.runner.heartbeat import Heartbeat
 from airflow_provider_cuzk.runner.partition import PartitionStep
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
 _MAX_POINTS = 240
 _WRITE_SECONDS = 3
@@ -21,7 +21,7 @@ class Trace:
         self, store: Store, files: PartitionFiles, step: PartitionStep, device: str
     ) -> None:
         self._store, self._path, self._written_at = store, files.trace(step), 0.0
-        self._beat: Beat | None = None
+        self._beat: Heartbeat | None = None
         self._report = StepReport(
             step=step,
             partition=files.index,
@@ -43,7 +43,7 @@ class Trace:
         elif self._report.series:
             self._write()
 
-    def note(self, beat: Beat, limit_bytes: int | None) -> None:
+    def note(self, beat: Heartbeat, limit_bytes: int | None) -> None:
         if beat == self._beat:
             return
         report, self._beat = self._report, beat
@@ -62,5 +62,5 @@ class Trace:
     def _write(self) -> None:
         self._written_at = self._report.seconds
         with suppress(OSError):
-            publish(self._path, self._report.model_dump_json(), durable=False)
+            atomic_write(self._path, self._report.model_dump_json(), durable=False)
             self._store.try_push(self._path)

@@ -1,4 +1,4 @@
-"""Watches over a worker: relays its log, notices a hang, and explains its death."""
+"""Watches over a runner: relays its log, notices a hang, and explains its death."""
 
 import queue
 import signal
@@ -16,9 +16,9 @@ from airflow_provider_cuzk.errors import (
     LaunchError,
     OutOfMemoryError,
 )
-from airflow_provider_cuzk.launchers.base import Worker
+from airflow_provider_cuzk.launchers.base import RunnerHandle
 from airflow_provider_cuzk.launchers.trace import Trace
-from airflow_provider_cuzk.runner.heartbeat import last_beat
+from airflow_provider_cuzk.runner.heartbeat import last_heartbeat
 from airflow_provider_cuzk.runner.protocol import OUT_OF_MEMORY_STATUS
 from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import format_size
@@ -29,37 +29,39 @@ _KILLED = 128 + signal.SIGKILL, -signal.SIGKILL
 """The status of a container, and that of a plain process."""
 
 
-class PulseWatch:
+class HeartbeatWatch:
     def __init__(self, path: Path, patience: float) -> None:
         self._path, self.patience = path, patience
-        self.beat, self._changed_at = last_beat(path), time.monotonic()
+        self.beat, self._changed_at = last_heartbeat(path), time.monotonic()
 
     def has_stopped(self) -> bool:
         """Call it often. It goes by changes, since a file's time misleads after a suspend."""
-        if (beat := last_beat(self._path)) and beat != self.beat:
+        if (beat := last_heartbeat(self._path)) and beat != self.beat:
             self.beat, self._changed_at = beat, time.monotonic()
         return time.monotonic() - self._changed_at > self.patience
 
 
-class Vigil:
-    def __init__(self, worker: Worker, pulse: PulseWatch, trace: Trace | None = None) -> None:
-        self.worker, self._pulse, self._trace = worker, pulse, trace
+class Watchdog:
+    def __init__(
+        self, runner: RunnerHandle, heartbeat: HeartbeatWatch, trace: Trace | None = None
+    ) -> None:
+        self.runner, self._heartbeat, self._trace = runner, heartbeat, trace
 
-    def require_pulse(self) -> None:
-        """Call it often. It kills a worker whose pulse has stopped."""
+    def require_heartbeat(self) -> None:
+        """Call it often. It kills a runner whose heartbeat has stopped."""
         if self._look():
-            self.worker.kill()
+            self.runner.kill()
             raise HungError(
-                f"{self.worker.description} made no progress for {self._pulse.patience:g} s, "
+                f"{self.runner.description} made no progress for {self._heartbeat.patience:g} s, "
                 "so it was killed",
                 "If this recurs, check the device.",
             )
 
     def death(self) -> CuzkError:
-        """Why the worker ended without an outcome, when we did not stop it."""
+        """Why the runner ended without an outcome, when we did not stop it."""
         self._look()
-        name, beat = self.worker.description, self._pulse.beat
-        ended, limit = self.worker.wait(), self.worker.memory_limit()
+        name, beat = self.runner.description, self._heartbeat.beat
+        ended, limit = self.runner.wait(), self.runner.memory_limit()
         sample = f"its last sample was {format_size(beat.private_bytes)}" if beat else "no sample"
         if ended is None:
             return LaunchError(f"{name} ended with no result; {sample}")
@@ -77,17 +79,17 @@ class Vigil:
         )
 
     def _look(self) -> bool:
-        has_stopped = self._pulse.has_stopped()
-        if self._trace and self._pulse.beat:
-            self._trace.note(self._pulse.beat, self.worker.memory_limit())
+        has_stopped = self._heartbeat.has_stopped()
+        if self._trace and self._heartbeat.beat:
+            self._trace.note(self._heartbeat.beat, self.runner.memory_limit())
         return has_stopped
 
 
 class LogRelay:
     """Reads in a thread, since a stream may stall or never end. Of a flood it keeps both ends."""
 
-    def __init__(self, worker: Worker, log: Log) -> None:
-        self._worker, self._log = worker, log
+    def __init__(self, runner: RunnerHandle, log: Log) -> None:
+        self._runner, self._log = runner, log
         # A SimpleQueue waits for ever if a signal handler, like `on_kill`, outlasts its timeout.
         self._first: queue.Queue[str | None] = queue.Queue()
         self._last: deque[str] = deque(maxlen=_LAST_LINES)
@@ -104,7 +106,7 @@ class LogRelay:
             self.has_ended = True
 
     def finish(self, check: Callable[[], None]) -> None:
-        """On a busy host the log can lag well behind its worker."""
+        """On a busy host the log can lag well behind its runner."""
         until = time.monotonic() + _DRAIN_SECONDS
         while not self.has_ended and time.monotonic() < until:
             check()
@@ -117,7 +119,7 @@ class LogRelay:
 
     def _read(self) -> None:
         try:
-            for line in self._worker.log():
+            for line in self._runner.log():
                 self._count += 1
                 (self._first.put if self._count <= _FIRST_LINES else self._last.append)(line)
         finally:

@@ -83,7 +83,7 @@ class CuzkOperator(BaseOperator):
             # One pool serves all its tasks, and sealing must stay out of PoSt's.
             known = [variant for variant in variants if not callable(variant.get("kind"))]
             kinds = [cls.kind_for_scheduling(given | variant) for variant in known or variants]
-            kind = min(filter(None, kinds), key=lambda each: each.urgency, default=None)
+            kind = min(filter(None, kinds), key=lambda each: each.priority, default=None)
             return cls._additions(kind, given)
 
         return PartialOperator(partial, prepare)

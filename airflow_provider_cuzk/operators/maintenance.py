@@ -19,16 +19,19 @@ class InboxOperator(CuzkOperator):
     step = "inbox"
 
     def run_step(self, context: Context) -> dict[str, int]:
-        from airflow_provider_cuzk.engine.cancellation import Caller
+        from airflow_provider_cuzk.engine.cancellation import StepContext
         from airflow_provider_cuzk.inbox.sweep import sweep
 
         def log(line: str) -> None:
             self.log.info("%s", line)
 
-        caller = Caller(log, log, self.hook.cancellation)
+        step_context = StepContext(log, log, self.hook.cancellation)
         settings = self.hook.settings
         seen = settings.inbox and signature(settings.inbox, settings.parameter_cache)
-        swept, run = sweep(settings, self.hook.store, TaskApi(context), caller), context["dag_run"]
+        swept, run = (
+            sweep(settings, self.hook.store, TaskApi(context), step_context),
+            context["dag_run"],
+        )
         may_idle = run.run_type == "scheduled" and (run.conf or {}).get(HAS_TRIGGERER)
         if seen and may_idle and not swept.counts:
             # No other run starts while this one waits, and the next is due as soon as it ends.
@@ -49,7 +52,7 @@ class InboxOperator(CuzkOperator):
 
 
 class MaintenanceOperator(CuzkOperator):
-    """Removes this host's orphaned workers, and the store's old intermediates."""
+    """Removes this host's orphaned runners, and the store's old intermediates."""
 
     step = "maintenance"
 

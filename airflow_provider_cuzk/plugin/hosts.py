@@ -8,7 +8,7 @@ from airflow_provider_cuzk.engine import host_registry
 from airflow_provider_cuzk.engine.host_registry import HostStatus, read_host_id
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
-from airflow_provider_cuzk.resources.device_health import Roster
+from airflow_provider_cuzk.resources.device_health import DeviceHealth
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.storage.directory import Store
 
@@ -63,8 +63,8 @@ def _freshen(status: HostStatus) -> bool:
     """A task that is killed announces nothing, so this host's own ledger is asked."""
     with suppress(OSError, CuzkError):
         if read_host_id(status.home) == status.id and (status.home / "ledger").is_dir():
-            roster = Roster(status.home)
-            status.ledger = Ledger(status.home / "ledger", roster.out_of_use).review()
-            status.devices = [(each, roster.standing(each.name)) for each, _ in status.devices]
+            health = DeviceHealth(status.home)
+            status.ledger = Ledger(status.home / "ledger", health.out_of_use).review()
+            status.devices = [(each, health.state_of(each.name)) for each, _ in status.devices]
             return True
     return False

@@ -43,7 +43,7 @@ def _may_see(user: Any, dag_id: str) -> bool:
 
 
 def _store() -> Iterator[Store]:
-    with open_store(airflow_settings(), hasty=True).view() as view:
+    with open_store(airflow_settings(), fail_fast=True).view() as view:
         yield view
 
 

@@ -34,7 +34,7 @@ def admit(
             entry.waits_for = _device_wait(entry, out_of_use)
         elif _is_too_far_ahead(state, entry):
             entry.waits_for = f"proving to catch up: {entry.rules.lookahead} witnesses are ready"
-        elif state.post_is_squeezed and not entry.urgency and not entry.is_brief:
+        elif state.post_is_squeezed and not entry.priority and not entry.is_brief:
             # Or sealing would take the memory back after each step, and PoSt would wait anew.
             entry.waits_for = "memory, which a PoSt in progress needs"
         elif blocked and not _may_pass(state, entry, blocked):
@@ -43,7 +43,7 @@ def admit(
             entry.waits_for = _memory_wait(state, entry, now)
             # What frees up is now saved for this one, or small work could starve it.
             blocked = blocked or entry
-            if entry.urgency and not all(other.urgency for other in state.granted):
+            if entry.priority and not all(other.priority for other in state.granted):
                 state.post_is_squeezed = True
         elif available is not None and _is_crowded_out(state, entry, now, available):
             need = format_size(entry.private_bytes)
@@ -65,19 +65,19 @@ def release(state: State, entry_id: str, now: float) -> None:
         state.backlog.append(entry.witness)
     if entry.witness:
         state.backlog_moved_at = now
-    if entry.urgency:
+    if entry.priority:
         state.post_released_at = now
         if entry.step == "assemble" and not _has_post(state):
             state.post_is_squeezed = False
 
 
 def _has_post(state: State) -> bool:
-    return any(entry.urgency for entry in state.entries.values())
+    return any(entry.priority for entry in state.entries.values())
 
 
 def _is_crowded_out(state: State, entry: Entry, now: float, available: int) -> bool:
     """Only sealing can afford to wait for others. A PoSt takes its chance."""
-    if entry.urgency or entry.is_brief:
+    if entry.priority or entry.is_brief:
         return False
     young = (each for each in state.granted if now - (each.granted_at or 0) < GROWING_SECONDS)
     return entry.private_bytes + sum(each.private_bytes for each in young) > available
@@ -87,7 +87,7 @@ def _grant(state: State, entry: Entry, device: str | None, victims: list[str], n
     for path in victims:
         del state.cached[path]
     for path, size in entry.resident.items():
-        state.cached[path] = CachedFile(bytes=size, last_used=now, urgency=entry.urgency)
+        state.cached[path] = CachedFile(bytes=size, last_used=now, priority=entry.priority)
     entry.granted_at, entry.device, entry.waits_for = now, device, ""
     if device:
         state.device_granted_at[device] = max([now, *state.device_granted_at.values()]) + 1e-6
@@ -98,9 +98,9 @@ def _freest_device(state: State, entry: Entry, out_of_use: Mapping[str, str]) ->
     """PoSt may join a full device that has only less urgent work, which pauses meanwhile."""
     choices, usable = [], _usable_devices(entry, out_of_use)
     for device, pipelines in entry.pipelines.items():
-        there = [other.urgency for other in state.granted if other.device == device]
-        if device in usable and (len(there) < pipelines or entry.urgency > max(there)):
-            rivals = sum(urgency >= entry.urgency for urgency in there)
+        there = [other.priority for other in state.granted if other.device == device]
+        if device in usable and (len(there) < pipelines or entry.priority > max(there)):
+            rivals = sum(priority >= entry.priority for priority in there)
             choices.append((rivals, len(there), state.device_granted_at.get(device, 0), device))
     return min(choices)[-1] if choices else None
 
@@ -109,7 +109,7 @@ def _usable_devices(entry: Entry, out_of_use: Mapping[str, str]) -> list[str]:
     """With no other left, a PoSt tries a faulty one: its proof is verified, and cannot wait."""
     sound = [device for device in entry.pipelines if device not in out_of_use]
     faulty = [device for device in entry.pipelines if out_of_use.get(device) == "faulty"]
-    return sound or (faulty if entry.urgency else [])
+    return sound or (faulty if entry.priority else [])
 
 
 def _device_wait(entry: Entry, out_of_use: Mapping[str, str]) -> str:
@@ -139,14 +139,14 @@ def _may_pass(state: State, entry: Entry, blocked: Entry) -> bool:
 
 def _shortage(entry: Entry, running: list[Entry], cached: Mapping[str, CachedFile]) -> int:
     """The bytes that would be missing if `entry` started beside these."""
-    uses = [(other.bytes, other.urgency) for other in running]
+    uses = [(other.bytes, other.priority) for other in running]
     uses += [
-        (file.bytes, file.urgency) for path, file in cached.items() if path not in entry.resident
+        (file.bytes, file.priority) for path, file in cached.items() if path not in entry.resident
     ]
     total = entry.bytes + sum(entry.resident.values()) + sum(size for size, _ in uses)
     for least, reserve in entry.rules.reserves:
-        if entry.urgency < least:
-            total += max(0, reserve - sum(size for size, urgency in uses if urgency >= least))
+        if entry.priority < least:
+            total += max(0, reserve - sum(size for size, priority in uses if priority >= least))
     return total - entry.rules.capacity
 
 
@@ -178,9 +178,9 @@ def _idle_files(state: State, entry: Entry) -> list[str]:
 
 def _may_evict(file: CachedFile, entry: Entry, now: float, *, stalled: bool) -> bool:
     idle = now - file.last_used
-    if idle >= entry.rules.eviction_min_idle or entry.urgency:
+    if idle >= entry.rules.eviction_min_idle or entry.priority:
         return True
-    return stalled and (not file.urgency or idle >= POST_GAP_SECONDS)
+    return stalled and (not file.priority or idle >= POST_GAP_SECONDS)
 
 
 def _memory_wait(state: State, entry: Entry, now: float) -> str:

@@ -59,14 +59,14 @@ STREAMING_BYTES = 256 * MiB
 
 
 @dataclass(frozen=True)
-class Need:
+class ResourceRequest:
     step: Step
     label: str
     private_bytes: int
-    urgency: int = 0
+    priority: int = 0
     since: float = math.inf
     """When the job was planned. Work without a job counts from when it asks."""
-    wish_bytes: int = 0
+    retry_bytes: int = 0
     """Private memory that it would rather have, after being killed with less."""
     cache_bytes: int = 0
     files: dict[Path, int] = field(default_factory=dict)
@@ -78,7 +78,7 @@ class Need:
     def least_bytes(self) -> int:
         """What it takes if all its files stream."""
         streaming = min(sum(self.files.values()), STREAMING_BYTES)
-        private = max(self.private_bytes, self.wish_bytes)
+        private = max(self.private_bytes, self.retry_bytes)
         return private + min(self.cache_bytes, STREAMING_BYTES) + streaming
 
 
@@ -90,23 +90,23 @@ class Fit:
     streamed: list[Path]
 
 
-def fit(need: Need, ceiling: int, explanation: str) -> Fit:
+def fit(resources: ResourceRequest, ceiling: int, explanation: str) -> Fit:
     """`ceiling` is the most that the step could have with the host to itself."""
-    if need.private_bytes > ceiling:
+    if resources.private_bytes > ceiling:
         raise TooLargeError(
-            f"{need.label} needs {format_size(need.private_bytes)} of private memory, and can "
-            f"have at most {format_size(max(0, ceiling))}: {explanation}",
+            f"{resources.label} needs {format_size(resources.private_bytes)} of private memory, "
+            f"and can have at most {format_size(max(0, ceiling))}: {explanation}",
             "Raise the limit or total_budget, or use a larger host.",
         )
-    private = min(ceiling, max(need.private_bytes, need.wish_bytes))
-    room, resident = ceiling - private, dict(need.files)
+    private = min(ceiling, max(resources.private_bytes, resources.retry_bytes))
+    room, resident = ceiling - private, dict(resources.files)
 
     def cache_bytes(least: bool) -> int:
-        streaming = sum(size for path, size in need.files.items() if path not in resident)
-        own = min(need.cache_bytes, STREAMING_BYTES) if least else need.cache_bytes
+        streaming = sum(size for path, size in resources.files.items() if path not in resident)
+        own = min(resources.cache_bytes, STREAMING_BYTES) if least else resources.cache_bytes
         return own + min(streaming, STREAMING_BYTES)
 
     while resident and sum(resident.values()) + cache_bytes(least=True) > room:
         del resident[max(resident, key=lambda path: resident[path])]
     cache = min(cache_bytes(least=False), room - sum(resident.values()))
-    return Fit(private, cache, resident, [path for path in need.files if path not in resident])
+    return Fit(private, cache, resident, [path for path in resources.files if path not in resident])

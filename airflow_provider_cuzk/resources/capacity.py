@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from airflow_provider_cuzk.filecoin.dimensions import Shape
+from airflow_provider_cuzk.filecoin.dimensions import CircuitDimensions
 from airflow_provider_cuzk.resources import estimates
 from airflow_provider_cuzk.resources.budget import margin_for
 from airflow_provider_cuzk.resources.cards import BackendName
@@ -25,7 +25,7 @@ class Capacity:
     @classmethod
     def of(
         cls,
-        shape: Shape,
+        dimensions: CircuitDimensions,
         backend: BackendName,
         devices: int,
         pipelines_per_device: int,
@@ -37,12 +37,13 @@ class Capacity:
         return cls(
             devices=devices,
             pipelines_per_device=pipelines_per_device,
-            srs_bytes=shape.srs_bytes,
-            circuit_bytes=shape.circuit_bytes,
+            srs_bytes=dimensions.key_bytes,
+            circuit_bytes=dimensions.circuit_bytes,
             idle_provers_bytes=devices * estimates.idle_prover_bytes(backend),
             post_reserve_bytes=post_reserve,
-            proving_bytes=estimates.pipeline_bytes(shape, backend, threads) + shape.witness_bytes,
-            synthesis_bytes=estimates.synthesis_bytes(shape, shape.vanilla_bytes),
+            proving_bytes=estimates.pipeline_bytes(dimensions, backend, threads)
+            + dimensions.witness_bytes,
+            synthesis_bytes=estimates.synthesis_bytes(dimensions, dimensions.vanilla_bytes),
             safety_margin=safety_margin,
         )
 

@@ -10,7 +10,7 @@ from filelock import FileLock
 from pydantic import BaseModel, ValidationError
 
 from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
 STRIKES = 3
 """Different jobs that must fail on a device, with no good proof between, to make it faulty."""
@@ -19,7 +19,7 @@ RETEST_SECONDS = 300
 """A faulty device then gets work again. That is safe, since every proof is verified."""
 
 
-class Standing(BaseModel):
+class DeviceState(BaseModel):
     drained: bool = False
     bad_in_a_row: int = 0
     bad_jobs: list[str] = []
@@ -43,47 +43,47 @@ class Standing(BaseModel):
 
 class _Stored(BaseModel):
     version: Literal[1] = 1
-    devices: dict[str, Standing] = {}
+    devices: dict[str, DeviceState] = {}
 
 
-class Roster:
+class DeviceHealth:
     """Apart from the ledger, which can be rebuilt: an operator's drain cannot."""
 
     def __init__(self, home: Path) -> None:
         self._path = home / "devices.json"
 
-    def standing(self, device: str) -> Standing:
-        return self._read().devices.get(device, Standing())
+    def state_of(self, device: str) -> DeviceState:
+        return self._read().devices.get(device, DeviceState())
 
     def out_of_use(self) -> dict[str, str]:
         devices = self._read().devices
         return {name: each.status for name, each in devices.items() if not each.takes_work}
 
     def drain(self, device: str) -> None:
-        with self._editing(device) as standing:
-            standing.drained = True
+        with self._editing(device) as device_state:
+            device_state.drained = True
 
     def restore(self, device: str) -> None:
-        with self._editing(device) as standing:
-            standing.drained, standing.bad_in_a_row, standing.bad_jobs = False, 0, []
+        with self._editing(device) as device_state:
+            device_state.drained, device_state.bad_in_a_row, device_state.bad_jobs = False, 0, []
 
     def note_good_proof(self, device: str) -> None:
-        if self.standing(device).bad_in_a_row:
-            with self._editing(device) as standing:
-                standing.bad_in_a_row, standing.bad_jobs = 0, []
+        if self.state_of(device).bad_in_a_row:
+            with self._editing(device) as device_state:
+                device_state.bad_in_a_row, device_state.bad_jobs = 0, []
 
-    def note_bad_proof(self, device: str, job: str, cause: str) -> Standing:
-        with self._failing(device, cause) as standing:
-            if job not in standing.bad_jobs and standing.bad_in_a_row < STRIKES:
-                standing.bad_jobs.append(job)
-                standing.bad_in_a_row += 1
-            standing.failed_at = time.time()
-        return standing
+    def note_bad_proof(self, device: str, job: str, cause: str) -> DeviceState:
+        with self._failing(device, cause) as device_state:
+            if job not in device_state.bad_jobs and device_state.bad_in_a_row < STRIKES:
+                device_state.bad_jobs.append(job)
+                device_state.bad_in_a_row += 1
+            device_state.failed_at = time.time()
+        return device_state
 
     def condemn(self, device: str, cause: str) -> None:
         """For evidence that needs no second job, such as a failed known-answer test."""
-        with self._failing(device, cause) as standing:
-            standing.bad_in_a_row, standing.failed_at = STRIKES, time.time()
+        with self._failing(device, cause) as device_state:
+            device_state.bad_in_a_row, device_state.failed_at = STRIKES, time.time()
 
     def note_failure(self, device: str, cause: str) -> None:
         """For the record alone: a prover that hangs or dies may not be the device's fault."""
@@ -101,16 +101,16 @@ class Roster:
             ) from None
 
     @contextmanager
-    def _failing(self, device: str, cause: str) -> Iterator[Standing]:
-        with self._editing(device) as standing:
-            standing.failures += 1
-            standing.last_failure = cause
-            yield standing
+    def _failing(self, device: str, cause: str) -> Iterator[DeviceState]:
+        with self._editing(device) as device_state:
+            device_state.failures += 1
+            device_state.last_failure = cause
+            yield device_state
 
     @contextmanager
-    def _editing(self, device: str) -> Iterator[Standing]:
+    def _editing(self, device: str) -> Iterator[DeviceState]:
         self._path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(self._path.with_suffix(".lock")):
             stored = self._read()
-            yield stored.devices.setdefault(device, Standing())
-            publish(self._path, stored.model_dump_json(indent=1))
+            yield stored.devices.setdefault(device, DeviceState())
+            atomic_write(self._path, stored.model_dump_json(indent=1))

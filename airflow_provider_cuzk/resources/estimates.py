@@ -3,7 +3,7 @@
 from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.backends.cuda import layout
 from airflow_provider_cuzk.backends.cuda.memory import SLACK_BYTES
-from airflow_provider_cuzk.filecoin.dimensions import Shape
+from airflow_provider_cuzk.filecoin.dimensions import CircuitDimensions
 from airflow_provider_cuzk.filecoin.parameters.aggregation_key import padded
 from airflow_provider_cuzk.resources.cards import BackendName, Device
 from airflow_provider_cuzk.utils.units import KiB, MiB
@@ -29,42 +29,51 @@ def largest_input_bytes(budget_bytes: int) -> int:
     return max(0, budget_bytes - plan_bytes(0)) // (plan_bytes(1) - plan_bytes(0))
 
 
-def winning_post_bytes(shapes: list[Shape], backend: BackendName, threads: int) -> int:
+def winning_post_bytes(
+    circuits: list[CircuitDimensions], backend: BackendName, threads: int
+) -> int:
     """The files of all these circuits, and the largest step of a proof of any one."""
     steps = [
         size
-        for shape in shapes
+        for dimensions in circuits
         for size in (
-            plan_bytes(shape.vanilla_bytes),
-            synthesis_bytes(shape, shape.vanilla_bytes),
-            pipeline_bytes(shape, backend, threads) + shape.witness_bytes,
-            assembly_bytes(shape, 1),
+            plan_bytes(dimensions.vanilla_bytes),
+            synthesis_bytes(dimensions, dimensions.vanilla_bytes),
+            pipeline_bytes(dimensions, backend, threads) + dimensions.witness_bytes,
+            assembly_bytes(dimensions, 1),
         )
     ]
-    return sum(shape.srs_bytes + shape.circuit_bytes for shape in shapes) + max(steps, default=0)
+    return sum(dimensions.key_bytes + dimensions.circuit_bytes for dimensions in circuits) + max(
+        steps, default=0
+    )
 
 
-def synthesis_bytes(shape: Shape, vanilla_bytes: int) -> int:
+def synthesis_bytes(dimensions: CircuitDimensions, vanilla_bytes: int) -> int:
     """The vanilla proofs in several forms; of the witness, only two bitmaps are held."""
-    return RUNNER_BYTES + 8 * vanilla_bytes + shape.variables
+    return RUNNER_BYTES + 8 * vanilla_bytes + dimensions.variables
 
 
 def idle_prover_bytes(backend: BackendName) -> int:
     return _CUDA_RUNNER_BYTES if backend == "cuda" else RUNNER_BYTES
 
 
-def pipeline_bytes(shape: Shape, backend: BackendName, threads: int) -> int:
+def pipeline_bytes(dimensions: CircuitDimensions, backend: BackendName, threads: int) -> int:
     """What one partition adds to its prover: the most that any of its stages holds."""
-    page_tables = (shape.srs_bytes + shape.circuit_bytes + shape.witness_bytes) // 512
-    bitmaps = shape.variables // 2
-    compiling = 5 * shape.circuit_bytes // 2 + shape.variables
+    page_tables = (
+        dimensions.key_bytes + dimensions.circuit_bytes + dimensions.witness_bytes
+    ) // 512
+    bitmaps = dimensions.variables // 2
+    compiling = 5 * dimensions.circuit_bytes // 2 + dimensions.variables
     stages = [compiling, 16 * MiB]
     if backend == "cpu":
-        vector, in_b = shape.domain * SCALAR_BYTES, min(shape.in_b, shape.whole_values)
+        vector, in_b = (
+            dimensions.domain * SCALAR_BYTES,
+            min(dimensions.in_b, dimensions.whole_values),
+        )
         merging = min(in_b, _MSM_CHUNK) * (Group.G2 + 32)
         stages += [
             2 * vector,
-            vector + _msm_bytes(shape.domain, Group.G1, threads),
+            vector + _msm_bytes(dimensions.domain, Group.G1, threads),
             merging + _msm_bytes(in_b, Group.G2, threads),
         ]
     else:
@@ -72,28 +81,34 @@ def pipeline_bytes(shape: Shape, backend: BackendName, threads: int) -> int:
     return max(stages) * 21 // 20 + page_tables + bitmaps + threads * 512 * KiB
 
 
-def assembly_bytes(shape: Shape, partitions: int, *, aggregated: bool = False) -> int:
+def assembly_bytes(
+    dimensions: CircuitDimensions, partitions: int, *, aggregated: bool = False
+) -> int:
     """The stock verifier, in a child process, makes a table of 256 points for each input."""
-    verifying = 48 * MiB + shape.inputs * (288 * Group.G1 + 4 * SCALAR_BYTES * partitions)
+    verifying = 48 * MiB + dimensions.inputs * (288 * Group.G1 + 4 * SCALAR_BYTES * partitions)
     return verifying + _aggregation_bytes(partitions) * aggregated
 
 
-def vram_bytes(shape: Shape, pipelines: int) -> int:
+def vram_bytes(dimensions: CircuitDimensions, pipelines: int) -> int:
     """Pipelines take turns with the two vectors, and each keeps its own witness."""
     computing = layout.computing_bytes(
-        layout.Layout(), shape.domain, shape.variables, shape.whole_values
+        layout.Layout(), dimensions.domain, dimensions.variables, dimensions.whole_values
     )
     fixed = layout.CONTEXT_BYTES + layout.EXPRESS_BYTES + SLACK_BYTES
     # The three matrices share their wiring in the file, and not on the card.
-    fixed += shape.circuit_bytes * 5 // 4
-    return fixed + computing + pipelines * layout.witness_bytes(shape.variables, shape.whole_values)
+    fixed += dimensions.circuit_bytes * 5 // 4
+    return (
+        fixed
+        + computing
+        + pipelines * layout.witness_bytes(dimensions.variables, dimensions.whole_values)
+    )
 
 
-def pipelines_on(device: Device, shape: Shape, wanted: int) -> int:
+def pipelines_on(device: Device, dimensions: CircuitDimensions, wanted: int) -> int:
     """Zero if the card is too small for even one."""
     if device.backend == "cpu":
         return wanted
-    return sum(vram_bytes(shape, count + 1) <= device.vram_bytes for count in range(wanted))
+    return sum(vram_bytes(dimensions, count + 1) <= device.vram_bytes for count in range(wanted))
 
 
 def _aggregation_bytes(partitions: int) -> int:

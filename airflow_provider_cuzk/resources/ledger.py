@@ -1,6 +1,6 @@
 """The host's ledger of reservations, shared between processes through a directory.
 
-`ledger.json` holds the state. Each entry also has a hold file, which its task and its worker
+`ledger.json` holds the state. Each entry also has a hold file, which its task and its runner
 keep under a shared `flock`. The kernel drops a lock when its process dies, so an entry whose
 file can be locked exclusively has nobody left, and whoever notices removes it. The hold file
 also has a copy of the entry, from which a damaged `ledger.json` is rebuilt.
@@ -20,7 +20,7 @@ from pydantic import BaseModel, ValidationError
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.resources import admission, page_cache
 from airflow_provider_cuzk.resources.ledger_state import CachedFile, Entry, State
-from airflow_provider_cuzk.utils.files import stamp
+from airflow_provider_cuzk.utils.files import fingerprint
 
 _GLANCE_SECONDS = 0.02
 _REVIEW_SECONDS = 0.5
@@ -52,7 +52,7 @@ class Ledger:
 
     def version(self) -> str:
         try:
-            return stamp(self._path)
+            return fingerprint(self._path)
         except FileNotFoundError:
             return ""
 
@@ -143,13 +143,13 @@ class Ledger:
         state = State(entries={entry.id: entry for entry in copies if entry})
         for entry in state.granted:
             for path, size in entry.resident.items():
-                state.cached[path] = CachedFile(bytes=size, last_used=now, urgency=entry.urgency)
+                state.cached[path] = CachedFile(bytes=size, last_used=now, priority=entry.priority)
         return state
 
 
 @contextmanager
 def holding(hold_path: Path) -> Iterator[None]:
-    """A worker's side of a reservation: it then lasts until the block ends, task or no task."""
+    """A runner's side of a reservation: it then lasts until the block ends, task or no task."""
     with ExitStack() as held:
         try:
             file = held.enter_context(hold_path.open("rb"))

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import BaseModel
+from pydantic import BaseModel, ConfigDict, Field
 
 from airflow_provider_cuzk.filecoin.kinds import Kind
 
@@ -11,8 +11,14 @@ BRIEF_STEPS = ("plan", "assemble")
 """They take moments, and run in the task's own process."""
 
 
+class _Shared(BaseModel):
+    """During an upgrade two releases share one ledger, so a field keeps its name in the file."""
+
+    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
+
+
 class Rules(BaseModel):
-    """The asking worker's limits. Each request is judged by its own."""
+    """The limits of the process that asks. Tasks with other settings may share a ledger."""
 
     capacity: int
     """The budget, less what the resident provers need while idle."""
@@ -22,25 +28,25 @@ class Rules(BaseModel):
     eviction_min_idle: float = 0
     lookahead: int = 1
 
-    def ceiling(self, urgency: int) -> int:
-        return self.capacity - sum(size for least, size in self.reserves if urgency < least)
+    def ceiling(self, priority: int) -> int:
+        return self.capacity - sum(size for least, size in self.reserves if priority < least)
 
     @property
     def reserves(self) -> list[tuple[int, int]]:
-        """Each one's size, after the least urgency that may use it."""
+        """Each one's size, after the least priority that may use it."""
         return [
-            (Kind.WINDOW_POST.urgency, self.post_reserve),
-            (Kind.WINNING_POST.urgency, self.winning_reserve),
+            (Kind.WINDOW_POST.priority, self.post_reserve),
+            (Kind.WINNING_POST.priority, self.winning_reserve),
         ]
 
 
-class Entry(BaseModel):
+class Entry(_Shared):
     """A request, which becomes a reservation when it is granted."""
 
     id: str
     label: str
     step: Step
-    urgency: int
+    priority: int = Field(alias="urgency")
     since: float
     """When its job was planned: older jobs go first."""
     rules: Rules
@@ -70,10 +76,10 @@ class Entry(BaseModel):
         return self.step in BRIEF_STEPS
 
 
-class CachedFile(BaseModel):
+class CachedFile(_Shared):
     bytes: int
     last_used: float
-    urgency: int
+    priority: int = Field(alias="urgency")
 
 
 class State(BaseModel):
@@ -96,7 +102,7 @@ class State(BaseModel):
     def waiting(self) -> list[Entry]:
         """In the order in which they are served."""
         entries = [entry for entry in self.entries.values() if entry.granted_at is None]
-        return sorted(entries, key=lambda entry: (-entry.urgency, entry.since, entry.queued_at))
+        return sorted(entries, key=lambda entry: (-entry.priority, entry.since, entry.queued_at))
 
     @property
     def files_in_use(self) -> set[str]:

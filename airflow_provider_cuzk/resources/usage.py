@@ -24,8 +24,8 @@ def process_usage(pid: int | str = "self") -> Usage | None:
     return Usage(1024 * private, 1024 * status["RssFile:"])
 
 
-def worker_gauge(cgroup: Cgroup | None) -> Gauge:
-    """`cgroup` is the worker's own, if it has one to itself."""
+def runner_gauge(cgroup: Cgroup | None) -> Gauge:
+    """`cgroup` is the runner's own, if it has one to itself."""
     return cgroup.usage if cgroup and cgroup.usage() else process_usage
 
 

@@ -1,4 +1,4 @@
-"""The entry point of worker containers and processes: `python -m` this package with an order."""
+"""The entry point of runner containers and processes: `python -m` this package with a spec."""
 
 import json
 import os
@@ -12,29 +12,29 @@ from pydantic import TypeAdapter
 from airflow_provider_cuzk.errors import CuzkError, explain
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
-from airflow_provider_cuzk.runner.limits import Confinement
+from airflow_provider_cuzk.runner.limits import Limits
 from airflow_provider_cuzk.runner.probe import probe
-from airflow_provider_cuzk.runner.protocol import Message, ProbeOrder, ProverOrder, SynthesisOrder
+from airflow_provider_cuzk.runner.protocol import Message, ProbeSpec, ProverSpec, SynthesisSpec
 from airflow_provider_cuzk.runner.server import Server
 from airflow_provider_cuzk.runner.synthesize import synthesize
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
-Order = SynthesisOrder | ProverOrder | ProbeOrder
+Spec = SynthesisSpec | ProverSpec | ProbeSpec
 
 
-def run_synthesis(order: SynthesisOrder, confinement: Confinement) -> int:
+def run_synthesis(spec: SynthesisSpec, limits: Limits) -> int:
     try:
-        with holding(order.grant.hold):
-            confinement.require_room(order.grant.estimate_bytes)
-            limit, log = confinement.limit().bytes, partial(print, flush=True)
-            report = synthesize(order, confinement.gauge, limit, log)
+        with holding(spec.grant.hold):
+            limits.require_room(spec.grant.estimate_bytes)
+            limit, log = limits.limit().bytes, partial(print, flush=True)
+            report = synthesize(spec, limits.gauge, limit, log)
         outcome = Message(done=True, report=report)
     except Exception as error:
         if not isinstance(error, CuzkError | OSError):
             traceback.print_exc()
         outcome = Message(failure=explain(error).to_data())
     try:
-        publish(order.outcome, protocol.encode(outcome))
+        atomic_write(spec.outcome, protocol.encode(outcome))
     except OSError as error:
         print(explain(error))
         return 1
@@ -42,29 +42,29 @@ def run_synthesis(order: SynthesisOrder, confinement: Confinement) -> int:
 
 
 def main(argument: str) -> int:
-    orders: TypeAdapter[Order] = TypeAdapter(Order)
-    order = orders.validate_json(argument)
-    if isinstance(order, ProbeOrder):
-        return probe(order)
-    confinement = Confinement(order.pulse)
-    confinement.adopt(order.threads, order.cores)
-    if isinstance(order, SynthesisOrder):
-        return run_synthesis(order, confinement)
-    Server(order, confinement).serve()
+    specs: TypeAdapter[Spec] = TypeAdapter(Spec)
+    spec = specs.validate_json(argument)
+    if isinstance(spec, ProbeSpec):
+        return probe(spec)
+    limits = Limits(spec.heartbeat)
+    limits.adopt(spec.threads, spec.cores)
+    if isinstance(spec, SynthesisSpec):
+        return run_synthesis(spec, limits)
+    Server(spec, limits).serve()
     return 0
 
 
-def await_order() -> str:
+def await_spec() -> str:
     """For a process that was started ahead. It also learns of its log and environment late."""
     if not (message := sys.stdin.buffer.read()):
         sys.exit()
-    order, log, environment = json.loads(message)
+    spec, log, environment = json.loads(message)
     os.environ.update(environment)
     with Path(log).open("ab") as file:
         for stream in sys.stdout, sys.stderr:
             os.dup2(file.fileno(), stream.fileno())
-    return str(order)
+    return str(spec)
 
 
 if __name__ == "__main__":
-    sys.exit(main(await_order() if sys.argv[1] == "-" else sys.argv[1]))
+    sys.exit(main(await_spec() if sys.argv[1] == "-" else sys.argv[1]))

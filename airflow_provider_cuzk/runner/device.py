@@ -13,7 +13,7 @@ from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
 from airflow_provider_cuzk.backends.cuda.gpu import Gpu
 from airflow_provider_cuzk.backends.cuda.layout import Layout
-from airflow_provider_cuzk.runner.protocol import ProverOrder
+from airflow_provider_cuzk.runner.protocol import ProverSpec
 from airflow_provider_cuzk.utils.logs import Log
 
 _START_SECONDS = 600
@@ -21,18 +21,18 @@ _START_SECONDS = 600
 
 
 class ProvingDevice:
-    def __init__(self, order: ProverOrder) -> None:
-        self.label = order.device.name
+    def __init__(self, spec: ProverSpec) -> None:
+        self.label = spec.device.name
         """For reports. A GPU's gains the model, as CUDA names it."""
-        self._order, self._is_tested = order, False
+        self._spec, self._is_tested = spec, False
         self._gpu: Gpu | None = None
         self._starting = threading.Lock()
         self._began_starting = 0.0
 
     @contextmanager
     def backend(self, log: Log) -> Iterator[Backend[Any]]:
-        if self._order.device.backend == "cpu":
-            yield CpuBackend(self._order.cpu_kernels)
+        if self._spec.device.backend == "cpu":
+            yield CpuBackend(self._spec.cpu_kernels)
         else:
             with closing(CudaBackend(self._tested_gpu(log))) as backend:
                 yield backend
@@ -49,9 +49,9 @@ class ProvingDevice:
         with self._starting:
             self._began_starting = time.monotonic()
             if self._gpu is None:
-                os.environ["CUPY_CACHE_DIR"] = str(self._order.kernels)  # Read on import.
-                self._gpu = Gpu(layout=Layout(foreign_bytes=self._order.vram_reserve))
-                self.label = f"{self._order.device.name} ({self._gpu.driver.name})"
+                os.environ["CUPY_CACHE_DIR"] = str(self._spec.kernels)  # Read on import.
+                self._gpu = Gpu(layout=Layout(foreign_bytes=self._spec.vram_reserve))
+                self.label = f"{self._spec.device.name} ({self._gpu.driver.name})"
             if not self._is_tested:
                 log(f"Loading the kernels for {self.label}, or compiling them")
                 self._gpu.compile()

@@ -1,4 +1,4 @@
-"""A file in which a worker shows that it is alive, and how much memory it last had."""
+"""A file in which a runner shows that it is alive, and how much memory it last had."""
 
 import os
 import time
@@ -9,20 +9,20 @@ from typing import NamedTuple
 _BEAT_SECONDS = 1
 
 
-class Beat(NamedTuple):
+class Heartbeat(NamedTuple):
     number: int
     private_bytes: int
 
 
-class Pulse:
+class HeartbeatFile:
     def __init__(self, path: Path) -> None:
-        self._path, self._last, self._written_at = path, Beat(0, 0), -float("inf")
+        self._path, self._last, self._written_at = path, Heartbeat(0, 0), -float("inf")
 
     def beat(self, private_bytes: int) -> None:
         """Cheap to call often: it writes once a second, and whenever memory has grown."""
         grown = private_bytes > 1.03 * self._last.private_bytes
         if grown or time.monotonic() - self._written_at > _BEAT_SECONDS:
-            self._last = Beat(self._last.number + 1, private_bytes)
+            self._last = Heartbeat(self._last.number + 1, private_bytes)
             self._written_at = time.monotonic()
             # In place and of one length, so that it goes on when the disk is full.
             with suppress(OSError):
@@ -31,7 +31,7 @@ class Pulse:
                     stream.write(b"%20d %20d" % self._last)
 
 
-def last_beat(path: Path) -> Beat | None:
+def last_heartbeat(path: Path) -> Heartbeat | None:
     with suppress(OSError, ValueError, TypeError):
-        return Beat(*map(int, path.read_bytes().split()))
+        return Heartbeat(*map(int, path.read_bytes().split()))
     return None

@@ -13,24 +13,24 @@ from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import ProvingKey
 from airflow_provider_cuzk.resources import page_cache
 from airflow_provider_cuzk.resources.ledger import Ledger
-from airflow_provider_cuzk.utils.files import stamp
+from airflow_provider_cuzk.utils.files import fingerprint
 from airflow_provider_cuzk.utils.locks import locked
 from airflow_provider_cuzk.utils.logs import Log
 
 
 @dataclass(frozen=True)
 class Mapped:
-    stamps: list[str]
+    fingerprints: list[str]
     """A file that has changed is opened, and so checked, again."""
     key: ProvingKey
     circuit: Circuit
 
 
-def _stamps(*paths: Path) -> list[str]:
-    return [stamp(path) if path.exists() else "" for path in paths]
+def _fingerprints(*paths: Path) -> list[str]:
+    return [fingerprint(path) if path.exists() else "" for path in paths]
 
 
-class Mappings:
+class KeyCache:
     def __init__(self, circuits: Path, locks: Path, ledger: Ledger) -> None:
         self._circuits, self._locks, self._ledger = circuits, locks, ledger
         self._mapped: dict[Path, Mapped] = {}
@@ -58,10 +58,10 @@ class Mappings:
     ) -> Mapped:
         path, compiled = parameters.params_path, circuit_path(parameters.proof_type, self._circuits)
         mapped = self._mapped.get(path)
-        if mapped is None or mapped.stamps != _stamps(path, compiled):
+        if mapped is None or mapped.fingerprints != _fingerprints(path, compiled):
             key = parameters.proving_key()
             circuit = load_circuit(parameters.proof_type, self._circuits, log)
-            mapped = self._mapped[path] = Mapped(_stamps(path, compiled), key, circuit)
+            mapped = self._mapped[path] = Mapped(_fingerprints(path, compiled), key, circuit)
         for points in mapped.key.sections:
             page_cache.advise(points.data, streams=True)
         if path in resident:

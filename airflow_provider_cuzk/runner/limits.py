@@ -1,4 +1,4 @@
-"""A worker's own limits: it adopts them, checks work against them, and keeps to them."""
+"""A runner's own limits: it adopts them, checks work against them, and keeps to them."""
 
 import os
 import threading
@@ -9,8 +9,8 @@ from pathlib import Path
 
 from airflow_provider_cuzk.errors import TooLargeError
 from airflow_provider_cuzk.resources import cgroups
-from airflow_provider_cuzk.resources.usage import process_usage, worker_gauge
-from airflow_provider_cuzk.runner.heartbeat import Pulse
+from airflow_provider_cuzk.resources.usage import process_usage, runner_gauge
+from airflow_provider_cuzk.runner.heartbeat import HeartbeatFile
 from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE, OUT_OF_MEMORY_STATUS
 from airflow_provider_cuzk.utils.files import read_number
 from airflow_provider_cuzk.utils.units import MiB, format_size
@@ -19,15 +19,15 @@ _WATCH_SECONDS = 0.05
 _CODE_BYTES = 24 * MiB
 
 
-class Confinement:
-    def __init__(self, pulse: Path) -> None:
+class Limits:
+    def __init__(self, heartbeat: Path) -> None:
         named = os.environ.get(LIMIT_FILE_VARIABLE)
         self._limit_file = Path(named) if named else None
         self._cgroup = cgroups.find("memory")
-        self._pulse = Pulse(pulse)
-        self.gauge = worker_gauge(None if named else self._cgroup)
+        self._heartbeat = HeartbeatFile(heartbeat)
+        self.gauge = runner_gauge(None if named else self._cgroup)
         self.is_advancing: Callable[[], bool] = lambda: True
-        """The pulse stops while this is false."""
+        """The heartbeat stops while this is false."""
 
     def adopt(self, threads: int, cores: tuple[int, ...]) -> None:
         """Call it before the first kernel, which fixes the number of threads."""
@@ -47,7 +47,7 @@ class Confinement:
         limit = self.limit()
         if estimate_bytes > limit.bytes:
             raise TooLargeError(
-                f"the work needs {format_size(estimate_bytes)}, and its worker is limited to "
+                f"the work needs {format_size(estimate_bytes)}, and its runner is limited to "
                 f"{format_size(limit.bytes)} by {limit.source}",
                 "Raise that limit, and set total_budget no higher than it.",
             )
@@ -69,7 +69,7 @@ class Confinement:
             usage, limit = process_usage(), self._private_limit()
             used = usage.private_bytes if usage else 0
             if self.is_advancing():
-                self._pulse.beat(used)
+                self._heartbeat.beat(used)
             if limit and used > limit:
                 print(f"Out of memory at {format_size(used)}", flush=True)
                 if self._limit_file:

@@ -10,39 +10,39 @@ from airflow_provider_cuzk.backends.base import Backend
 
 
 @dataclass(eq=False)
-class Seat:
+class ActiveProof:
     backend: Backend[Any]
-    urgency: int
+    priority: int
     most_others: int = 0
 
 
-class Precedence:
+class Preemption:
     def __init__(self) -> None:
-        self._seats: list[Seat] = []
+        self._proofs: list[ActiveProof] = []
         self._lock = threading.Lock()
-        self._seen: list[tuple[Seat, int]] = []
+        self._seen: list[tuple[ActiveProof, int]] = []
 
     @contextmanager
-    def computing(self, backend: Backend[Any], urgency: int) -> Iterator[Seat]:
-        seat = Seat(backend, urgency)
+    def computing(self, backend: Backend[Any], priority: int) -> Iterator[ActiveProof]:
+        proof = ActiveProof(backend, priority)
         with self._lock:
-            self._seats.append(seat)
+            self._proofs.append(proof)
             self._rearrange()
         try:
-            yield seat
+            yield proof
         finally:
             with self._lock:
-                self._seats.remove(seat)
+                self._proofs.remove(proof)
                 self._rearrange()
 
     def is_advancing(self) -> bool:
         """False if partitions compute, and none has got any further since the last call."""
         with self._lock:
             before = self._seen
-            self._seen = [(seat, seat.backend.progress()) for seat in self._seats]
+            self._seen = [(proof, proof.backend.progress()) for proof in self._proofs]
             return not self._seen or self._seen != before
 
     def _rearrange(self) -> None:
-        for seat in self._seats:
-            seat.most_others = max(seat.most_others, len(self._seats) - 1)
-            seat.backend.set_paused(any(other.urgency > seat.urgency for other in self._seats))
+        for proof in self._proofs:
+            proof.most_others = max(proof.most_others, len(self._proofs) - 1)
+            proof.backend.set_paused(any(other.priority > proof.priority for other in self._proofs))

@@ -1,6 +1,6 @@
-"""The contract between a launcher and the runner: orders in, one outcome out.
+"""The contract between a launcher and the runner: specs in, one outcome out.
 
-An order is the runner's only argument. A synthesis leaves its outcome in a file. A prover takes
+A spec is the runner's only argument. A synthesis leaves its outcome in a file. A prover takes
 one request on each connection to its socket, and answers with lines of JSON. Hanging up leaves
 the work running.
 """
@@ -23,13 +23,13 @@ LIMIT_FILE_VARIABLE = "CUZK_LIMIT_FILE"
 """Set for a plain process, which has no cgroup of its own to tell it its limit."""
 
 OUT_OF_MEMORY_STATUS = 86
-"""A worker exits with this when it finds itself past its limit."""
+"""A runner exits with this when it finds itself past its limit."""
 
 _POLL_SECONDS = 0.1
 
 
 class Grant(BaseModel):
-    """A reservation, as its worker needs to know it."""
+    """A reservation, as its runner needs to know it."""
 
     hold: Path
     estimate_bytes: int
@@ -37,15 +37,15 @@ class Grant(BaseModel):
     resident: list[Path] = []
 
 
-class _Order(BaseModel):
+class _Spec(BaseModel):
     host: str
     threads: int
     cores: tuple[int, ...] = ()
-    pulse: Path
+    heartbeat: Path
 
 
-class SynthesisOrder(_Order):
-    order: Literal["synthesize"] = "synthesize"
+class SynthesisSpec(_Spec):
+    spec: Literal["synthesize"] = "synthesize"
     job: Path
     partition: int
     redo_before: float
@@ -53,8 +53,8 @@ class SynthesisOrder(_Order):
     grant: Grant
 
 
-class ProverOrder(_Order):
-    order: Literal["serve"] = "serve"
+class ProverSpec(_Spec):
+    spec: Literal["serve"] = "serve"
     device: Device
     socket: Path
     parameter_cache: Path
@@ -66,8 +66,8 @@ class ProverOrder(_Order):
     cpu_kernels: str
 
 
-class ProbeOrder(BaseModel):
-    order: Literal["probe"] = "probe"
+class ProbeSpec(BaseModel):
+    spec: Literal["probe"] = "probe"
     files: list[Path]
     directories: list[Path]
 

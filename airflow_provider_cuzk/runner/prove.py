@@ -19,64 +19,64 @@ from airflow_provider_cuzk.jobs.files import JobFiles, PartitionFiles
 from airflow_provider_cuzk.jobs.records import Plan, StepReport
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.runner.device import ProvingDevice
-from airflow_provider_cuzk.runner.key_cache import Mappings
-from airflow_provider_cuzk.runner.limits import Confinement
+from airflow_provider_cuzk.runner.key_cache import KeyCache
+from airflow_provider_cuzk.runner.limits import Limits
 from airflow_provider_cuzk.runner.partition import (
     has_proof,
     planned_parameters,
     reused_report,
 )
 from airflow_provider_cuzk.runner.pipeline import Pipeline
-from airflow_provider_cuzk.runner.preemption import Precedence
-from airflow_provider_cuzk.runner.protocol import Grant, PreloadRequest, ProveRequest, ProverOrder
+from airflow_provider_cuzk.runner.preemption import Preemption
+from airflow_provider_cuzk.runner.protocol import Grant, PreloadRequest, ProveRequest, ProverSpec
 from airflow_provider_cuzk.runner.reports import Measurement
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 from airflow_provider_cuzk.utils.locks import locked
 
 
 class Prover:
     """Proves partitions on one device, and keeps keys and circuits mapped between them."""
 
-    def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
-        self._order, self._confinement = order, confinement
-        self._precedence = Precedence()
+    def __init__(self, spec: ProverSpec, limits: Limits) -> None:
+        self._spec, self._limits = spec, limits
+        self._preemption = Preemption()
         self._simulated_turn = threading.Lock()
-        self.device = ProvingDevice(order)
-        self.mappings = Mappings(order.circuits, order.socket.parent, Ledger(order.ledger))
-        confinement.is_advancing = lambda: (
-            self._precedence.is_advancing() and not self.device.is_stuck_starting()
+        self.device = ProvingDevice(spec)
+        self.key_cache = KeyCache(spec.circuits, spec.socket.parent, Ledger(spec.ledger))
+        limits.is_advancing = lambda: (
+            self._preemption.is_advancing() and not self.device.is_stuck_starting()
         )
 
     def preload(self, request: PreloadRequest, pipeline: Pipeline) -> None:
         proof_type = default_type(request.kind, request.size)
-        parameters = ParameterSet(self._order.parameter_cache, proof_type)
-        with self.device.backend(pipeline.log), self.mappings.using(parameters):
-            self.mappings.load(parameters, request.grant.resident, pipeline.check, pipeline.log)
+        parameters = ParameterSet(self._spec.parameter_cache, proof_type)
+        with self.device.backend(pipeline.log), self.key_cache.using(parameters):
+            self.key_cache.load(parameters, request.grant.resident, pipeline.check, pipeline.log)
 
     def prove(self, request: ProveRequest, pipeline: Pipeline) -> StepReport:
         files = JobFiles(request.job).partition(request.partition)
         if request.simulated_seconds is not None:
             return self._simulate(files, request.grant, request.simulated_seconds, pipeline)
         plan = files.job.read_plan()
-        parameters = planned_parameters(plan, self._order.parameter_cache)
-        self._confinement.require_room(request.grant.estimate_bytes)
-        with locked(files.lock("prove"), pipeline.check), self.mappings.using(parameters):
+        parameters = planned_parameters(plan, self._spec.parameter_cache)
+        self._limits.require_room(request.grant.estimate_bytes)
+        with locked(files.lock("prove"), pipeline.check), self.key_cache.using(parameters):
             if has_proof(files, plan, parameters, request.redo_before):
                 pipeline.log("Another run has just proved this partition")
                 return reused_report(files, "prove")
-            with Measurement(request.grant, self._confinement.gauge, pipeline.log) as measured:
+            with Measurement(request.grant, self._limits.gauge, pipeline.log) as measured:
                 others = self._prove(
                     files, plan, parameters, request.grant, pipeline, measured.timings
                 )
             report = measured.report(
                 "prove",
                 files.index,
-                host=self._order.host,
+                host=self._spec.host,
                 device=self.device.label,
-                limit_bytes=self._confinement.limit().bytes,
+                limit_bytes=self._limits.limit().bytes,
                 shared_with=others,
             )
-            publish(files.report("prove"), report.model_dump_json())
+            atomic_write(files.report("prove"), report.model_dump_json())
             files.witness.unlink(missing_ok=True)
             return report
 
@@ -87,7 +87,7 @@ class Prover:
         _checked_witness(files)
         with (
             self._simulated_turn,
-            Measurement(grant, self._confinement.gauge, pipeline.log) as measured,
+            Measurement(grant, self._limits.gauge, pipeline.log) as measured,
             measured.timings.stage("simulated"),
         ):
             until = time.monotonic() + seconds
@@ -96,7 +96,7 @@ class Prover:
                 time.sleep(min(left, 0.1))
         files.witness.unlink(missing_ok=True)
         device = f"{self.device.label} (simulation)"
-        return measured.report("prove", files.index, host=self._order.host, device=device)
+        return measured.report("prove", files.index, host=self._spec.host, device=device)
 
     def _prove(
         self,
@@ -110,25 +110,25 @@ class Prover:
         """Stores a proof that verifies. Returns the most other partitions that ran beside it."""
         with timings.stage("load"):
             witness = _checked_witness(files)
-            mapped = self.mappings.load(parameters, grant.resident, pipeline.check, pipeline.log)
+            mapped = self.key_cache.load(parameters, grant.resident, pipeline.check, pipeline.log)
         with (
             self.device.backend(pipeline.log) as backend,
-            self._precedence.computing(backend, plan.statement.kind.urgency) as seat,
+            self._preemption.computing(backend, plan.statement.kind.priority) as active,
             pipeline.using(backend),
         ):
             proof = prover.prove(backend, mapped.circuit, mapped.key, witness, timings)
         with timings.stage("verify"):
             valid = verifier.verify(mapped.key.vk, plan.statement.public_inputs(files.index), proof)
         if valid:
-            publish(files.proof, proof)
-            return seat.most_others
+            atomic_write(files.proof, proof)
+            return active.most_others
 
         # The device is blamed only once the files and the input are cleared.
-        self.mappings.forget(parameters)
+        self.key_cache.forget(parameters)
         _checked_witness(files)
-        fresh = self.mappings.load(parameters, [], pipeline.check, pipeline.log)
+        fresh = self.key_cache.load(parameters, [], pipeline.check, pipeline.log)
         diagnosis.require_undamaged(fresh.key, pipeline.check)
-        if fresh.stamps != mapped.stamps:
+        if fresh.fingerprints != mapped.fingerprints:
             raise DamagedFileError(
                 f"the compiled circuit or {mapped.key.path} changed during the proof"
             )

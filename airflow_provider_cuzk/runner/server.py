@@ -14,7 +14,7 @@ from airflow_provider_cuzk.errors import CuzkError, DeviceFaultError, UnusableDe
 from airflow_provider_cuzk.resources import page_cache
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
-from airflow_provider_cuzk.runner.limits import Confinement
+from airflow_provider_cuzk.runner.limits import Limits
 from airflow_provider_cuzk.runner.pipeline import Listener, Pipeline
 from airflow_provider_cuzk.runner.protocol import (
     AttachRequest,
@@ -22,7 +22,7 @@ from airflow_provider_cuzk.runner.protocol import (
     Message,
     PreloadRequest,
     ProveRequest,
-    ProverOrder,
+    ProverSpec,
     RetireRequest,
 )
 from airflow_provider_cuzk.runner.prove import Prover
@@ -38,15 +38,15 @@ _REQUESTS: TypeAdapter[Request] = TypeAdapter(Request)
 class Server:
     """Takes whatever comes: the ledger has already decided what may run."""
 
-    def __init__(self, order: ProverOrder, confinement: Confinement) -> None:
-        self._order = order
-        self._prover = Prover(order, confinement)
-        self._idle_timeout = order.idle_timeout
+    def __init__(self, spec: ProverSpec, limits: Limits) -> None:
+        self._spec = spec
+        self._prover = Prover(spec, limits)
+        self._idle_timeout = spec.idle_timeout
         self._first_fault = threading.Lock()
         self._proving: dict[tuple[Path, int] | None, Pipeline] = {}
 
     def serve(self) -> None:
-        path = self._order.socket
+        path = self._spec.socket
         path.unlink(missing_ok=True)
         with socket.socket(socket.AF_UNIX) as listener:
             with protocol.short_address(path) as address:
@@ -54,7 +54,7 @@ class Server:
             path.chmod(0o600)
             listener.listen(128)
             listener.settimeout(_POLL_SECONDS)
-            print(f"Serving {self._order.device.name} with {_native.threads()} threads", flush=True)
+            print(f"Serving {self._spec.device.name} with {_native.threads()} threads", flush=True)
             try:
                 self._accept_until_idle(listener)
             finally:
@@ -69,7 +69,7 @@ class Server:
                 connection, _ = listener.accept()
                 handlers.append(threading.Thread(target=self._handle, args=[connection]))
                 handlers[-1].start()
-            self._prover.mappings.release_evicted()
+            self._prover.key_cache.release_evicted()
             self._prover.device.give_back_if_idle()
             if handlers:
                 last_busy = time.monotonic()
@@ -107,7 +107,7 @@ class Server:
         name = (request.job, request.partition) if isinstance(request, ProveRequest) else None
         # Before it takes hold: a cancel that comes earlier has already ended the reservation.
         self._proving[name] = pipeline
-        pipeline.log(f"Accepted by the prover of {self._order.device.name}")
+        pipeline.log(f"Accepted by the prover of {self._spec.device.name}")
         try:
             with holding(request.grant.hold):
                 outcome = self._work(request, pipeline)
@@ -120,7 +120,7 @@ class Server:
 
     def _work(self, request: Work, pipeline: Pipeline) -> Message:
         """Failures end here, so that their tracebacks let go of the work's memory."""
-        self._prover.mappings.release_evicted()
+        self._prover.key_cache.release_evicted()
         try:
             if isinstance(request, PreloadRequest):
                 self._prover.preload(request, pipeline)
@@ -129,7 +129,7 @@ class Server:
         except Exception as error:
             if isinstance(error, DeviceFaultError):
                 # A faulted context never recovers. Without our socket, the next task replaces us.
-                self._order.socket.unlink(missing_ok=True)
+                self._spec.socket.unlink(missing_ok=True)
                 self._idle_timeout = 0
                 is_first = self._first_fault.acquire(blocking=False)
                 if not (is_first or isinstance(error, UnusableDeviceError)):

@@ -31,7 +31,7 @@ class ProofPriority(PriorityWeightStrategy):
         """Urgent kinds go first, then older runs, then later steps: begun work should finish."""
         if priority_weight != PLAIN_WEIGHT:
             return priority_weight
-        rank = (2 * self.kind.urgency + 1) * _RUNS - run_number % _RUNS
+        rank = (2 * self.kind.priority + 1) * _RUNS - run_number % _RUNS
         return rank * len(STEPS) + STEPS.index(self.step)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import CuzkError, LaunchError, ParametersError
-from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters.digests import Progress
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet, parameter_sets
@@ -23,7 +23,7 @@ def cheapest_set(directory: Path, kind: Kind | None, size: str | None) -> Parame
     """Whole sets go before broken ones, and official ones before the rest."""
 
     def rank(parameters: ParameterSet) -> tuple[bool, bool, int]:
-        cost = shape_of(parameters.proof_type).srs_bytes
+        cost = dimensions_of(parameters.proof_type).key_bytes
         with suppress(ParametersError):
             parameters.proving_key()
             return False, parameters.vk_origin() != "official", cost

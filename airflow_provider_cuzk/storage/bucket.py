@@ -20,7 +20,7 @@ from airflow_provider_cuzk.jobs.inputs.reading import MAX_INPUT_BYTES
 from airflow_provider_cuzk.settings import is_bucket_url
 from airflow_provider_cuzk.storage.directory import Store, Stored
 from airflow_provider_cuzk.storage.s3 import Access, Listed, Server
-from airflow_provider_cuzk.utils.files import publishing, require_room
+from airflow_provider_cuzk.utils.files import atomic_writer, require_room
 from airflow_provider_cuzk.utils.units import format_size
 
 _AT_ONCE = 8
@@ -42,14 +42,14 @@ class BucketStore(Store):
         url: str,
         access: Callable[[], Access],
         *,
-        hasty: bool = False,
+        fail_fast: bool = False,
         wait: Wait | None = None,
     ) -> None:
         super().__init__(root)
         self._bucket, prefix = _split(url)
         self._prefix = prefix and f"{prefix}/"
-        self._hasty = Server(access, hasty=True)
-        self._server = self._hasty if hasty else Server(access)
+        self._fail_fast = Server(access, fail_fast=True)
+        self._server = self._fail_fast if fail_fast else Server(access)
         self._wait, self._quiet_until = wait, 0.0
 
     def planned(self, reference: str) -> JobFiles:
@@ -96,9 +96,11 @@ class BucketStore(Store):
             return
         try:
             if path.exists():
-                self._hasty.put(self._bucket, self._key(path), path.read_bytes(), time.time_ns())
+                self._fail_fast.put(
+                    self._bucket, self._key(path), path.read_bytes(), time.time_ns()
+                )
             else:
-                self._hasty.delete(self._bucket, self._key(path))
+                self._fail_fast.delete(self._bucket, self._key(path))
         except (CuzkError, OSError):
             self._quiet_until = time.monotonic() + _QUIET_SECONDS
 
@@ -184,7 +186,7 @@ class BucketStore(Store):
             if found:
                 require_room(path.parent, found.bytes, f"a copy of {self.uri(path)}")
                 path.parent.mkdir(parents=True, exist_ok=True)
-                with publishing(path) as file:
+                with atomic_writer(path) as file:
                     found.copy_to(file)
                     file.flush()
                     os.utime(file.fileno(), ns=(found.written_ns, found.written_ns))

@@ -38,7 +38,7 @@ def open_store(
     settings: Settings,
     find: Callable[[str], Any] = find_connection,
     *,
-    hasty: bool = False,
+    fail_fast: bool = False,
     wait: "Wait | None" = None,
 ) -> "Store":
     """Contacts nothing, and imports Airflow only once a bucket is used."""
@@ -49,7 +49,11 @@ def open_store(
     if not settings.bucket:
         return Store(settings.store)
     return BucketStore(
-        settings.store, settings.bucket, lambda: _access(settings, find), hasty=hasty, wait=wait
+        settings.store,
+        settings.bucket,
+        lambda: _access(settings, find),
+        fail_fast=fail_fast,
+        wait=wait,
     )
 
 

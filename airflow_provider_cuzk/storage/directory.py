@@ -60,7 +60,7 @@ class Store:
         """Seconds since each file in it was written, by the store's clock and no host's."""
         now, ages = time.time(), {}
         with suppress(OSError):  # It is absent, or only ours to read.
-            os.utime(directory)  # A file server stamps it with its own time.
+            os.utime(directory)  # A file server fingerprints it with its own time.
             now = directory.stat().st_mtime
         for path in directory.glob("*"):
             with suppress(FileNotFoundError):

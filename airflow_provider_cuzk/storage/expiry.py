@@ -9,7 +9,7 @@ from pydantic import BaseModel, Field, ValidationError
 from airflow_provider_cuzk.jobs.files import submitted_directory
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 
 _DIRECTORY = "expiring"
 """Apart from the jobs, so that finding those that are due takes no look at the rest."""
@@ -31,7 +31,7 @@ def record_expiry(store: Store, plan: Plan, retention: float) -> None:
         expires_at=time.time() + retention,
     )
     path.parent.mkdir(exist_ok=True)
-    publish(path, expiry.model_dump_json())
+    atomic_write(path, expiry.model_dump_json())
     store.hand_over(path)
 
 

@@ -41,7 +41,7 @@ def is_outdated(store: Store, job: str, settings: Settings) -> bool:
     return False
 
 
-def fingerprint(settings: Settings) -> str:
+def keys_fingerprint(settings: Settings) -> str:
     """Changes whenever any file that verifies proofs does."""
     paths = {each.vk_path for each in parameter_sets(settings.parameter_cache)}
     paths.add(AggregationKey(settings.parameter_cache).path)

@@ -62,10 +62,10 @@ class Download:
 
 
 class Server:
-    """Contacts nothing until it is used. A `hasty` one gives up within seconds."""
+    """Contacts nothing until it is used. A `fail_fast` one gives up within seconds."""
 
-    def __init__(self, access: Callable[[], Access], *, hasty: bool = False) -> None:
-        self._access, self._hasty = access, hasty
+    def __init__(self, access: Callable[[], Access], *, fail_fast: bool = False) -> None:
+        self._access, self._fail_fast = access, fail_fast
         self._lock = threading.Lock()
         self._session: tuple[S3Client, Access] | None = None
 
@@ -128,7 +128,7 @@ class Server:
         with self._lock:
             if self._session is None:
                 access = self._access()
-                self._session = _connect(access, self._hasty), access
+                self._session = _connect(access, self._fail_fast), access
             client, access = self._session
         from botocore.exceptions import BotoCoreError, ClientError, ParamValidationError
 
@@ -172,7 +172,7 @@ def _written_ns(metadata: dict[str, str]) -> int:
     return int(text) if text.isdecimal() else 0
 
 
-def _connect(access: Access, hasty: bool) -> "S3Client":
+def _connect(access: Access, fail_fast: bool) -> "S3Client":
     try:
         import boto3
         from botocore.config import Config
@@ -185,9 +185,9 @@ def _connect(access: Access, hasty: bool) -> "S3Client":
     is_near = access.endpoint and is_local(urlsplit(access.endpoint).hostname or "")
     config = Config(
         proxies={} if is_near else None,
-        connect_timeout=2 if hasty else 10,
-        read_timeout=4 if hasty else 60,
-        retries={"mode": "standard", "total_max_attempts": 2 if hasty else 3},
+        connect_timeout=2 if fail_fast else 10,
+        read_timeout=4 if fail_fast else 60,
+        retries={"mode": "standard", "total_max_attempts": 2 if fail_fast else 3},
         s3={"addressing_style": "path" if access.endpoint else "auto"},
         # Many servers do not know Amazon's newer checksums. Our files have their own.
         request_checksum_calculation="when_required",

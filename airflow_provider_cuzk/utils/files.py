@@ -18,7 +18,7 @@ _SPARE_BYTES = MiB
 
 
 @contextmanager
-def publishing(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
+def atomic_writer(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
     """Yields a file that gets the name `path` if the block succeeds."""
     # Not mkstemp: its files are private, and containers read ours under another uid.
     temporary = path.with_name(f".{path.name[:50]}.{secrets.token_hex(6)}.tmp")
@@ -51,18 +51,18 @@ def _open_unnamed(directory: Path) -> BinaryIO | None:
     return None
 
 
-def publish(path: Path, content: bytes | str, *, durable: bool = True) -> None:
-    with publishing(path, durable=durable) as file:
+def atomic_write(path: Path, content: bytes | str, *, durable: bool = True) -> None:
+    with atomic_writer(path, durable=durable) as file:
         file.write(content.encode() if isinstance(content, str) else content)
 
 
-def discard_unpublished(path: Path) -> None:
+def discard_partial_writes(path: Path) -> None:
     """Removes what killed writers of `path` left. The caller must keep live writers out."""
     for leftover in path.parent.glob(f".{path.name[:50]}.*.tmp"):
         leftover.unlink(missing_ok=True)
 
 
-def stamp(path: Path) -> str:
+def fingerprint(path: Path) -> str:
     """A text that changes whenever the file does."""
     status = path.stat()
     return f"{status.st_ino}-{status.st_size}-{status.st_mtime_ns}-{status.st_ctime_ns}"

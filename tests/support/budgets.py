@@ -3,28 +3,28 @@
 import threading
 from datetime import timedelta
 
-from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.resources import cgroups, estimates, page_cache
 from tests.support import material
 from tests.support.containers import containers_of
 
 
-def shape(kind):
-    return shape_of(material.parameters(kind).proof_type)
+def dimensions(kind):
+    return dimensions_of(material.parameters(kind).proof_type)
 
 
 def pipeline(kind):
-    private = estimates.pipeline_bytes(shape(kind), "cpu", cgroups.usable_threads())
-    return private + shape(kind).witness_bytes
+    private = estimates.pipeline_bytes(dimensions(kind), "cpu", cgroups.usable_threads())
+    return private + dimensions(kind).witness_bytes
 
 
 def files(*kinds):
-    return sum(shape(kind).srs_bytes + shape(kind).circuit_bytes for kind in kinds)
+    return sum(dimensions(kind).key_bytes + dimensions(kind).circuit_bytes for kind in kinds)
 
 
 def for_two_at_a_time(kinds):
     """Every SRS, the idle prover, and two proofs of the first and largest kind, but not three."""
-    largest = max(estimates.synthesis_bytes(shape(kinds[0]), 1 << 16), pipeline(kinds[0]))
+    largest = max(estimates.synthesis_bytes(dimensions(kinds[0]), 1 << 16), pipeline(kinds[0]))
     return estimates.RUNNER_BYTES + files(*kinds) + 201 * largest // 100
 
 

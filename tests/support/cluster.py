@@ -5,7 +5,7 @@ from contextlib import contextmanager, nullcontext, suppress
 
 import psutil
 
-from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from tests.support import material, postgres
 
 QUICK_TO_NOTICE_THE_DEAD = {
@@ -33,7 +33,7 @@ def running(home, image, cuzk=None, *, on_sqlite=False, config=None):
     options |= cuzk or {}
     with (
         nullcontext() if on_sqlite else postgres.server() as database,
-        EmbeddedAirflow(
+        StandaloneAirflow(
             home / "airflow", options, dags_folder=dags, database=database, config=config
         ) as up,
     ):
@@ -50,7 +50,7 @@ def set_paused(airflow, dag_id, paused):
         airflow.client.call("PUT", f"parseDagFile/{dag['file_token']}")
 
 
-def kill_family(process):
+def kill_tree(process):
     process.suspend()  # Or it may fork another between the listing and the kill.
     family = [process, *process.children(recursive=True)]
     for member in family:

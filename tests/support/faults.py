@@ -15,7 +15,7 @@ from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.jobs.files import JobFiles
 from airflow_provider_cuzk.jobs.inputs.parse import read_job
 from airflow_provider_cuzk.launchers.base import RUNNER_MODULE
-from airflow_provider_cuzk.runner.heartbeat import last_beat
+from airflow_provider_cuzk.runner.heartbeat import last_heartbeat
 from airflow_provider_cuzk.settings import SECTION, variable_name
 from tests.support import material, runs
 from tests.support.waiting import until
@@ -29,8 +29,8 @@ def task_id(step):
 
 def leftovers(host):
     """A prover that is up is none: it stays for the next job."""
-    workers = host.launcher.workers()
-    found = [each.name for each in workers if "prover" not in each.name or not each.is_running()]
+    runners = host.launcher.runners()
+    found = [each.name for each in runners if "prover" not in each.name or not each.is_running()]
     found += [entry.label for entry in host.ledger.review().entries.values()]
     for pattern in ".*.tmp", ".*.outcome", ".*.pulse":
         found += host.settings.store.rglob(pattern)
@@ -89,7 +89,7 @@ class Subject:
 
     @contextmanager
     def stalled(self, step, index=0):
-        """The worker that does the step starts, and then waits, as if it took long."""
+        """The runner that does the step starts, and then waits, as if it took long."""
         with FileLock(self.files.partition(index).lock(step)):
             yield
 
@@ -98,20 +98,20 @@ class Subject:
         entries = self.host.ledger.review().entries.values()
         return [each for each in entries if (each.step, each.partition) == (step, directory)]
 
-    def worker(self, step, index=0):
+    def runner(self, step, index=0):
         """Waits until it is at work on the partition."""
         part = self.files.partition(index)
 
         def has_begun():
             if step == "synthesize":
-                return (beat := last_beat(part.pulse)) and beat.number > 2
+                return (beat := last_heartbeat(part.heartbeat)) and beat.number > 2
             holds = [str(self.host.ledger.hold_path(e.id)) for e in self.reservations(step, index)]
             return holds and _is_open_in_a_prover(holds[0])
 
         until(has_begun, interval=0.2)
         name = part.name if step == "synthesize" else "prover"
-        (worker,) = (each for each in self.host.launcher.workers() if name in each.name)
-        return worker
+        (runner,) = (each for each in self.host.launcher.runners() if name in each.name)
+        return runner
 
     def assert_proved_cleanly(self):
         assert stock.verify(self.job.statement, self.files.read_proof(), material.PARAMETERS)

@@ -9,7 +9,7 @@ import sys
 import tarfile
 from pathlib import Path
 
-from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.engine.engine import Engine
 from tests.support import material
 from tests.support.command import Command
@@ -34,7 +34,7 @@ def main(archive):
         "inbox_interval": "5s",
     }
     (ROOT / "inbox" / "deadline-7.json").write_text(material.job("window-post").encode())
-    with EmbeddedAirflow(ROOT / "airflow", options) as airflow:
+    with StandaloneAirflow(ROOT / "airflow", options) as airflow:
         cuzk = Command({}, ROOT, {"AIRFLOW_HOME": str(airflow.directory)})
         until((ROOT / "outbox" / "deadline-7.json.proof").exists, seconds=300)
 

@@ -6,7 +6,7 @@ from airflow_provider_cuzk.backends.base import Group, to_scalars
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.curve import GENERATORS, compress
 from airflow_provider_cuzk.backends.moduli import R
-from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.groth16.keys import encode_count
 
 
@@ -16,7 +16,7 @@ class Simulator:
     def __init__(self, parameters):
         self.parameters = parameters
         self._base = CpuBackend().fixed_base(Group.G1, 64)
-        count = shape_of(parameters.proof_type).inputs
+        count = dimensions_of(parameters.proof_type).inputs
         self._alpha, *self._weights = (secrets.randbelow(R) for _ in range(1 + count))
         g, h = GENERATORS[Group.G1], GENERATORS[Group.G2]
         vk = self._g1(self._alpha) + g + h + h + g + h

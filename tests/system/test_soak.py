@@ -40,11 +40,11 @@ VICTIMS = {
 def strike(airflow, victim, dice):
     """Whether there was one to kill."""
     if victim in ("scheduler", "api-server"):
-        cluster.kill_family(airflow.component(victim))
+        cluster.kill_tree(airflow.component(victim))
         airflow.start_component(victim)
         return True
     if victim in ("synthesize", "prover"):
-        workers = airflow.host.launcher.workers()
+        workers = airflow.host.launcher.runners()
         found = [each for each in workers if victim in each.name and each.is_running()]
         return found and not dice.choice(found).kill()
     path = "dags/cuzk_window_post/dagRuns/~/taskInstances"
@@ -115,7 +115,7 @@ def test_every_run_verifies_and_nothing_leaks(docker, image, tmp_path):
         assert watch.proved_twice() == []
         assert kills
         # The last kill may have hit an idle prover, which then lies until the next job.
-        for worker in airflow.host.launcher.workers():
+        for worker in airflow.host.launcher.runners():
             if "prover" in worker.name and not worker.is_running():
                 worker.remove()
         assert_nothing_is_left(airflow.host)

@@ -145,7 +145,7 @@ def dag(
     from airflow_provider_cuzk.bench import plots
     from airflow_provider_cuzk.bench.dag import DAGS, central_cpu_seconds, require_empty, run
     from airflow_provider_cuzk.bench.occupancy import occupancy
-    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     proof_type, simulated = default_type(Kind(kind), size), _simulated_devices(gpu_seconds, devices)
@@ -158,7 +158,7 @@ def dag(
         if simulated:
             cuzk |= {"backend": "cpu", "gpus": ",".join(simulated)}
         home = Path(scratch, "airflow")
-        with EmbeddedAirflow(home, cuzk, dags_folder=DAGS, database=database) as airflow:
+        with StandaloneAirflow(home, cuzk, dags_folder=DAGS, database=database) as airflow:
             with common.progress("Warming up with one job"):
                 run(airflow, [options.sample(proof_type, 1)], gpu_seconds)
             before = central_cpu_seconds(airflow)

@@ -67,7 +67,7 @@ def _prove(
 ) -> tuple[dict[str, Any], list["StepReport"]]:
     from airflow_provider_cuzk.dag_runs import submit
     from airflow_provider_cuzk.deploy import process_tree
-    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.jobs.files import JobFiles
     from airflow_provider_cuzk.jobs.inputs.parse import read_job
     from airflow_provider_cuzk.resources import page_cache
@@ -85,7 +85,7 @@ def _prove(
             common.write_output(source, options.sample(proof_type, 1).encode())
     # Steps take minutes here, and a scheduler that looks more often takes a fifth of a core.
     config = {"scheduler": {"scheduler_idle_sleep_time": 2}}
-    with EmbeddedAirflow(home / "airflow", cuzk, config=config) as airflow:
+    with StandaloneAirflow(home / "airflow", cuzk, config=config) as airflow:
         started, show = time.time(), common.task_reporter("")
 
         def follow(tasks: list["Task"]) -> None:
@@ -106,15 +106,17 @@ def _prove(
 
 def _require_disk(settings: Settings, proof_type: "ProofType") -> None:
     """For all of it, before the hours that the parameters may take."""
-    from airflow_provider_cuzk.filecoin.dimensions import shape_of
+    from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
     from airflow_provider_cuzk.filecoin.parameters.development import is_present
     from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 
     if not is_present(ParameterSet(settings.parameter_cache, proof_type)):
-        shape = shape_of(proof_type)
+        dimensions = dimensions_of(proof_type)
         # The sample, its staged and stored copies and its shares; a PoSt has one partition.
-        work = (shape.witness_bytes + 6 * shape.vanilla_bytes) * (1 if shape.kind.is_post else 10)
-        size = shape.params_bytes + shape.circuit_bytes + work
+        work = (dimensions.witness_bytes + 6 * dimensions.vanilla_bytes) * (
+            1 if dimensions.kind.is_post else 10
+        )
+        size = dimensions.params_bytes + dimensions.circuit_bytes + work
         require_room(settings.home, size, f"a proof of {proof_type}, with its parameters,")
 
 

@@ -18,7 +18,7 @@ from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.filecoin.proof_types import ProofType
 
 _queued = click.option(
@@ -27,8 +27,8 @@ _queued = click.option(
 
 
 @contextmanager
-def _airflow_for(post: "ProofType") -> Iterator["EmbeddedAirflow"]:
-    from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+def _airflow_for(post: "ProofType") -> Iterator["StandaloneAirflow"]:
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     own = Settings.from_environment()
@@ -36,7 +36,7 @@ def _airflow_for(post: "ProofType") -> Iterator["EmbeddedAirflow"]:
         cuzk = demo_options(own, own.home / "demo") | {"home": scratch}
         for proof_type in default_type(Kind.POREP, "2KiB"), post:
             ensure_parameters(Settings.of(**cuzk), proof_type)
-        with EmbeddedAirflow(Path(scratch, "airflow"), cuzk) as airflow:
+        with StandaloneAirflow(Path(scratch, "airflow"), cuzk) as airflow:
             yield airflow
 
 

@@ -11,7 +11,7 @@ from docker import DockerClient
 from docker.errors import DockerException
 
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
-from airflow_provider_cuzk.launchers.docker import engine_errors
+from airflow_provider_cuzk.launchers.docker import docker_errors
 from airflow_provider_cuzk.utils.logs import Log
 
 _REPOSITORY = "airflow-cuzk-base"
@@ -75,5 +75,5 @@ def _bootstrap(client: DockerClient, suite: str) -> None:
         _run(*debootstrap, "--variant=minbase", "--include=python3", suite, root, *_mirror())
         skipped = "--exclude=./var/cache/apt/archives/*.deb", "--exclude=./var/lib/apt/lists/*"
         _run("tar", "-C", root, *skipped, "-cf", archive, ".")
-        with engine_errors("import the base"):
+        with docker_errors("import the base"):
             client.api.import_image(str(archive), repository=_REPOSITORY, tag=suite)

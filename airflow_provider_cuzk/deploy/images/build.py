@@ -28,8 +28,8 @@ from airflow_provider_cuzk.launchers.docker import (
     CODE_LABEL,
     READABLE_LOG,
     VERSION_LABEL,
-    connect_engine,
-    engine_errors,
+    connect_docker,
+    docker_errors,
 )
 from airflow_provider_cuzk.utils.logs import Log
 
@@ -89,7 +89,7 @@ def all_in_one_recipe() -> Recipe:
 
 def service_images(base: str | None, log: Log) -> tuple[str, str]:
     """Of PostgreSQL and of Redis: the official ones or, with no registry, one that we build."""
-    client = connect_engine()
+    client = connect_docker()
     with suppress(ConfigurationError):
         database, broker = (
             obtain_base(client, name, may_bootstrap=False, log=log) for name in _OFFICIAL_SERVICES
@@ -141,15 +141,15 @@ def _pinned(root: str, extras: tuple[str, ...]) -> list[str]:
 
 def is_current(recipe: Recipe, tag: str) -> bool:
     """Whether the image exists and holds exactly the installed code."""
-    with engine_errors(f"look for the image {tag}"), suppress(ImageNotFound):
-        labels = connect_engine().images.get(tag).labels
+    with docker_errors(f"look for the image {tag}"), suppress(ImageNotFound):
+        labels = connect_docker().images.get(tag).labels
         return bool(labels.get(CONTENT_LABEL) == recipe.digest)
     return False
 
 
 def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
     """Without `base`: the default one or, where no registry answers, one from debootstrap."""
-    client = connect_engine()
+    client = connect_docker()
     if recipe.parent:
         build(
             recipe.parent,
@@ -170,7 +170,7 @@ def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
             wheels.download(recipe.requirements, python_version, Path(directory, "wheels"))
         log(f"Building {tag} on {base}")
         output = ""
-        with engine_errors(f"build {tag}"):
+        with docker_errors(f"build {tag}"):
             for event in client.api.build(
                 path=directory,
                 tag=tag,
@@ -193,7 +193,7 @@ def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
 
 
 def _python_version(client: DockerClient, base: str) -> str:
-    with engine_errors(f"run python3 in {base}", "The base needs Python 3.11 or later."):
+    with docker_errors(f"run python3 in {base}", "The base needs Python 3.11 or later."):
         output = client.containers.run(
             base,
             ["--version"],

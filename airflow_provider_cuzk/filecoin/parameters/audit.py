@@ -37,7 +37,9 @@ class Verdict:
         return self.status in ("official", "listed") and self.listed_digest in (None, self.digest)
 
 
-def judge(path: Path, catalogue: Catalogue, memory: Path, progress: Progress = unseen) -> Verdict:
+def verify_file(
+    path: Path, catalogue: Catalogue, memory: Path, progress: Progress = unseen
+) -> Verdict:
     """Writes only under `memory`."""
     name = path.name
     try:

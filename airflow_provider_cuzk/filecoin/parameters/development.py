@@ -16,7 +16,12 @@ from airflow_provider_cuzk.groth16 import setup
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import read_verifying_key
 from airflow_provider_cuzk.settings import FILECOIN_PARAMETER_CACHE
-from airflow_provider_cuzk.utils.files import discard_unpublished, publish, publishing, require_room
+from airflow_provider_cuzk.utils.files import (
+    atomic_write,
+    atomic_writer,
+    discard_partial_writes,
+    require_room,
+)
 
 _ELSEWHERE = "Set parameter_cache to a directory of its own for development parameters."
 
@@ -60,11 +65,11 @@ def generate(
     with _generating_in(directory):
         if is_present(parameters):
             return
-        discard_unpublished(parameters.params_path)
+        discard_partial_writes(parameters.params_path)
         require_room(directory, setup.proving_key_bytes(circuit), "the parameter set")
-        with publishing(parameters.params_path) as file:
+        with atomic_writer(parameters.params_path) as file:
             vk = setup.generate(CpuBackend(kernels), circuit, file, advance)
-        publish(parameters.vk_path, vk.encode())
+        atomic_write(parameters.vk_path, vk.encode())
 
 
 def generate_aggregation_key(key: AggregationKey) -> None:
@@ -73,7 +78,7 @@ def generate_aggregation_key(key: AggregationKey) -> None:
     if not _is_whole(key):  # Before the lock, which a read-only directory would refuse.
         with _generating_in(key.directory):
             if not _is_whole(key):
-                publish(key.path, _native.development_srs(MOST_PROOFS))
+                atomic_write(key.path, _native.development_srs(MOST_PROOFS))
 
 
 def _is_whole(key: AggregationKey) -> bool:

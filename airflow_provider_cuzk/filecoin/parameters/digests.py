@@ -6,7 +6,7 @@ from collections.abc import Callable
 from contextlib import AbstractContextManager, nullcontext, suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.utils.files import publish, stamp
+from airflow_provider_cuzk.utils.files import atomic_write, fingerprint
 from airflow_provider_cuzk.utils.locks import locked
 from airflow_provider_cuzk.utils.units import format_size
 
@@ -52,19 +52,19 @@ def remembered_digest(
     """`file_digest`, computed once for an unchanged file."""
     note = _note(path, memory)
     with locked(note.with_suffix(".lock"), check):
-        current = stamp(path)
+        current = fingerprint(path)
         with suppress(OSError, ValueError):
             noted, digest = note.read_text().split()
             if noted == current:
                 return digest
         digest = file_digest(path, check, progress)
-        publish(note, f"{current} {digest}")
+        atomic_write(note, f"{current} {digest}")
         return digest
 
 
 def remember(path: Path, memory: Path, digest: str) -> None:
     """For a file that was hashed under another name a moment ago."""
-    publish(_note(path, memory), f"{stamp(path)} {digest}")
+    atomic_write(_note(path, memory), f"{fingerprint(path)} {digest}")
 
 
 def forget(path: Path, memory: Path) -> None:

@@ -11,7 +11,7 @@ import httpx
 from airflow_provider_cuzk.errors import BadInputError, ConfigurationError, ParametersError
 from airflow_provider_cuzk.filecoin.parameters import digests
 from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME
-from airflow_provider_cuzk.filecoin.parameters.audit import Verdict, judge
+from airflow_provider_cuzk.filecoin.parameters.audit import Verdict, verify_file
 from airflow_provider_cuzk.filecoin.parameters.catalogue import Catalogue
 from airflow_provider_cuzk.filecoin.parameters.development import require_safe_directory
 from airflow_provider_cuzk.filecoin.parameters.download import (
@@ -62,7 +62,7 @@ class Fetcher:
     def fetch(self, wanted: Mapping[str, int]) -> Iterator[tuple[Verdict, bool]]:
         """Takes names with rough sizes. Yields each file's verdict, and whether we fetched it."""
         self._require_listed(wanted)
-        found = {name: self._judge(name) for name in wanted}
+        found = {name: self._verify(name) for name in wanted}
         if lacking := [name for name, verdict in found.items() if not verdict.matches]:
             self._require_writable()
             rest: Counter[Path] = Counter()
@@ -82,7 +82,7 @@ class Fetcher:
 
     def _get(self, name: str, about_bytes: int) -> tuple[Verdict, bool]:
         with fetch_lock(self.directory, self.downloader.say):
-            if (verdict := self._judge(name)).matches:  # Whoever had the lock has fetched it.
+            if (verdict := self._verify(name)).matches:  # Whoever had the lock has fetched it.
                 self._partial(name).unlink(missing_ok=True)
                 return verdict, False
             path = self._place(name)
@@ -93,7 +93,7 @@ class Fetcher:
                 self.downloader.say(f"{name} is {verdict.status}, and stays until we have another")
             self._download(name, about_bytes).replace(path)
             digests.remember(self.directory / name, self.digest_memory, self.catalogue[name].digest)
-            return self._judge(name), True
+            return self._verify(name), True
 
     def _download(self, name: str, about_bytes: int) -> Path:
         for source in self.sources[:-1]:
@@ -122,10 +122,10 @@ class Fetcher:
                 )
             self.downloader.say("The resumed download has the wrong digest, so it starts again")
 
-    def _judge(self, name: str) -> Verdict:
+    def _verify(self, name: str) -> Verdict:
         """Raises for a file that we must not replace."""
         path = self.directory / name
-        verdict = judge(path, self.catalogue, self.digest_memory, self.downloader.progress)
+        verdict = verify_file(path, self.catalogue, self.digest_memory, self.downloader.progress)
         if verdict.status == "unreadable":
             raise ParametersError(f"{path} cannot be read: {verdict.detail}")
         if verdict.status == "development" and not self.replace_development:
@@ -157,7 +157,7 @@ class Fetcher:
         path = self.directory / name
         target = Path(os.path.realpath(path))
         if path.is_symlink() and target.name == name and os.access(target.parent, os.W_OK):
-            verdict = self._judge(name)
+            verdict = self._verify(name)
             if verdict.status in ("missing", "damaged") or verdict.matches:
                 return target
         return path

@@ -4,33 +4,33 @@ from collections.abc import Iterable
 from datetime import datetime
 
 from airflow_provider_cuzk.errors import DamagedFileError, OtherKeyError, PermanentError
-from airflow_provider_cuzk.gateway.dispatcher import Desk
-from airflow_provider_cuzk.gateway.orders import Ticket
+from airflow_provider_cuzk.gateway.dispatcher import Dispatcher
+from airflow_provider_cuzk.gateway.orders import OrderRecord
 from airflow_provider_cuzk.jobs.records import Result, StepReport, now
 
 
-def answer(desk: Desk, name: str, ticket: Ticket | None) -> dict[str, object]:
-    """A stored proof overrules the ticket: a failed run may have been retried by hand."""
-    files = desk.files(name)
+def answer(dispatcher: Dispatcher, name: str, record: OrderRecord | None) -> dict[str, object]:
+    """A stored proof overrules the record: a failed run may have been retried by hand."""
+    files = dispatcher.files(name)
     fields: dict[str, object] = {"job_id": files.id}
-    if ticket:
-        fields["total_ms"] = _between(ticket.received_at, ticket.ended_at or now())
+    if record:
+        fields["total_ms"] = _between(record.received_at, record.ended_at or now())
     try:
-        proof = desk.proof(name)
+        proof = dispatcher.proof(name)
     except (DamagedFileError, OtherKeyError, PermanentError) as error:
-        if ticket and ticket.ending is None:
+        if record and record.outcome is None:
             return fields | {"status": "TIMEOUT", "error_message": "the job is still under way"}
-        if ticket and ticket.ending == "cancelled":
+        if record and record.outcome == "cancelled":
             return fields | {"status": "CANCELLED", "error_message": "the job was cancelled"}
-        cause = ticket.error if ticket and ticket.error else error.message
+        cause = record.error if record and record.error else error.message
         return fields | {"status": "FAILED", "error_message": cause}
     reports = Result.model_validate_json(files.result.read_bytes()).reports
     proofs = [report for report in reports if report.step == "prove"]
-    if ticket and reports:
+    if record and reports:
         # Later partitions wait behind the job's own, so only the first of each step counts.
         firsts = {each.step: each for each in sorted(reports, key=_start, reverse=True)}
         waits = (each.waited_seconds for step, each in firsts.items() if step != "plan")
-        before_the_plan = _between(ticket.received_at, reports[0].started_at)
+        before_the_plan = _between(record.received_at, reports[0].started_at)
         fields["queue_wait_ms"] = before_the_plan + _total(waits)
     return fields | {
         "status": "COMPLETED",

@@ -13,9 +13,9 @@ from airflow_provider_cuzk.gateway.addresses import Address, Tls
 from airflow_provider_cuzk.gateway.curio import messages
 from airflow_provider_cuzk.gateway.curio.listeners import Listeners
 from airflow_provider_cuzk.gateway.curio.service import Service
-from airflow_provider_cuzk.gateway.dispatcher import Desk
+from airflow_provider_cuzk.gateway.dispatcher import Dispatcher
 from airflow_provider_cuzk.gateway.peers import Peers
-from airflow_provider_cuzk.gateway.reconciler import Rounds
+from airflow_provider_cuzk.gateway.reconciler import Reconciler
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.utils.logs import Log
 
@@ -53,23 +53,26 @@ def serve(
     warn = cache(lambda line: log(f"Warning: {line}"))  # Each one once.
     peers = Peers(directory)
     with peers.present():
-        host, desk = Host(settings, warn), Desk(settings, directory, peers, queue_limit, log, warn)
+        host, dispatcher = (
+            Host(settings, warn),
+            Dispatcher(settings, directory, peers, queue_limit, log, warn),
+        )
         host.announce()
-        rounds, service = Rounds(desk, log, warn), Service(desk, host, log)
+        reconciler, service = Reconciler(dispatcher, log, warn), Service(dispatcher, host, log)
 
         def begin(bound: list[Address]) -> None:
             peers.announce(bound)
-            desk.refresh()
-            desk.adopt_orphans()
-            rounds.start()
+            dispatcher.refresh()
+            dispatcher.adopt_orphans()
+            reconciler.start()
             on_ready(bound)
 
         try:
             asyncio.run(_listen(service, addresses, tls, peers, begin, log))
         finally:
             service.stop()
-            rounds.stop()
-            desk.stop()
+            reconciler.stop()
+            dispatcher.stop()
 
 
 async def _listen(

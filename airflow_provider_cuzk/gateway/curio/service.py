@@ -11,7 +11,7 @@ from typing import IO, Any, TypeAlias
 import grpc
 from google.protobuf.message import DecodeError
 
-from airflow_provider_cuzk.engine.cancellation import Caller, Cancellation
+from airflow_provider_cuzk.engine.cancellation import Cancellation, StepContext
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError, explain
 from airflow_provider_cuzk.filecoin.kinds import Kind
@@ -20,11 +20,11 @@ from airflow_provider_cuzk.gateway.curio import messages
 from airflow_provider_cuzk.gateway.curio.answers import answer
 from airflow_provider_cuzk.gateway.curio.intake import Intake
 from airflow_provider_cuzk.gateway.curio.requests import job_of
-from airflow_provider_cuzk.gateway.dispatcher import DISK_KEPT_FOR_POST, Desk, QueueFullError
+from airflow_provider_cuzk.gateway.dispatcher import DISK_KEPT_FOR_POST, Dispatcher, QueueFullError
 from airflow_provider_cuzk.gateway.orders import Order, kept_form
 from airflow_provider_cuzk.gateway.status import Status
 from airflow_provider_cuzk.resources import estimates
-from airflow_provider_cuzk.resources.budget import Need
+from airflow_provider_cuzk.resources.budget import ResourceRequest
 from airflow_provider_cuzk.resources.page_cache import return_freed_memory
 from airflow_provider_cuzk.utils.files import require_room
 from airflow_provider_cuzk.utils.logs import Log
@@ -55,9 +55,9 @@ _CODES = (
 
 
 class Service:
-    def __init__(self, desk: Desk, host: Host, log: Log) -> None:
-        self._desk, self._host, self._log = desk, host, log
-        self._status = Status(desk, host)
+    def __init__(self, dispatcher: Dispatcher, host: Host, log: Log) -> None:
+        self._dispatcher, self._host, self._log = dispatcher, host, log
+        self._status = Status(dispatcher, host)
         self._intake, self._stopping = Intake(), Cancellation()
         self._readers = {kind: ThreadPoolExecutor(_READS_AT_ONCE) for kind in Kind if kind.is_post}
         self._sealing_reader = ThreadPoolExecutor(1)
@@ -100,8 +100,8 @@ class Service:
 
     async def _submit(self, context: Context) -> Fields:
         order = await self._accepted(await self._receive(context, messages.CALLS["SubmitProof"]))
-        ahead = sum(_goes_before(other, order) for other in self._desk.orders)
-        return {"job_id": order.ticket.job_id, "queue_position": ahead if order.is_open else 0}
+        ahead = sum(_goes_before(other, order) for other in self._dispatcher.orders)
+        return {"job_id": order.record.job_id, "queue_position": ahead if order.is_open else 0}
 
     async def _await(self, request: Any) -> Fields:
         order = await self._find(request.job_id)
@@ -115,10 +115,10 @@ class Service:
             PermanentError
         ) as error:  # In cuzk, a job that cannot be proved is a call that works.
             return {"result": {"status": "FAILED", "error_message": str(error)}}
-        return {"result": await self._outcome(order, order.ticket.job_id, None)}
+        return {"result": await self._outcome(order, order.record.job_id, None)}
 
     async def _cancel(self, request: Any) -> Fields:
-        order = self._desk.find(request.job_id)
+        order = self._dispatcher.find(request.job_id)
         return {"was_running": bool(order and await asyncio.to_thread(order.end, "cancelled"))}
 
     async def _get_status(self, _: Any) -> Fields:
@@ -129,7 +129,7 @@ class Service:
 
     async def _preload(self, request: Any) -> Fields:
         def load() -> Fields:
-            with self._desk.express.engine() as engine:
+            with self._dispatcher.express.engine() as engine:
                 return circuits.preload(engine, request.circuit_id)
 
         # Not in the loop's own threads: it may take minutes, and they hand out proofs.
@@ -153,7 +153,7 @@ class Service:
                 return self._readers[kind].submit(self._take, kind, request)
             del request
         # Sealing is read one job at a time, and the rest wait on disk.
-        home, size = self._desk.settings.home, len(message)
+        home, size = self._dispatcher.settings.home, len(message)
         require_room(home, size + DISK_KEPT_FOR_POST, "a sealing job, with what is kept for PoSt,")
         with ExitStack() as opened:
             spool = opened.enter_context(TemporaryFile(dir=home))
@@ -162,9 +162,12 @@ class Service:
         return self._sealing_reader.submit(self._take_spooled, call, kind, spool, size)
 
     def _take_spooled(self, call: messages.Call, kind: Kind, spool: IO[bytes], size: int) -> Order:
-        need = Need("plan", f"reading a {kind} request", estimates.plan_bytes(size))
+        resources = ResourceRequest("plan", f"reading a {kind} request", estimates.plan_bytes(size))
         try:
-            with spool, self._host.reserve(need, Caller(self._log, self._log, self._stopping)):
+            with (
+                spool,
+                self._host.reserve(resources, StepContext(self._log, self._log, self._stopping)),
+            ):
                 spool.seek(0)
                 return self._take(kind, _submission(call, spool.read()))
         finally:
@@ -172,7 +175,7 @@ class Service:
 
     def _take(self, kind: Kind, request: Any) -> Order:
         try:
-            return self._desk.take(job_of(kind, request), request.request_id)
+            return self._dispatcher.take(job_of(kind, request), request.request_id)
         except CuzkError as error:
             self._log(f"{kind} {kept_form(request.request_id)!r}: refused, because {error}")
             raise
@@ -185,7 +188,7 @@ class Service:
 
     async def _find(self, name: str) -> Order | None:
         """None for a job that only the store still knows."""
-        if order := self._desk.find(name):
+        if order := self._dispatcher.find(name):
             await asyncio.wrap_future(order.accepted)
             return order
         with suppress(BadInputError):
@@ -195,17 +198,17 @@ class Service:
 
     async def _fetch_proof(self, name: str) -> bool:
         """Not in the loop's own threads, which a slow bucket must not take from WinningPoSt."""
-        return await asyncio.wrap_future(self._fetchers.submit(self._desk.fetch_proof, name))
+        return await asyncio.wrap_future(self._fetchers.submit(self._dispatcher.fetch_proof, name))
 
     async def _outcome(self, order: Order | None, name: str, seconds: float | None) -> Fields:
         if order is None:
-            return await asyncio.to_thread(answer, self._desk, name, None)
+            return await asyncio.to_thread(answer, self._dispatcher, name, None)
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.wrap_future(order.ended), seconds)
-        if order.ticket.ending == "failed" and order.run:  # It may have been retried by hand.
+        if order.record.outcome == "failed" and order.run:  # It may have been retried by hand.
             with suppress(CuzkError):
-                await self._fetch_proof(order.ticket.job_id)
-        return await asyncio.to_thread(answer, self._desk, order.ticket.job_id, order.ticket)
+                await self._fetch_proof(order.record.job_id)
+        return await asyncio.to_thread(answer, self._dispatcher, order.record.job_id, order.record)
 
 
 def _submission(call: messages.Call, message: bytes) -> Any:
@@ -228,7 +231,7 @@ def _kind_of(request: Any) -> Kind:
 
 
 def _goes_before(one: Order, other: Order) -> bool:
-    ranks = [(-each.ticket.kind.urgency, each.ticket.received_at) for each in (one, other)]
+    ranks = [(-each.record.kind.priority, each.record.received_at) for each in (one, other)]
     return one.is_open and ranks[0] < ranks[1]
 
 

@@ -30,7 +30,7 @@ pub type Bytes32 = [u8; 32];
 /// The public side of a proof. Each kind reads its own fields, and the others stay zero.
 #[derive(Clone, FromPyObject, IntoPyObject)]
 #[pyo3(from_item_all)]
-pub struct Claim {
+pub struct Statement {
     prover_id: Bytes32,
     #[pyo3(default)]
     sector: u64,
@@ -63,23 +63,34 @@ pub struct Claim {
 pub trait Scheme: Send + Sync {
     /// The parameter files' name, without version and extension.
     fn identifier(&self) -> Result<String>;
-    fn partitions(&self, claim: &Claim) -> usize;
+    fn partitions(&self, statement: &Statement) -> usize;
     /// The depth of the namespaces whose contents repeat.
     fn cut_depth(&self) -> usize;
     fn blank(&self) -> Result<Synthesis>;
     /// Runs the stock vanilla checks, and names the first item that fails them.
-    fn check(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<()>;
+    fn check(&self, statement: &Statement, vanilla: &[&[u8]]) -> Result<()>;
     /// Without ONE.
-    fn public_inputs(&self, claim: &Claim, partition: usize) -> Result<Vec<Scalar>>;
-    fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis>;
+    fn public_inputs(&self, statement: &Statement, partition: usize) -> Result<Vec<Scalar>>;
+    fn circuit(
+        &self,
+        statement: &Statement,
+        vanilla: &[&[u8]],
+        partition: usize,
+    ) -> Result<Synthesis>;
     /// The values that `circuit` would give its variables.
-    fn witness(&self, claim: &Claim, vanilla: &[&[u8]], k: usize, tape: &mut Tape) -> Result<()>;
+    fn witness(
+        &self,
+        statement: &Statement,
+        vanilla: &[&[u8]],
+        k: usize,
+        tape: &mut Tape,
+    ) -> Result<()>;
     /// Seals sectors under `directory`, fills in the commitments and returns the vanilla proofs.
-    fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>>;
+    fn sample(&self, statement: &mut Statement, directory: &Path) -> Result<Vec<Vec<u8>>>;
     /// The same with no sealing, from sparse trees, so that any size takes moments.
-    fn sparse_sample(&self, claim: &mut Claim) -> Result<Vec<Vec<u8>>>;
-    fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool>;
-    fn stock_prove(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<Vec<u8>>;
+    fn sparse_sample(&self, statement: &mut Statement) -> Result<Vec<Vec<u8>>>;
+    fn stock_verify(&self, statement: &Statement, proof: &[u8]) -> Result<bool>;
+    fn stock_prove(&self, statement: &Statement, vanilla: &[&[u8]]) -> Result<Vec<u8>>;
 
     /// Has bellperson generate parameters, into the crates' parameter directory.
     fn stock_generate(&self) -> Result<()> {
@@ -102,7 +113,7 @@ pub trait Scheme: Send + Sync {
     }
 
     /// Folds the joined circuit proofs of a non-interactive PoRep with SnarkPack.
-    fn stock_aggregate(&self, _claim: &Claim, _proofs: &[u8]) -> Result<Vec<u8>> {
+    fn stock_aggregate(&self, _claim: &Statement, _proofs: &[u8]) -> Result<Vec<u8>> {
         bail!("only PoRep has an aggregate")
     }
 }

@@ -23,7 +23,7 @@ use storage_proofs_porep::stacked::{
 };
 
 use super::sealing::Sector;
-use super::{commit1, decode, encode, first_failure, sparse, Claim, Scheme, Shape};
+use super::{commit1, decode, encode, first_failure, sparse, Scheme, Shape, Statement};
 use crate::circuit::Synthesis;
 use crate::witness::{merkle, porep, Tape};
 
@@ -46,12 +46,12 @@ impl<Tree: Shape> PoRep<Tree> {
         Self { config, tree: PhantomData }
     }
 
-    fn wants_circuit_proofs(&self, claim: &Claim) -> bool {
-        claim.circuit_proofs && self.config.feature_enabled(ApiFeature::NonInteractivePoRep)
+    fn wants_circuit_proofs(&self, statement: &Statement) -> bool {
+        statement.circuit_proofs && self.config.feature_enabled(ApiFeature::NonInteractivePoRep)
     }
 
-    fn replica_id(&self, claim: &Claim, comm_d: DefaultPieceDomain) -> DefaultTreeDomain {
-        let Claim { prover_id, sector, ticket, .. } = claim;
+    fn replica_id(&self, statement: &Statement, comm_d: DefaultPieceDomain) -> DefaultTreeDomain {
+        let Statement { prover_id, sector, ticket, .. } = statement;
         generate_replica_id::<TreeRHasher, _>(
             prover_id,
             *sector,
@@ -61,13 +61,16 @@ impl<Tree: Shape> PoRep<Tree> {
         )
     }
 
-    fn inputs(&self, claim: &Claim) -> Result<PublicInputs<DefaultTreeDomain, DefaultPieceDomain>> {
-        let comm_d: DefaultPieceDomain = as_safe_commitment(&claim.comm_d, "comm_d")?;
-        let comm_r = as_safe_commitment(&claim.comm_r, "comm_r")?;
+    fn inputs(
+        &self,
+        statement: &Statement,
+    ) -> Result<PublicInputs<DefaultTreeDomain, DefaultPieceDomain>> {
+        let comm_d: DefaultPieceDomain = as_safe_commitment(&statement.comm_d, "comm_d")?;
+        let comm_r = as_safe_commitment(&statement.comm_r, "comm_r")?;
         Ok(PublicInputs {
-            replica_id: self.replica_id(claim, comm_d),
+            replica_id: self.replica_id(statement, comm_d),
             tau: Some(Tau { comm_d, comm_r }),
-            seed: Some(claim.seed),
+            seed: Some(statement.seed),
             k: None,
         })
     }
@@ -100,8 +103,8 @@ impl<Tree: Shape> PoRep<Tree> {
 
     /// What `verify_seal` does for interactive proofs. For non-interactive ones it takes only
     /// an aggregate.
-    fn verify_circuit_proofs(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
-        let partitions = Some(self.partitions(claim));
+    fn verify_circuit_proofs(&self, statement: &Statement, proof: &[u8]) -> Result<bool> {
+        let partitions = Some(self.partitions(statement));
         let setup = SetupParams {
             vanilla_params: setup_params(&self.config)?,
             partitions,
@@ -114,7 +117,7 @@ impl<Tree: Shape> PoRep<Tree> {
         let minimum_challenges = self.config.minimum_challenges();
         Compound::verify(
             &params,
-            &self.inputs(claim)?,
+            &self.inputs(statement)?,
             &proofs,
             &ChallengeRequirements { minimum_challenges },
         )
@@ -126,7 +129,7 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
         self.config.get_cache_identifier::<Tree>()
     }
 
-    fn partitions(&self, _: &Claim) -> usize {
+    fn partitions(&self, _: &Statement) -> usize {
         self.config.partitions.into()
     }
 
@@ -138,8 +141,8 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
         Ok(Synthesis::of(Compound::<Tree>::blank_circuit(&public_params(&self.config)?)))
     }
 
-    fn check(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<()> {
-        let (params, inputs) = (public_params::<Tree>(&self.config)?, self.inputs(claim)?);
+    fn check(&self, statement: &Statement, vanilla: &[&[u8]]) -> Result<()> {
+        let (params, inputs) = (public_params::<Tree>(&self.config)?, self.inputs(statement)?);
         let proofs = Self::decode_all(vanilla)?;
         let check = |count: usize| {
             // The stock check skips the paths of these two trees, and the circuit does not.
@@ -156,32 +159,43 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
         Ok(())
     }
 
-    fn public_inputs(&self, claim: &Claim, partition: usize) -> Result<Vec<Scalar>> {
+    fn public_inputs(&self, statement: &Statement, partition: usize) -> Result<Vec<Scalar>> {
         let params = public_params(&self.config)?;
-        Compound::<Tree>::generate_public_inputs(&self.inputs(claim)?, &params, Some(partition))
+        Compound::<Tree>::generate_public_inputs(&self.inputs(statement)?, &params, Some(partition))
     }
 
-    fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis> {
+    fn circuit(
+        &self,
+        statement: &Statement,
+        vanilla: &[&[u8]],
+        partition: usize,
+    ) -> Result<Synthesis> {
         let proof: Partition<Tree> = decode(vanilla[partition], format!("partition {partition}"))?;
-        let (params, inputs) = (public_params(&self.config)?, self.inputs(claim)?);
+        let (params, inputs) = (public_params(&self.config)?, self.inputs(statement)?);
         Compound::<Tree>::circuit(&inputs, (), &proof, &params, Some(partition)).map(Synthesis::of)
     }
 
-    fn witness(&self, claim: &Claim, vanilla: &[&[u8]], k: usize, tape: &mut Tape) -> Result<()> {
+    fn witness(
+        &self,
+        statement: &Statement,
+        vanilla: &[&[u8]],
+        k: usize,
+        tape: &mut Tape,
+    ) -> Result<()> {
         let proofs: Partition<Tree> = decode(vanilla[k], format!("partition {k}"))?;
         let challenges: Vec<_> = proofs.iter().map(Self::challenge).collect::<Result<_>>()?;
-        let PublicInputs { replica_id, tau, .. } = self.inputs(claim)?;
+        let PublicInputs { replica_id, tau, .. } = self.inputs(statement)?;
         let Tau { comm_d, comm_r } = tau.context("the commitments are missing")?;
         porep::partition(tape, [replica_id.into(), comm_d.into(), comm_r.into()], &challenges)
     }
 
-    fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {
+    fn sample(&self, statement: &mut Statement, directory: &Path) -> Result<Vec<Vec<u8>>> {
         let (config, sector) = (&self.config, Sector::stage(&self.config, directory)?);
-        let sealed = sector.seal::<Tree>(config, claim, claim.sector)?;
-        (claim.comm_r, claim.comm_d) = (sealed.comm_r, sealed.comm_d);
+        let sealed = sector.seal::<Tree>(config, statement, statement.sector)?;
+        (statement.comm_r, statement.comm_d) = (sealed.comm_r, sealed.comm_d);
         let Sector { cache, replica, pieces, .. } = &sector;
-        let Claim { prover_id, ticket, seed, .. } = *claim;
-        let id = claim.sector.into();
+        let Statement { prover_id, ticket, seed, .. } = *statement;
+        let id = statement.sector.into();
         if config.feature_enabled(ApiFeature::SyntheticPoRep) {
             filecoin_proofs::generate_synth_proofs::<_, Tree>(
                 config,
@@ -200,21 +214,21 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
         encode(&output.vanilla_proofs)
     }
 
-    fn sparse_sample(&self, claim: &mut Claim) -> Result<Vec<Vec<u8>>> {
+    fn sparse_sample(&self, statement: &mut Statement) -> Result<Vec<Vec<u8>>> {
         ensure!(
             self.config.api_features.is_empty(),
             "the challenges of this type depend on comm_r, so it needs a sealed sector"
         );
-        let (params, asked) = (public_params::<Tree>(&self.config)?, claim.clone());
+        let (params, asked) = (public_params::<Tree>(&self.config)?, statement.clone());
         let replica_id = |comm_d| self.replica_id(&asked, comm_d);
-        encode(&sparse::porep(&params, self.partitions(claim), claim, replica_id)?)
+        encode(&sparse::porep(&params, self.partitions(statement), statement, replica_id)?)
     }
 
-    fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
-        if self.wants_circuit_proofs(claim) {
-            return self.verify_circuit_proofs(claim, proof);
+    fn stock_verify(&self, statement: &Statement, proof: &[u8]) -> Result<bool> {
+        if self.wants_circuit_proofs(statement) {
+            return self.verify_circuit_proofs(statement, proof);
         }
-        let Claim { comm_r, comm_d, prover_id, sector, ticket, seed, .. } = *claim;
+        let Statement { comm_r, comm_d, prover_id, sector, ticket, seed, .. } = *statement;
         filecoin_proofs::verify_seal::<Tree>(
             &self.config,
             comm_r,
@@ -227,10 +241,10 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
         )
     }
 
-    fn stock_prove(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
-        let Claim { comm_r, comm_d, prover_id, sector, ticket, seed, .. } = *claim;
+    fn stock_prove(&self, statement: &Statement, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
+        let Statement { comm_r, comm_d, prover_id, sector, ticket, seed, .. } = *statement;
         let (vanilla_proofs, replica_id) =
-            (Self::decode_all(vanilla)?, self.inputs(claim)?.replica_id);
+            (Self::decode_all(vanilla)?, self.inputs(statement)?.replica_id);
         let phase1 = SealCommitPhase1Output::<Tree> {
             vanilla_proofs,
             comm_r,
@@ -239,7 +253,7 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
             seed,
             ticket,
         };
-        let output = match self.wants_circuit_proofs(claim) {
+        let output = match self.wants_circuit_proofs(statement) {
             true => filecoin_proofs::seal_commit_phase2_circuit_proofs(
                 &self.config,
                 phase1,
@@ -264,11 +278,11 @@ impl<Tree: Shape> Scheme for PoRep<Tree> {
         Ok(serde_json::to_vec(&Self::decode_all(vanilla)?)?)
     }
 
-    fn stock_aggregate(&self, claim: &Claim, proofs: &[u8]) -> Result<Vec<u8>> {
+    fn stock_aggregate(&self, statement: &Statement, proofs: &[u8]) -> Result<Vec<u8>> {
         filecoin_proofs::aggregate_seal_commit_proofs::<Tree>(
             &self.config,
-            &[claim.comm_r],
-            &[claim.seed],
+            &[statement.comm_r],
+            &[statement.seed],
             &[SealCommitOutput { proof: proofs.to_vec() }],
             AggregateVersion::V2,
         )

@@ -21,7 +21,7 @@ use storage_proofs_post::fallback::{
 };
 
 use super::sealing::Sector;
-use super::{config, decode, encode, first_failure, sparse, Bytes32, Claim, Scheme, Shape};
+use super::{config, decode, encode, first_failure, sparse, Bytes32, Scheme, Shape, Statement};
 use crate::circuit::Synthesis;
 use crate::witness::{merkle, post, Tape};
 
@@ -52,7 +52,7 @@ impl<Tree: Shape> PoSt<Tree> {
 
     fn inputs(
         &self,
-        claim: &Claim,
+        statement: &Statement,
         sectors: &[(u64, Bytes32)],
         k: usize,
     ) -> Result<PublicInputs<DefaultTreeDomain>> {
@@ -62,20 +62,20 @@ impl<Tree: Shape> PoSt<Tree> {
             Ok(PublicSector { id: id.into(), comm_r: as_safe_commitment(&comm_r, "comm_r")? })
         });
         Ok(PublicInputs {
-            randomness: as_safe_commitment(&claim.randomness, "randomness")?,
-            prover_id: as_safe_commitment(&claim.prover_id, "prover_id")?,
+            randomness: as_safe_commitment(&statement.randomness, "randomness")?,
+            prover_id: as_safe_commitment(&statement.prover_id, "prover_id")?,
             sectors: sectors.collect::<Result<_>>()?,
             k: Some(k),
         })
     }
 
-    fn challenges(&self, claim: &Claim) -> Result<BTreeMap<SectorId, Vec<u64>>> {
-        let ids: Vec<SectorId> = claim.sectors.iter().map(|(id, _)| (*id).into()).collect();
+    fn challenges(&self, statement: &Statement) -> Result<BTreeMap<SectorId, Vec<u64>>> {
+        let ids: Vec<SectorId> = statement.sectors.iter().map(|(id, _)| (*id).into()).collect();
         filecoin_proofs::generate_fallback_sector_challenges::<Tree>(
             &self.config,
-            &claim.randomness,
+            &statement.randomness,
             &ids,
-            claim.prover_id,
+            statement.prover_id,
         )
     }
 
@@ -110,8 +110,8 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
         self.config.get_cache_identifier::<Tree>()
     }
 
-    fn partitions(&self, claim: &Claim) -> usize {
-        claim.sectors.len().div_ceil(self.config.sector_count)
+    fn partitions(&self, statement: &Statement) -> usize {
+        statement.sectors.len().div_ceil(self.config.sector_count)
     }
 
     fn cut_depth(&self) -> usize {
@@ -122,13 +122,13 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
         Ok(Synthesis::of(FallbackPoStCompound::<Tree>::blank_circuit(&self.params()?)))
     }
 
-    fn check(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<()> {
+    fn check(&self, statement: &Statement, vanilla: &[&[u8]]) -> Result<()> {
         let params = self.params()?;
-        for k in 0..self.partitions(claim) {
-            let sectors = self.chunk(&claim.sectors, k);
+        for k in 0..self.partitions(statement) {
+            let sectors = self.chunk(&statement.sectors, k);
             let proofs = self.decode_all(sectors, self.chunk(vanilla, k))?;
             let check = |count| {
-                let inputs = self.inputs(claim, &sectors[..count], k)?;
+                let inputs = self.inputs(statement, &sectors[..count], k)?;
                 single_partition_vanilla_proofs(&self.config, &params, &inputs, &proofs[..count])
                     .map(|_| true)
             };
@@ -143,8 +143,8 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
         Ok(())
     }
 
-    fn public_inputs(&self, claim: &Claim, partition: usize) -> Result<Vec<Scalar>> {
-        let inputs = self.inputs(claim, &claim.sectors, partition)?;
+    fn public_inputs(&self, statement: &Statement, partition: usize) -> Result<Vec<Scalar>> {
+        let inputs = self.inputs(statement, &statement.sectors, partition)?;
         FallbackPoStCompound::<Tree>::generate_public_inputs(
             &inputs,
             &self.params()?,
@@ -152,18 +152,29 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
         )
     }
 
-    fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis> {
-        let sectors = self.chunk(&claim.sectors, partition);
+    fn circuit(
+        &self,
+        statement: &Statement,
+        vanilla: &[&[u8]],
+        partition: usize,
+    ) -> Result<Synthesis> {
+        let sectors = self.chunk(&statement.sectors, partition);
         let proofs = self.decode_all(sectors, self.chunk(vanilla, partition))?;
-        let (params, inputs) = (self.params()?, self.inputs(claim, sectors, partition)?);
+        let (params, inputs) = (self.params()?, self.inputs(statement, sectors, partition)?);
         let proof = single_partition_vanilla_proofs(&self.config, &params, &inputs, &proofs)?;
         // The last argument indexes into `inputs.sectors`, which holds this partition alone.
         FallbackPoStCompound::<Tree>::circuit(&inputs, Default::default(), &proof, &params, Some(0))
             .map(Synthesis::of)
     }
 
-    fn witness(&self, claim: &Claim, vanilla: &[&[u8]], k: usize, tape: &mut Tape) -> Result<()> {
-        let sectors = self.chunk(&claim.sectors, k);
+    fn witness(
+        &self,
+        statement: &Statement,
+        vanilla: &[&[u8]],
+        k: usize,
+        tape: &mut Tape,
+    ) -> Result<()> {
+        let sectors = self.chunk(&statement.sectors, k);
         let proofs = self.decode_all(sectors, self.chunk(vanilla, k))?;
         // A WindowPoSt fills its partition with copies of its last sector.
         let places = if self.winning() { proofs.len() } else { self.config.sector_count };
@@ -178,14 +189,14 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
         Ok(())
     }
 
-    fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {
+    fn sample(&self, statement: &mut Statement, directory: &Path) -> Result<Vec<Vec<u8>>> {
         let seal_config = config::any_seal(self.config.sector_size.into());
         let mut proofs = Vec::new();
-        for (index, (id, challenges)) in self.challenges(claim)?.into_iter().enumerate() {
+        for (index, (id, challenges)) in self.challenges(statement)?.into_iter().enumerate() {
             let files = directory.join(index.to_string());
             let sector = Sector::stage(&seal_config, &files)?;
-            let comm_r = sector.seal::<Tree>(&seal_config, claim, id.into())?.comm_r;
-            claim.sectors[index].1 = comm_r;
+            let comm_r = sector.seal::<Tree>(&seal_config, statement, id.into())?.comm_r;
+            statement.sectors[index].1 = comm_r;
             let replica = PrivateReplicaInfo::<Tree>::new(sector.replica, comm_r, sector.cache)?;
             proofs.push(filecoin_proofs::generate_single_vanilla_proof(
                 &self.config,
@@ -198,25 +209,25 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
         encode(&proofs)
     }
 
-    fn sparse_sample(&self, claim: &mut Claim) -> Result<Vec<Vec<u8>>> {
+    fn sparse_sample(&self, statement: &mut Statement) -> Result<Vec<Vec<u8>>> {
         let (challenges, nodes) =
-            (self.challenges(claim)?, self.config.sector_size.0 as usize / 32);
+            (self.challenges(statement)?, self.config.sector_size.0 as usize / 32);
         let sample = |(number, comm_r): &mut (u64, Bytes32)| {
             let id = SectorId::from(*number);
             let (proof, commitment) = sparse::post::<Tree>(nodes, id, &challenges[&id]);
             *comm_r = commitment;
             Ok(bincode::serialize(&proof)?)
         };
-        claim.sectors.par_iter_mut().map(sample).collect()
+        statement.sectors.par_iter_mut().map(sample).collect()
     }
 
-    fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
-        let replicas = claim
+    fn stock_verify(&self, statement: &Statement, proof: &[u8]) -> Result<bool> {
+        let replicas = statement
             .sectors
             .iter()
             .map(|(id, comm_r)| Ok(((*id).into(), PublicReplicaInfo::new(*comm_r)?)));
         let replicas: Vec<_> = replicas.collect::<Result<_>>()?;
-        let (config, Claim { randomness, prover_id, .. }) = (&self.config, claim);
+        let (config, Statement { randomness, prover_id, .. }) = (&self.config, statement);
         if self.winning() {
             return filecoin_proofs::verify_winning_post::<Tree>(
                 config, randomness, &replicas, *prover_id, proof,
@@ -228,16 +239,16 @@ impl<Tree: Shape> Scheme for PoSt<Tree> {
         )
     }
 
-    fn stock_prove(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
+    fn stock_prove(&self, statement: &Statement, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
         let prove = match self.winning() {
             true => filecoin_proofs::generate_winning_post_with_vanilla::<Tree>,
             false => filecoin_proofs::generate_window_post_with_vanilla::<Tree>,
         };
         prove(
             &self.config,
-            &claim.randomness,
-            claim.prover_id,
-            self.decode_all(&claim.sectors, vanilla)?,
+            &statement.randomness,
+            statement.prover_id,
+            self.decode_all(&statement.sectors, vanilla)?,
         )
     }
 

@@ -11,7 +11,7 @@ use filecoin_proofs::{
 };
 use rand::RngCore;
 
-use super::{Claim, Shape};
+use super::{Shape, Statement};
 
 /// The files of one replica.
 pub struct Sector {
@@ -36,7 +36,7 @@ impl Sector {
     pub fn seal<Tree: Shape>(
         &self,
         config: &PoRepConfig,
-        claim: &Claim,
+        statement: &Statement,
         number: u64,
     ) -> Result<SealPreCommitOutput> {
         let labels = seal_pre_commit_phase1::<_, _, _, Tree>(
@@ -44,9 +44,9 @@ impl Sector {
             &self.cache,
             &self.data,
             &self.replica,
-            claim.prover_id,
+            statement.prover_id,
             number.into(),
-            claim.ticket,
+            statement.ticket,
             &self.pieces,
         )?;
         seal_pre_commit_phase2(config, labels, &self.cache, &self.replica)

@@ -14,7 +14,7 @@ use storage_proofs_update::constants::TreeDHasher;
 use storage_proofs_update::{EmptySectorUpdateCompound as Compound, PublicInputs, PublicParams};
 
 use super::sealing::Sector;
-use super::{config, decode, encode, passes, sparse, Claim, Scheme, Shape};
+use super::{config, decode, encode, passes, sparse, Scheme, Shape, Statement};
 use crate::circuit::Synthesis;
 use crate::witness::{merkle, snap, Tape};
 
@@ -32,12 +32,12 @@ impl<Tree: Shape> Snap<Tree> {
         Self { seal, config, params, tree: PhantomData }
     }
 
-    fn inputs(&self, claim: &Claim, k: usize) -> Result<PublicInputs> {
+    fn inputs(&self, statement: &Statement, k: usize) -> Result<PublicInputs> {
         Ok(PublicInputs {
             k,
-            comm_r_old: as_safe_commitment(&claim.comm_r_old, "comm_r_old")?,
-            comm_d_new: as_safe_commitment(&claim.comm_d_new, "comm_d_new")?,
-            comm_r_new: as_safe_commitment(&claim.comm_r_new, "comm_r_new")?,
+            comm_r_old: as_safe_commitment(&statement.comm_r_old, "comm_r_old")?,
+            comm_d_new: as_safe_commitment(&statement.comm_d_new, "comm_d_new")?,
+            comm_r_new: as_safe_commitment(&statement.comm_r_new, "comm_r_new")?,
             h: self.config.h,
         })
     }
@@ -69,7 +69,7 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
         Ok(Compound::<Tree>::cache_identifier(&self.params))
     }
 
-    fn partitions(&self, _: &Claim) -> usize {
+    fn partitions(&self, _: &Statement) -> usize {
         self.config.update_partitions.into()
     }
 
@@ -81,8 +81,8 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
         Ok(Synthesis::of(Compound::<Tree>::blank_circuit(&self.params)))
     }
 
-    fn check(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<()> {
-        let Claim { comm_r_old, comm_r_new, comm_d_new, .. } = *claim;
+    fn check(&self, statement: &Statement, vanilla: &[&[u8]]) -> Result<()> {
+        let Statement { comm_r_old, comm_r_new, comm_d_new, .. } = *statement;
         for k in 0..vanilla.len() {
             let proof = Self::decode(vanilla, k)?;
             let check = || {
@@ -105,21 +105,33 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
         Ok(())
     }
 
-    fn public_inputs(&self, claim: &Claim, partition: usize) -> Result<Vec<Scalar>> {
+    fn public_inputs(&self, statement: &Statement, partition: usize) -> Result<Vec<Scalar>> {
         Compound::<Tree>::generate_public_inputs(
-            &self.inputs(claim, partition)?,
+            &self.inputs(statement, partition)?,
             &self.params,
             Some(partition),
         )
     }
 
-    fn circuit(&self, claim: &Claim, vanilla: &[&[u8]], partition: usize) -> Result<Synthesis> {
-        let (inputs, proof) = (self.inputs(claim, partition)?, Self::decode(vanilla, partition)?);
+    fn circuit(
+        &self,
+        statement: &Statement,
+        vanilla: &[&[u8]],
+        partition: usize,
+    ) -> Result<Synthesis> {
+        let (inputs, proof) =
+            (self.inputs(statement, partition)?, Self::decode(vanilla, partition)?);
         Compound::<Tree>::circuit(&inputs, (), &proof, &self.params, Some(partition))
             .map(Synthesis::of)
     }
 
-    fn witness(&self, claim: &Claim, vanilla: &[&[u8]], k: usize, tape: &mut Tape) -> Result<()> {
+    fn witness(
+        &self,
+        statement: &Statement,
+        vanilla: &[&[u8]],
+        k: usize,
+        tape: &mut Tape,
+    ) -> Result<()> {
         let proof = Self::decode(vanilla, k)?;
         let challenges = proof.challenge_proofs.iter().map(|each| snap::Challenge {
             old_replica: merkle::Path::of(&each.proof_r_old),
@@ -134,14 +146,14 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
             apex: proof.apex_leafs.iter().map(|leaf| (*leaf).into()).collect(),
             challenges: challenges.collect(),
         };
-        update.fill(tape, self.public_inputs(claim, k)?[..].try_into()?)
+        update.fill(tape, self.public_inputs(statement, k)?[..].try_into()?)
     }
 
-    fn sample(&self, claim: &mut Claim, directory: &Path) -> Result<Vec<Vec<u8>>> {
+    fn sample(&self, statement: &mut Statement, directory: &Path) -> Result<Vec<Vec<u8>>> {
         let seal = config::any_seal(self.seal.sector_size.into());
         let old = Sector::stage(&seal, &directory.join("old"))?;
         let new = Sector::stage(&seal, &directory.join("new"))?;
-        claim.comm_r_old = old.seal::<Tree>(&seal, claim, claim.sector)?.comm_r;
+        statement.comm_r_old = old.seal::<Tree>(&seal, statement, statement.sector)?.comm_r;
         let encoded = filecoin_proofs::encode_into::<Tree>(
             &self.config,
             &new.replica,
@@ -151,12 +163,12 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
             &new.data,
             &new.pieces,
         )?;
-        (claim.comm_r_new, claim.comm_d_new) = (encoded.comm_r_new, encoded.comm_d_new);
+        (statement.comm_r_new, statement.comm_d_new) = (encoded.comm_r_new, encoded.comm_d_new);
         encode(&filecoin_proofs::generate_partition_proofs::<Tree>(
             self.config,
-            claim.comm_r_old,
-            claim.comm_r_new,
-            claim.comm_d_new,
+            statement.comm_r_old,
+            statement.comm_r_new,
+            statement.comm_d_new,
             &old.replica,
             &old.cache,
             &new.replica,
@@ -164,19 +176,19 @@ impl<Tree: Shape> Scheme for Snap<Tree> {
         )?)
     }
 
-    fn sparse_sample(&self, claim: &mut Claim) -> Result<Vec<Vec<u8>>> {
-        encode(&sparse::update::<Tree>(&self.params, self.config.h, claim))
+    fn sparse_sample(&self, statement: &mut Statement) -> Result<Vec<Vec<u8>>> {
+        encode(&sparse::update::<Tree>(&self.params, self.config.h, statement))
     }
 
-    fn stock_verify(&self, claim: &Claim, proof: &[u8]) -> Result<bool> {
-        let Claim { comm_r_old, comm_r_new, comm_d_new, .. } = *claim;
+    fn stock_verify(&self, statement: &Statement, proof: &[u8]) -> Result<bool> {
+        let Statement { comm_r_old, comm_r_new, comm_d_new, .. } = *statement;
         filecoin_proofs::verify_empty_sector_update_proof::<Tree>(
             &self.seal, proof, comm_r_old, comm_r_new, comm_d_new,
         )
     }
 
-    fn stock_prove(&self, claim: &Claim, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
-        let Claim { comm_r_old, comm_r_new, comm_d_new, .. } = *claim;
+    fn stock_prove(&self, statement: &Statement, vanilla: &[&[u8]]) -> Result<Vec<u8>> {
+        let Statement { comm_r_old, comm_r_new, comm_d_new, .. } = *statement;
         let proofs = (0..vanilla.len()).map(|k| Self::decode(vanilla, k)).collect::<Result<_>>()?;
         let proof = filecoin_proofs::generate_empty_sector_update_proof_with_vanilla::<Tree>(
             &self.seal, proofs, comm_r_old, comm_r_new, comm_d_new,

@@ -23,7 +23,7 @@ use storage_proofs_update::{self as update, ChallengeProof, PartitionProof};
 use typenum::{U0, U2};
 
 use super::sparse_tree::{random, SparseTree};
-use super::{Bytes32, Claim, Shape};
+use super::{Bytes32, Shape, Statement};
 
 type Label = DefaultTreeDomain;
 type DataTree = SparseTree<DefaultPieceHasher, U2, U0, U0>;
@@ -62,7 +62,7 @@ pub fn post<Tree: Shape>(
 pub fn update<Tree: Shape>(
     params: &update::PublicParams,
     h: usize,
-    claim: &mut Claim,
+    statement: &mut Statement,
 ) -> Vec<PartitionProof<Tree>> {
     let (nodes, none) = (params.sector_nodes, BTreeMap::new);
     let (key, data, comm_c): (Label, DefaultPieceDomain, Label) = (random(), random(), random());
@@ -74,8 +74,8 @@ pub fn update<Tree: Shape>(
         |region| (Scalar::from(key) + Scalar::from(data) * update::rho(&phi, region)).into();
     let new = ReplicaTree::<Tree>::new(nodes, (0..1 << h).map(encoded).collect(), none());
     let comm_r_new = comm_r(comm_c, new.root());
-    (claim.comm_r_old, claim.comm_r_new) = (bytes(comm_r_old), bytes(comm_r_new));
-    claim.comm_d_new = bytes(tree_d.root());
+    (statement.comm_r_old, statement.comm_r_new) = (bytes(comm_r_old), bytes(comm_r_new));
+    statement.comm_d_new = bytes(tree_d.root());
 
     let apex = params.challenge_bit_len - params.partition_bit_len - params.apex_leaf_bit_len;
     let opening = |at: u32| ChallengeProof {
@@ -147,7 +147,7 @@ impl Labels {
 pub fn porep<Tree: Shape>(
     params: &stacked::PublicParams<Tree>,
     partitions: usize,
-    claim: &mut Claim,
+    statement: &mut Statement,
     replica_id: impl FnOnce(DefaultPieceDomain) -> Label,
 ) -> Result<Vec<Vec<VanillaSealProof<Tree>>>> {
     let (nodes, last) = (params.graph.size(), params.num_layers - 1);
@@ -156,7 +156,7 @@ pub fn porep<Tree: Shape>(
     let replica_id = replica_id(tree_d.root());
     let inputs = stacked::PublicInputs::<_, DefaultPieceDomain> {
         replica_id,
-        seed: Some(claim.seed),
+        seed: Some(statement.seed),
         tau: None,
         k: None,
     };
@@ -173,7 +173,7 @@ pub fn porep<Tree: Shape>(
         |at: &usize| (*at, (Scalar::from(labels.columns[at][last]) + Scalar::from(data)).into());
     let replica = labels.parents.keys().map(encoded).collect();
     let tree_r = ReplicaTree::<Tree>::new(nodes, vec![random()], replica);
-    (claim.comm_d, claim.comm_r) =
+    (statement.comm_d, statement.comm_r) =
         (bytes(tree_d.root()), bytes(comm_r(tree_c.root(), tree_r.root())));
 
     let column =

@@ -13,7 +13,7 @@ use storage_proofs_core::parameter_cache::{PARAMETERS_DATA, SRS_PARAMETERS_DATA,
 use super::buffers::to_bytes;
 use super::errors::detached;
 use crate::circuit::{ordinary, recorder};
-use crate::filecoin::{self, aggregate, Claim};
+use crate::filecoin::{self, aggregate, Statement};
 use crate::kernels::residue::Residue;
 use crate::witness::Tape;
 
@@ -31,8 +31,8 @@ fn output(write: &Py<PyAny>) -> impl FnMut(&[u8]) -> anyhow::Result<()> + Send +
 struct Scheme(Box<dyn filecoin::Scheme>);
 
 impl Scheme {
-    fn require_partition(&self, claim: &Claim, partition: usize) -> anyhow::Result<()> {
-        ensure!(partition < self.0.partitions(claim), "the proof has no partition {partition}");
+    fn require_partition(&self, statement: &Statement, partition: usize) -> anyhow::Result<()> {
+        ensure!(partition < self.0.partitions(statement), "the proof has no partition {partition}");
         Ok(())
     }
 }
@@ -48,8 +48,8 @@ impl Scheme {
         detached(py, || Ok(format!("v{VERSION}-{}", self.0.identifier()?)))
     }
 
-    fn partitions(&self, claim: Claim) -> usize {
-        self.0.partitions(&claim)
+    fn partitions(&self, statement: Statement) -> usize {
+        self.0.partitions(&statement)
     }
 
     fn compile<'py>(&self, py: Python<'py>) -> PyResult<(usize, usize, Bound<'py, PyDict>)> {
@@ -69,19 +69,19 @@ impl Scheme {
         Ok((compiled.inputs, compiled.aux, arrays))
     }
 
-    fn check(&self, py: Python, claim: Claim, vanilla: Vec<PyBackedBytes>) -> PyResult<()> {
-        detached(py, || self.0.check(&claim, &slices(&vanilla)))
+    fn check(&self, py: Python, statement: Statement, vanilla: Vec<PyBackedBytes>) -> PyResult<()> {
+        detached(py, || self.0.check(&statement, &slices(&vanilla)))
     }
 
     fn public_inputs<'py>(
         &self,
         py: Python<'py>,
-        claim: Claim,
+        statement: Statement,
         partition: usize,
     ) -> PyResult<Bytes<'py>> {
         let inputs = detached(py, || {
-            self.require_partition(&claim, partition)?;
-            self.0.public_inputs(&claim, partition)
+            self.require_partition(&statement, partition)?;
+            self.0.public_inputs(&statement, partition)
         })?;
         Ok(to_bytes(py, &inputs.iter().map(Residue::from).collect::<Vec<_>>()))
     }
@@ -89,16 +89,16 @@ impl Scheme {
     fn witness<'py>(
         &self,
         py: Python<'py>,
-        claim: Claim,
+        statement: Statement,
         vanilla: Vec<PyBackedBytes>,
         partition: usize,
         write: Py<PyAny>,
     ) -> PyResult<(usize, Bytes<'py>, Bytes<'py>)> {
         let (ones, whole) = detached(py, || {
-            self.require_partition(&claim, partition)?;
-            let inputs = self.0.public_inputs(&claim, partition)?;
+            self.require_partition(&statement, partition)?;
+            let inputs = self.0.public_inputs(&statement, partition)?;
             Tape::pack(&inputs, &mut output(&write), |tape| {
-                self.0.witness(&claim, &slices(&vanilla), partition, tape)
+                self.0.witness(&statement, &slices(&vanilla), partition, tape)
             })
         })?;
         Ok((ones.len, to_bytes(py, &ones.words), to_bytes(py, &whole.words)))
@@ -107,15 +107,15 @@ impl Scheme {
     fn ordinary_rows(
         &self,
         py: Python,
-        claim: Claim,
+        statement: Statement,
         vanilla: Vec<PyBackedBytes>,
         partition: usize,
         write: Py<PyAny>,
     ) -> PyResult<()> {
         detached(py, || {
-            self.require_partition(&claim, partition)?;
+            self.require_partition(&statement, partition)?;
             ordinary::rows(
-                self.0.circuit(&claim, &slices(&vanilla), partition)?,
+                self.0.circuit(&statement, &slices(&vanilla), partition)?,
                 &mut output(&write),
             )
         })
@@ -136,33 +136,42 @@ impl Scheme {
     fn sample(
         &self,
         py: Python,
-        mut claim: Claim,
+        mut statement: Statement,
         directory: PathBuf,
-    ) -> PyResult<(Claim, Vec<Vec<u8>>)> {
-        let vanilla = detached(py, || self.0.sample(&mut claim, &directory))?;
-        Ok((claim, vanilla))
+    ) -> PyResult<(Statement, Vec<Vec<u8>>)> {
+        let vanilla = detached(py, || self.0.sample(&mut statement, &directory))?;
+        Ok((statement, vanilla))
     }
 
-    fn sparse_sample(&self, py: Python, mut claim: Claim) -> PyResult<(Claim, Vec<Vec<u8>>)> {
-        let vanilla = detached(py, || self.0.sparse_sample(&mut claim))?;
-        Ok((claim, vanilla))
+    fn sparse_sample(
+        &self,
+        py: Python,
+        mut statement: Statement,
+    ) -> PyResult<(Statement, Vec<Vec<u8>>)> {
+        let vanilla = detached(py, || self.0.sparse_sample(&mut statement))?;
+        Ok((statement, vanilla))
     }
 
-    fn stock_verify(&self, py: Python, claim: Claim, proof: &[u8]) -> PyResult<bool> {
-        detached(py, || self.0.stock_verify(&claim, proof))
+    fn stock_verify(&self, py: Python, statement: Statement, proof: &[u8]) -> PyResult<bool> {
+        detached(py, || self.0.stock_verify(&statement, proof))
     }
 
     fn stock_prove(
         &self,
         py: Python,
-        claim: Claim,
+        statement: Statement,
         vanilla: Vec<PyBackedBytes>,
     ) -> PyResult<Vec<u8>> {
-        detached(py, || self.0.stock_prove(&claim, &slices(&vanilla)))
+        detached(py, || self.0.stock_prove(&statement, &slices(&vanilla)))
     }
 
-    fn stock_aggregate(&self, py: Python, claim: Claim, proofs: &[u8]) -> PyResult<Vec<u8>> {
-        detached(py, || self.0.stock_aggregate(&claim, proofs))
+    fn stock_aggregate(
+        &self,
+        py: Python,
+        statement: Statement,
+        proofs: &[u8],
+    ) -> PyResult<Vec<u8>> {
+        detached(py, || self.0.stock_aggregate(&statement, proofs))
     }
 
     fn stock_generate(&self, py: Python) -> PyResult<()> {

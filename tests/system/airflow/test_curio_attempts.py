@@ -65,7 +65,7 @@ def test_no_attempt_fails_across_paused_dags_a_dead_airflow_and_an_upgrade(image
                 old.process.terminate()
                 assert any("Stopping once" in line for line in old.process.stderr)
                 for name in "scheduler", "api-server":
-                    cluster.kill_family(airflow.component(name))
+                    cluster.kill_tree(airflow.component(name))
                 while_dead = send(old.client, 82)
                 calls = *while_paused.values(), *while_dead.values()
                 assert [call.result() for call in calls] == [[]] * 8

@@ -49,7 +49,7 @@ def test_a_full_disk_is_found_beforehand_and_leaves_no_partial_file(airflow, sma
     witness = job.files.partition(0).witness
     with job.stalled("synthesize"):
         trial = Trial(airflow, job, "tried_once", store=small_disk)
-        job.worker("synthesize")
+        job.runner("synthesize")
         fill(small_disk, leaving=200_000)
     while_writing = trial.failure()
     assert isinstance(while_writing, DiskFullError)
@@ -78,7 +78,7 @@ def test_only_a_damaged_piece_is_rebuilt(airflow, subject, how):
     with job.stalled("prove", 1):
         trial = Trial(airflow, job, "tried_once")
         until(lambda: parts[0].proof.exists() and parts[2].proof.exists())
-        job.worker("prove", 1)
+        job.runner("prove", 1)
         kept, (held,) = parts[2].proof.read_bytes(), job.reservations("prove", 1)
         for path in parts[0].proof, parts[1].witness, circuit, settings.ledger / "ledger.json":
             damage(path, how)
@@ -101,7 +101,7 @@ def test_damaged_parameters_are_named_and_no_device_is_blamed(airflow, subject, 
     (tmp_path / "copy").mkdir()
     for path in original.vk_path, original.params_path:
         shutil.copy(path, tmp_path / "copy")
-    params, before = tmp_path / "copy" / original.params_path.name, job.host.roster.standing("cpu")
+    params, before = tmp_path / "copy" / original.params_path.name, job.host.health.state_of("cpu")
     whole = params.read_bytes()
     params.write_bytes(whole[:-1000] if how == "truncated" else material.flipped(whole, 100_000))
     trial = Trial(airflow, job, parameter_cache=tmp_path / "copy")
@@ -109,5 +109,5 @@ def test_damaged_parameters_are_named_and_no_device_is_blamed(airflow, subject, 
     assert isinstance(error, ParametersError)
     assert str(params) in error.message
     assert set(runs.tries(airflow.client, trial.run).values()) <= {0, 1}
-    assert job.host.roster.standing("cpu") == before
+    assert job.host.health.state_of("cpu") == before
     assert_nothing_is_left(job.host)

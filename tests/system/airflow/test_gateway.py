@@ -22,7 +22,7 @@ def test_two_window_posts_under_one_id_outlast_a_restart_in_a_run_each(airflow, 
     with subjects[0].stalled("prove"), subjects[1].stalled("prove"), serving(cuzk) as gateway:
         calls = [gateway.client.begin("Prove", submit=request) for request in requests * 2]
         for each in subjects:
-            each.worker("prove")
+            each.runner("prove")
         gateway.kill()
         assert {call.exception().code().name for call in calls} == {"UNAVAILABLE"}
     with serving(cuzk) as gateway:
@@ -63,7 +63,7 @@ def test_cancel_stops_the_run_and_a_failure_names_its_cause(airflow, cuzk, subje
         outcome = client.prove(doomed.job, request_id="damaged", vanilla_proofs=damaged)
         assert (outcome["status"], "sector 1" in outcome["error_message"]) == (curio.FAILED, True)
 
-        doomed.worker("prove")
+        doomed.runner("prove")
         assert client("CancelProof", job_id=request_for(doomed.job)["request_id"])["was_running"]
         assert call.result()["result"]["status"] == curio.CANCELLED
         until(lambda: not doomed.reservations("prove"))
@@ -80,7 +80,7 @@ def test_a_window_post_whose_dag_is_paused_is_not_left_waiting(airflow, cuzk, su
         with serving(cuzk) as gateway:
             with job.stalled("synthesize"):
                 call = gateway.client.begin("Prove", submit=request_for(job.job))
-                job.worker("synthesize")
+                job.runner("synthesize")
                 cluster.set_paused(airflow, "cuzk_window_post", True)
             assert proves(call.result()["result"], job.job)
     finally:
@@ -98,7 +98,7 @@ def test_a_window_post_that_the_gateway_cannot_prove_goes_back_to_its_run(airflo
         try:
             with job.stalled("synthesize"):
                 call = gateway.client.begin("Prove", submit=request_for(job.job))
-                job.worker("synthesize")
+                job.runner("synthesize")
                 cluster.set_paused(airflow, "cuzk_window_post", True)
                 assert any("left to its run" in line for line in gateway.process.stderr)
         finally:
@@ -139,8 +139,8 @@ def test_sealing_is_proved_and_past_its_limit_refused_while_post_is_taken(airflo
 
 
 def test_a_post_has_a_deadline_for_the_alert_alone(airflow, cuzk, subject):
-    usual, hurried = subject(), subject()
-    for job, setting in (usual, ""), (hurried, "6s"):
+    usual, inline_synthesis = subject(), subject()
+    for job, setting in (usual, ""), (inline_synthesis, "6s"):
         cuzk.options["window_post_deadline"] = setting
         with serving(cuzk) as gateway:
             with job.stalled("synthesize"):

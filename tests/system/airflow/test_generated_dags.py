@@ -45,7 +45,7 @@ def test_each_dag_makes_a_run_or_names_its_fault(airflow, generated):
         for task in runs.task_instances(airflow.client, run):
             kind = next((kind for kind in Kind if f".{kind}" in task["task_id"]), None)
             is_ours = task["operator"] in (*OURS, "AssembleProofOperator")
-            weights[kind.urgency if is_ours else "theirs"].add(task["priority_weight"])
+            weights[kind.priority if is_ours else "theirs"].add(task["priority_weight"])
         airflow.client.call("DELETE", run.path)
     assert len(causes) == 4
     ranked = [weights[each] for each in ("theirs", 0, 1, 2)]

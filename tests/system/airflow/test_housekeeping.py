@@ -95,13 +95,13 @@ def test_maintenance_removes_an_orphan_and_keeps_what_a_retry_needs(airflow, sub
     job, client = subject(), airflow.client
     with job.stalled("synthesize"):
         trial = Trial(airflow, job, "tried_once")
-        worker = job.worker("synthesize")
+        runner = job.runner("synthesize")
         trial.process("synthesize").kill()
     assert client.wait(trial.run) == "failed"
-    until(lambda: not worker.is_running())
+    until(lambda: not runner.is_running())
     run = client.trigger("cuzk_maintenance", {})
     assert client.wait(run) == "success"
-    assert worker.name in client.xcom(run, "tidy")["workers"]
+    assert runner.name in client.xcom(run, "tidy")["workers"]
     assert_nothing_is_left(job.host)
     assert job.files.partition(0).witness.exists()
     trial.clear("synthesize")

@@ -22,7 +22,7 @@ def test_a_run_that_was_marked_failed_is_proved_by_clearing_what_failed(airflow,
     airflow.await_dag("branching")
     with job.stalled("synthesize", 0), job.stalled("synthesize", 1):
         trial = Trial(airflow, job, "branching", {"branch": "proof.plan"})
-        job.worker("synthesize", 1)
+        job.runner("synthesize", 1)
         runs.mark_run_failed(client, trial.run)
         until(lambda: not job.host.ledger.review().entries)
     states = runs.states(client, trial.run)

@@ -25,9 +25,9 @@ def test_a_restarted_scheduler_loses_no_work(image, tmp_path):
         job = Subject(airflow.settings, tmp_path, 3)
         with job.stalled("prove", 1):
             trial = Trial(airflow, job)
-            job.worker("prove", 1)
+            job.runner("prove", 1)
             (before,) = job.reservations("prove", 1)
-            cluster.kill_family(airflow.component("scheduler"))
+            cluster.kill_tree(airflow.component("scheduler"))
             airflow.start_component("scheduler")
             trial.await_line("Re-attached", "prove", 1, try_number=2)
             assert [entry.id for entry in job.reservations("prove", 1)] == [before.id]
@@ -41,8 +41,8 @@ def test_tasks_wait_out_two_minutes_without_the_api_server(image, tmp_path):
             with job.stalled("prove", 0):
                 trial = Trial(airflow, job, "tried_once")
                 for index in range(2):
-                    job.worker("prove", index)
-                cluster.kill_family(airflow.component("api-server"))
+                    job.runner("prove", index)
+                cluster.kill_tree(airflow.component("api-server"))
             time.sleep(120)
             assert job.files.partition(0).proof.exists()
             airflow.start_component("api-server")
@@ -60,9 +60,9 @@ def test_a_task_that_is_stopped_for_want_of_the_api_server_spares_its_work(image
         job = Subject(airflow.settings, tmp_path)
         with job.stalled("prove"):
             trial = Trial(airflow, job, "tried_once")
-            job.worker("prove")
+            job.runner("prove")
             process, (before,) = trial.process("prove"), job.reservations("prove")
-            cluster.kill_family(airflow.component("api-server"))
+            cluster.kill_tree(airflow.component("api-server"))
             until(lambda: not process.is_running(), interval=1)
             assert [entry.id for entry in job.reservations("prove")] == [before.id]
         until(job.files.partition(0).proof.exists)
@@ -79,9 +79,9 @@ def test_the_gateway_finishes_a_window_post_whose_airflow_dies(image, tmp_path):
         with serving(cuzk) as gateway:
             with begun.stalled("synthesize"):
                 call = gateway.client.begin("Prove", submit=request_for(begun.job))
-                begun.worker("synthesize")
+                begun.runner("synthesize")
                 for name in "scheduler", "api-server":
-                    cluster.kill_family(airflow.component(name))
+                    cluster.kill_tree(airflow.component(name))
             assert proves(call.result()["result"], begun.job)
             assert proves(gateway.client.prove(later.job), later.job)
         for name in "api-server", "scheduler":
@@ -101,7 +101,7 @@ def test_sealing_that_was_proved_without_airflow_is_recorded_later(image, tmp_pa
     material.parameters("snap-deals")
     job = material.job("snap-deals")
     with cluster.running(tmp_path, image) as airflow:
-        cluster.kill_family(airflow.component("api-server"))
+        cluster.kill_tree(airflow.component("api-server"))
         cuzk = Command({}, tmp_path, {"AIRFLOW_HOME": str(airflow.directory)})
         with serving(cuzk) as gateway:
             outcome = gateway.client.prove(job)
@@ -125,7 +125,7 @@ def test_doctor_and_submit_say_that_the_scheduler_is_dead(image, tmp_path):
         with job.stalled("synthesize"):
             waiting = cuzk.start("submit", job.source, "--wait")
             assert waiting.stderr.readline().startswith("Started")
-            cluster.kill_family(airflow.component("scheduler"))
+            cluster.kill_tree(airflow.component("scheduler"))
             assert any("scheduler is not running" in line for line in waiting.stderr)
             waiting.kill()
             waiting.communicate()

@@ -78,7 +78,7 @@ def test_stopping_the_submitter_stops_its_run(airflow, subject, dag_id):
     with job.stalled("synthesize"):
         run = client.trigger(dag_id, {"input": str(job.source)})
         child = child_of(client, run)
-        job.worker("synthesize")
+        job.runner("synthesize")
         if dag_id != "deferring_impatiently":
             runs.mark_failed(client, run, "submit")
         until(lambda: client.state(run) == client.state(child) == "failed", interval=0.5)

@@ -27,10 +27,10 @@ def test_after_a_sigkill_the_next_try_re_attaches(airflow, subject, step, victim
     job = subject()
     with job.stalled(step):
         trial = Trial(airflow, job)
-        job.worker(step)
+        job.runner(step)
         (before,), process = job.reservations(step), trial.process(step)
         (process if victim == "task" else process.parent()).kill()
-        # A task that has lost its worker lives on, and may still have the lead.
+        # A task that has lost its runner lives on, and may still have the lead.
         trial.await_line("Re-attached" if victim == "task" else "", step, try_number=2)
         assert [entry.id for entry in job.reservations(step)] == [before.id]
     trial.assert_proved_cleanly()
@@ -44,7 +44,7 @@ def test_the_next_try_takes_what_finished_meanwhile_even_if_forced(airflow, subj
     job = subject()
     with job.stalled(step):
         trial = Trial(airflow, job, "tried_once", {"force": True})
-        job.worker(step)
+        job.runner(step)
         trial.process(step).kill()
     assert airflow.client.wait(trial.run) == "failed"
     until(lambda: not job.reservations(step))
@@ -60,7 +60,7 @@ def test_a_stopped_task_stops_its_work_and_never_succeeds(airflow, subject, step
     job, client = subject(), airflow.client
     with job.stalled(step):
         trial = Trial(airflow, job, "impatient" if how == "timeout" else "tried_once")
-        job.worker(step)
+        job.runner(step)
         (before,), process = job.reservations(step), trial.process(step)
         asked = time.monotonic()
         if how == "SIGTERM":
@@ -101,7 +101,7 @@ def test_cancelling_one_of_two_runs_leaves_the_other_its_work(airflow, subject, 
     job = subject()
     with job.stalled(step):
         first = Trial(airflow, job, "tried_once")
-        job.worker(step)
+        job.runner(step)
         (before,), second = job.reservations(step), Trial(airflow, job, "tried_once")
         second.await_line("Waiting for another task", step)
         airflow.client.cancel(first.run)

@@ -15,7 +15,7 @@ from filelock import FileLock
 from airflow_provider_cuzk.dag_runs.rest import Run
 from airflow_provider_cuzk.dag_runs.submit import await_result
 from airflow_provider_cuzk.deploy import process_tree
-from airflow_provider_cuzk.deploy.standalone import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.engine.plan import plan
 from airflow_provider_cuzk.launchers.base import remove_all
@@ -56,7 +56,7 @@ def central(image, s3, bucket, tmp_path_factory):
             "celery": {"broker_url": broker, "result_backend": f"db+{database}"},
             "scheduler": cluster.QUICK_TO_NOTICE_THE_DEAD | {"task_queued_timeout": 90},
         }
-        with EmbeddedAirflow(home / "airflow", cuzk, database=database, config=config) as up:
+        with StandaloneAirflow(home / "airflow", cuzk, database=database, config=config) as up:
             fields = json.loads(s3.connection())
             fields |= {"connection_id": "cuzk_store", "extra": json.dumps(fields["extra"])}
             up.client.call("POST", "connections", json=fields)
@@ -97,7 +97,7 @@ class Worker:
         return [entry.partition for entry in granted if entry.step == "prove"]
 
     def lose_power(self):
-        cluster.kill_family(psutil.Process(self.process.pid))
+        cluster.kill_tree(psutil.Process(self.process.pid))
         remove_all(self.host.launcher)
 
 

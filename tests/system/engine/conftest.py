@@ -3,12 +3,12 @@ import shutil
 import pytest
 
 from airflow_provider_cuzk.resources.page_cache import drop, resident_bytes
-from airflow_provider_cuzk.utils.files import publishing
+from airflow_provider_cuzk.utils.files import atomic_writer
 from tests.support import material
 
 
 @pytest.fixture
-def cold_srs(options, tmp_path):
+def cold_params(options, tmp_path):
     """Copies that no other test maps, so that containers pay for the pages.
 
     The function makes one, and returns its path.
@@ -20,7 +20,7 @@ def cold_srs(options, tmp_path):
         original = material.parameters(kind)
         for path in original.vk_path, original.params_path:
             target = options["parameter_cache"] / path.name
-            with path.open("rb") as source, publishing(target) as file:
+            with path.open("rb") as source, atomic_writer(target) as file:
                 shutil.copyfileobj(source, file)
         drop(target)
         assert resident_bytes(target) == 0

@@ -6,9 +6,9 @@ from concurrent.futures import ThreadPoolExecutor
 import psutil
 
 from airflow_provider_cuzk.engine import sizing
-from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.cancellation import StepContext
 from airflow_provider_cuzk.resources import estimates
-from airflow_provider_cuzk.resources.budget import Need
+from airflow_provider_cuzk.resources.budget import ResourceRequest
 from airflow_provider_cuzk.resources.page_cache import resident_bytes
 from airflow_provider_cuzk.resources.usage import process_usage
 from airflow_provider_cuzk.utils.units import MiB
@@ -17,9 +17,9 @@ from tests.support.containers import containers_of
 from tests.support.waiting import until
 
 
-def test_four_provers_hold_one_copy(in_docker, options, engine, docker, cold_srs):
+def test_four_provers_hold_one_copy(in_docker, options, engine, docker, cold_params):
     options.update(gpus="cpu0,cpu1,cpu2,cpu3", pipelines_per_gpu=1)
-    path, proof_type = cold_srs("snap-deals"), material.parameters("snap-deals").proof_type
+    path, proof_type = cold_params("snap-deals"), material.parameters("snap-deals").proof_type
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(engine().preload, [proof_type] * 4))
     provers, srs = containers_of(docker, options["home"]), budgets.shape("snap-deals").srs_bytes
@@ -40,9 +40,9 @@ def runner_pid(container):
     return psutil.Process(container.attrs["State"]["Pid"]).children()[0].pid
 
 
-def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, log, cold_srs):
+def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, log, cold_params):
     kinds, min_idle = ("snap-deals", "porep"), 4
-    paths = {kind: cold_srs(kind) for kind in kinds}
+    paths = {kind: cold_params(kind) for kind in kinds}
     room = budgets.pipeline("porep") + budgets.files("porep") + MiB
     options.update(total_budget=estimates.RUNNER_BYTES + room, eviction_min_idle=f"{min_idle}s")
     host = engine().host
@@ -61,7 +61,7 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
         assert holds_only(kind)
     assert not any("eviction_min_idle" in line for line in log)
 
-    with host.reserve(Need("synthesize", "other work", 1), Caller(print, print)):
+    with host.reserve(ResourceRequest("synthesize", "other work", 1), StepContext(print, print)):
         use("porep")
         idle_from = host.ledger.review().cached[str(paths["porep"])].last_used
         with ThreadPoolExecutor(1) as pool:
@@ -73,15 +73,15 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
     assert holds_only("snap-deals")
 
 
-def test_an_srs_in_use_is_not_evicted(cuzk, engine, cold_srs):
-    path, host = cold_srs("winning-post"), engine().host
+def test_an_srs_in_use_is_not_evicted(cuzk, engine, cold_params):
+    path, host = cold_params("winning-post"), engine().host
     cuzk("cache", "preload", "winning-post", "--size", "2KiB")
     srs, pce = cuzk.json("cache", "list")["files"]
     assert (srs["circuit"], srs["cache"], pce["cache"]) == ("winning-post at 2KiB", "srs", "pce")
     assert srs["resident_bytes"] >= srs["bytes"] - MiB
 
     need = sizing.for_preload(host, material.parameters("winning-post").proof_type)
-    with host.reserve(need, Caller(print, print)):
+    with host.reserve(need, StepContext(print, print)):
         assert "in use" in cuzk("cache", "evict", status=1).stderr
         # The kernel itself may reclaim a few pages at any time.
         assert resident_bytes(path) >= srs["bytes"] - MiB

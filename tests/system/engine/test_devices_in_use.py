@@ -16,7 +16,7 @@ from airflow_provider_cuzk.errors import (
     UnusableDeviceError,
 )
 from airflow_provider_cuzk.resources import device_health
-from airflow_provider_cuzk.runner.preemption import Precedence
+from airflow_provider_cuzk.runner.preemption import Preemption
 from tests.support import material, vectors
 from tests.support.waiting import until
 
@@ -58,7 +58,7 @@ def test_only_several_jobs_make_a_device_faulty_and_a_post_still_tries_it(
     sources = [material.job_file(tmp_path, "window-post", variant=number) for number in range(3)]
     one, two, three = (engine().plan(source, {}).job_id for source in sources)
     for job in one, one, one, two, three:
-        assert engine().host.roster.standing("cpu").status == "in use"
+        assert engine().host.health.state_of("cpu").status == "in use"
         with pytest.raises(InvalidProofError, match="cpu gave a proof"):
             engine().prove(job, 0)
     assert "cpu has failed several different jobs, and is out of use" in log
@@ -68,11 +68,11 @@ def test_only_several_jobs_make_a_device_faulty_and_a_post_still_tries_it(
 
     own_parameters.write_bytes(whole)
     assert engine().prove(one, 0).device == "cpu"
-    assert engine().host.roster.standing("cpu").status == "in use"
+    assert engine().host.health.state_of("cpu").status == "in use"
 
 
 def test_a_faulty_device_is_tried_again_by_itself_unless_it_is_drained(tmp_path, monkeypatch):
-    devices = device_health.Roster(tmp_path)
+    devices = device_health.DeviceHealth(tmp_path)
     for name in "gpu0", "gpu1":
         devices.condemn(name, "it fails the known-answer test")
     devices.drain("gpu1")
@@ -94,7 +94,7 @@ def test_work_moves_off_a_device_that_cannot_be_opened(options, engine, tmp_path
     monkeypatch.setattr(ResidentProver, "ask", fail_on_the_first)
     plan = engine().plan(material.job_file(tmp_path, "window-post"), {})
     assert engine().finish(plan).device == "cpu1"
-    assert engine().host.roster.out_of_use() == {"cpu0": "faulty"}
+    assert engine().host.health.out_of_use() == {"cpu0": "faulty"}
 
 
 @pytest.mark.parametrize(("offset", "bit"), [(500, 1), (0, 0x40)], ids=["coordinate", "flag"])
@@ -107,11 +107,11 @@ def test_damaged_parameters_are_named_and_the_device_is_not_blamed(
     job = engine().plan(material.job_file(tmp_path, "window-post"), {}).job_id
     with pytest.raises(ParametersError, match=f"{own_parameters.name} is damaged"):
         engine().prove(job, 0)
-    assert engine().host.roster.standing("cpu").failures == 0
+    assert engine().host.health.state_of("cpu").failures == 0
 
 
 def test_sealing_pauses_while_a_post_computes():
-    precedence, sealing, post = Precedence(), CpuBackend(), CpuBackend()
+    precedence, sealing, post = Preemption(), CpuBackend(), CpuBackend()
     operands, done = (vectors.multiples(Group.G1, [2, 3]), to_scalars([5, 7])), threading.Event()
     with precedence.computing(sealing, 0), ThreadPoolExecutor(1) as pool:
         with precedence.computing(post, 1):

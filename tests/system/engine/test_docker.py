@@ -7,7 +7,7 @@ import pytest
 
 from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.launchers.docker import ROLE_LABEL, VERSION_LABEL, ContainerWorker
+from airflow_provider_cuzk.launchers.docker import ROLE_LABEL, VERSION_LABEL, ContainerHandle
 from airflow_provider_cuzk.launchers.mounts import PathMap
 from tests.support import material
 from tests.support.containers import containers_of
@@ -36,7 +36,7 @@ def test_containers_can_follow_plain_processes(options, image, cuzk, tmp_path):
 def test_every_container_is_confined(
     in_docker, source, strict_umask, engine, docker, log, tmp_path, monkeypatch
 ):
-    monkeypatch.setattr(ContainerWorker, "remove", lambda self: None)
+    monkeypatch.setattr(ContainerHandle, "remove", lambda self: None)
     engine().finish(engine().plan(source, {}))
     monkeypatch.undo()
     containers = containers_of(docker, engine().settings.home)
@@ -99,11 +99,11 @@ def test_an_image_that_an_upgrade_left_behind_is_refused(docker, image, options,
 def test_the_innermost_mount_maps_a_path():
     mounts = (Path("/data"), "/srv/a"), (Path("/data/store"), "/mnt/b"), (Path("/data/run"), "")
     paths = PathMap("worker", mounts)
-    assert paths.on_engine(Path("/data/store/jobs")) == Path("/mnt/b/jobs")
-    assert paths.on_engine(Path("/data/store-2")) == Path("/srv/a/store-2")
+    assert paths.on_docker_host(Path("/data/store/jobs")) == Path("/mnt/b/jobs")
+    assert paths.on_docker_host(Path("/data/store-2")) == Path("/srv/a/store-2")
     for private in "/data/run/x", "/database":
         with pytest.raises(ConfigurationError, match="only inside the container worker"):
-            paths.on_engine(Path(private))
+            paths.on_docker_host(Path(private))
 
 
 def test_without_an_engine_auto_uses_processes_and_says_so(options, cuzk, tmp_path):

@@ -15,7 +15,7 @@ from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import CancelledError, DamagedFileError, HungError
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.launchers.base import lines_of
-from airflow_provider_cuzk.runner.preemption import Precedence
+from airflow_provider_cuzk.runner.preemption import Preemption
 from tests.support import material, vectors
 from tests.support.faults import Subject, assert_nothing_is_left
 from tests.support.waiting import until
@@ -31,12 +31,12 @@ def job(options, engine, tmp_path):
 
 @pytest.mark.parametrize("step", STEPS)
 def test_a_second_command_takes_over_from_one_that_was_killed(request, cuzk, step):
-    if step == "synthesize":  # So small a one gets a worker only if that is a container.
+    if step == "synthesize":  # So small a one gets a runner only if that is a container.
         request.getfixturevalue("in_docker")
     job = request.getfixturevalue("job")
     with job.stalled(step):
         first = cuzk.start("prove", job.source, "--out", "proof")
-        job.worker(step)
+        job.runner(step)
         second = cuzk.start("prove", job.source, "--out", "proof", "--verbose")
         assert any("Waiting for another task" in line for line in second.stderr)
         first.kill()
@@ -51,7 +51,7 @@ def test_two_that_are_cancelled_together_stop_the_work(job, engine, log):
     engines = [engine(), Engine(engine().settings, log.append, log.append)]
     with job.stalled("synthesize"), ThreadPoolExecutor(2) as pool:
         futures = [pool.submit(each.synthesize, job.files.id, 0) for each in engines]
-        job.worker("synthesize")
+        job.runner("synthesize")
         for each in engines:
             each.cancellation.request()
         assert [type(each.exception()) for each in futures] == [CancelledError] * 2
@@ -64,24 +64,24 @@ def test_a_synthesis_in_the_callers_process_can_be_cancelled_while_it_waits(job,
         until(lambda: job.reservations("synthesize"))
         engine().cancellation.request()
         assert isinstance(future.exception(timeout=60), CancelledError)
-        assert not engine().host.launcher.workers()
+        assert not engine().host.launcher.runners()
 
 
 def test_a_hung_prover_is_killed_and_replaced(job, engine):
     with job.stalled("prove"), ThreadPoolExecutor(1) as pool:
         engine().synthesize(job.files.id, 0)
         future = pool.submit(engine().prove, job.files.id, 0)
-        worker = job.worker("prove")
-        os.kill(int(worker.description.split()[1]), signal.SIGSTOP)
+        runner = job.runner("prove")
+        os.kill(int(runner.description.split()[1]), signal.SIGSTOP)
         assert isinstance(future.exception(), HungError)
     engine().finish(job.files.read_plan())
     job.assert_proved_cleanly()
-    standing = job.host.roster.standing("cpu")
-    assert (standing.failures, standing.status) == (1, "in use")
+    device_state = job.host.health.state_of("cpu")
+    assert (device_state.failures, device_state.status) == (1, "in use")
 
 
-def test_the_pulse_stops_when_no_kernel_gets_further():
-    precedence, backend = Precedence(), CpuBackend()
+def test_the_heartbeat_stops_when_no_kernel_gets_further():
+    precedence, backend = Preemption(), CpuBackend()
     assert all(precedence.is_advancing() for _ in range(2))
     with precedence.computing(backend, 0):
         assert [precedence.is_advancing() for _ in range(2)] == [True, False]
@@ -128,11 +128,11 @@ def test_damage_after_the_check_is_not_blamed_on_the_input_or_the_device(job, en
     with ThreadPoolExecutor(1) as pool:
         with FileLock(settings.run / f"{parameters.params_path.stem}.load"):
             future = pool.submit(engine().prove, job.files.id, 0)
-            pid = int(job.worker("prove").description.split()[1])
+            pid = int(job.runner("prove").description.split()[1])
             until(lambda: str(circuit) in Path(f"/proc/{pid}/maps").read_text())
             time.sleep(1)  # For the checksums.
             with path.open("r+b") as file:
                 file.write(bytes(3200))
         assert type(future.exception()) is (DamagedFileError if piece == "circuit" else type(None))
     assert engine().finish(job.files.read_plan()).verified
-    assert job.host.roster.standing("cpu").failures == 0
+    assert job.host.health.state_of("cpu").failures == 0

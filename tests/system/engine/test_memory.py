@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from airflow_provider_cuzk.engine.cancellation import Caller
+from airflow_provider_cuzk.engine.cancellation import StepContext
 from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import OutOfMemoryError, TooLargeError
 from airflow_provider_cuzk.launchers.docker import READABLE_LOG
 from airflow_provider_cuzk.resources import estimates
-from airflow_provider_cuzk.resources.budget import Need
+from airflow_provider_cuzk.resources.budget import ResourceRequest
 from airflow_provider_cuzk.utils.units import GiB, MiB
 from tests.support import budgets, material
 
@@ -42,13 +42,13 @@ def test_in_a_small_container_the_budget_derives_from_its_limit(docker, image, l
     "kinds", [POSTS, pytest.param(["porep", "snap-deals", *POSTS], marks=pytest.mark.slow)], ids=len
 )
 def test_twelve_jobs_under_a_budget_for_two(
-    in_docker, options, engine, docker, cold_srs, tmp_path, kinds
+    in_docker, options, engine, docker, cold_params, tmp_path, kinds
 ):
     budget = budgets.for_two_at_a_time(kinds)
     options.update(total_budget=budget, pipelines_per_gpu=12)
     sources = [material.job_file(tmp_path, kinds[n % len(kinds)], variant=n) for n in range(12)]
     for kind in kinds:
-        cold_srs(kind)
+        cold_params(kind)
     settings, log = engine().settings, []
 
     def prove(source):
@@ -104,10 +104,10 @@ def test_a_retry_after_a_kill_asks_for_more(
 
 
 def test_an_srs_that_cannot_stay_resident_streams(
-    in_docker, options, engine, log, cold_srs, tmp_path
+    in_docker, options, engine, log, cold_params, tmp_path
 ):
     kind = "winning-post"
-    cold_srs(kind)
+    cold_params(kind)
     source = material.job_file(tmp_path, kind)
     plan = Engine(engine().settings, print, print).plan(source, {})
     engine().synthesize(plan.job_id, 0)
@@ -130,9 +130,11 @@ def test_a_post_is_planned_as_a_post_without_the_kind_flag(options, engine, tmp_
 def test_by_default_sealing_leaves_room_for_a_winning_post(options, engine, tmp_path):
     source = material.job_file(tmp_path, "winning-post")
     options["total_budget"] = "2GiB"
-    host, quiet = engine().host, Caller(print, print)
-    rules, _ = host.fit(Need("prove", "sealing", 1))
-    with host.reserve(Need("prove", "all that sealing may have", rules.ceiling(0)), quiet):
+    host, quiet = engine().host, StepContext(print, print)
+    rules, _ = host.fit(ResourceRequest("prove", "sealing", 1))
+    with host.reserve(
+        ResourceRequest("prove", "all that sealing may have", rules.ceiling(0)), quiet
+    ):
         engine().cancellation.deadline = datetime.now(UTC) + timedelta(minutes=2)
         assert engine().finish(engine().plan(source, {})).verified
     assert 0 < rules.winning_reserve < rules.capacity // 4

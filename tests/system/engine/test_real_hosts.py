@@ -10,9 +10,9 @@ from pathlib import Path
 import psutil
 import pytest
 
-from airflow_provider_cuzk.launchers.base import Allowance, WorkerSpec
+from airflow_provider_cuzk.launchers.base import LaunchOptions, MemoryLimit
 from airflow_provider_cuzk.launchers.docker import CODE_LABEL, DockerLauncher
-from airflow_provider_cuzk.runner.protocol import ProbeOrder
+from airflow_provider_cuzk.runner.protocol import ProbeSpec
 from airflow_provider_cuzk.utils.units import GiB
 from tests.support import material
 from tests.support.command import PROGRAM
@@ -61,12 +61,12 @@ def test_a_store_that_refuses_chown_just_works(in_docker, cuzk, source, tmp_path
 
 
 def test_a_probe_names_the_file_that_a_worker_cannot_use(image, tmp_path):
-    order = ProbeOrder(files=[], directories=[tmp_path]).model_dump_json()
-    spec = WorkerSpec(tmp_path.name, "probe", order, Allowance(GiB), (), read_only=(tmp_path,))
+    order = ProbeSpec(files=[], directories=[tmp_path]).model_dump_json()
+    spec = LaunchOptions(tmp_path.name, "probe", order, MemoryLimit(GiB), (), read_only=(tmp_path,))
     tmp_path.chmod(0o777)
-    worker = DockerLauncher(image, tmp_path).start(spec)
-    lines, ended = list(worker.log()), worker.wait()
-    worker.remove()
+    runner = DockerLauncher(image, tmp_path).start(spec)
+    lines, ended = list(runner.log()), runner.wait()
+    runner.remove()
     assert (ended.status, str(tmp_path) in lines[-1], "Read-only" in lines[-1]) == (1, True, True)
 
 
@@ -89,7 +89,7 @@ def test_a_device_node_outlasts_a_change_of_the_limit(
 def test_the_user_suits_an_engine_with_user_namespaces(image, tmp_path, feature, expected):
     launcher = DockerLauncher(image, tmp_path)
     launcher._engine = {"SecurityOptions": ["name=seccomp,profile=builtin", feature]}
-    identity = launcher._identity(WorkerSpec("a", "probe", "", Allowance(GiB), ()))
+    identity = launcher._identity(LaunchOptions("a", "probe", "", MemoryLimit(GiB), ()))
     assert identity.items() >= expected.items()
 
 
@@ -118,7 +118,7 @@ def test_a_plain_process_gets_none_of_its_tasks_secrets(engine, source, monkeypa
     monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "postgresql://a:secret@b/c")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
     engine().finish(engine().plan(source, {}))
-    (prover,) = engine().host.launcher.workers()
+    (prover,) = engine().host.launcher.runners()
     environment = psutil.Process(int(prover.description.split()[1])).environ()
     assert "PATH" in environment
     assert "secret@" not in str(environment)

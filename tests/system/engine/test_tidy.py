@@ -79,7 +79,7 @@ def test_work_in_progress_is_left_alone_whatever_the_retention(
     with ThreadPoolExecutor(1) as pool:
         with job.stalled("synthesize"):
             future = pool.submit(engine().finish, job.files.read_plan())
-            job.worker("synthesize")
+            job.runner("synthesize")
             assert cuzk.json("tidy") == {"workers": [], "files": 0, "bytes": 0}
         assert future.result().verified
 
@@ -87,17 +87,17 @@ def test_work_in_progress_is_left_alone_whatever_the_retention(
 def test_a_prover_that_has_ended_is_removed(options, engine, cuzk, tmp_path):
     options["prover_idle_timeout"] = "0"
     engine().prove(Subject(engine().settings, tmp_path).files.id, 0)
-    (prover,) = engine().host.launcher.workers()
+    (prover,) = engine().host.launcher.runners()
     until(lambda: not prover.is_running())
     assert cuzk.json("tidy")["workers"] == [prover.name]
-    assert not engine().host.launcher.workers()
+    assert not engine().host.launcher.runners()
 
 
 KILLED_WRITER = """
 import os, sys
 from pathlib import Path
-from airflow_provider_cuzk.files import publishing
-with publishing(Path(sys.argv[1])) as file:
+from airflow_provider_cuzk.files import atomic_writer
+with atomic_writer(Path(sys.argv[1])) as file:
     file.write(bytes(100_000))
     os.kill(os.getpid(), 9)
 """

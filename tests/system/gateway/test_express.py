@@ -72,7 +72,7 @@ def test_a_killed_gateway_and_a_dropped_connection_lose_nothing(cuzk, engine, tm
     request, name = request_for(subject.job), subject.files.id
     with serving(cuzk) as gateway, subject.stalled("prove"):
         call = gateway.client.begin("Prove", submit=request)
-        subject.worker("prove")
+        subject.runner("prove")
         call.cancel()
         late = gateway.client("AwaitProof", job_id=request["request_id"], timeout_ms=50)
         assert (late["job_id"], late["status"]) == (name, curio.TIMEOUT)
@@ -91,7 +91,7 @@ def test_a_stopped_gateway_leaves_its_work_running(cuzk, engine, tmp_path):
     with subject.stalled("prove"):
         with serving(cuzk) as gateway:
             gateway.client("SubmitProof", **request_for(subject.job))
-            subject.worker("prove")
+            subject.runner("prove")
         assert gateway.process.returncode == 0
         assert len(subject.reservations("prove")) == 1
     with serving(cuzk) as gateway:
@@ -108,7 +108,7 @@ def test_cancel_stops_one_of_two_jobs_that_share_an_id(cuzk, engine, tmp_path):
             for subject in doomed, spared:
                 request = request_for(subject.job, request_id="one [id]")
                 calls.append(client.begin("Prove", submit=request))
-                subject.worker("prove")
+                subject.runner("prove")
             code, details = client.refusal("CancelProof", job_id="one [id]")
             assert (code, "2 jobs" in details) == ("INVALID_ARGUMENT", True)
             assert client("CancelProof", job_id=doomed.files.id)["was_running"]
@@ -137,10 +137,10 @@ def test_winning_post_is_kept_warm_and_others_load_on_request(cuzk, options, eng
         code, details = client.refusal("PreloadSRS", circuit_id="porep-64g")
         assert (code, "are missing" in details) == ("FAILED_PRECONDITION", True)
 
-        (prover,) = engine().host.launcher.workers()
+        (prover,) = engine().host.launcher.runners()
         prover.kill()
         until(lambda: not prover.is_running())
-        until(lambda: any(each.is_running() for each in engine().host.launcher.workers()))
+        until(lambda: any(each.is_running() for each in engine().host.launcher.runners()))
 
 
 def test_a_full_queue_refuses_sealing_before_airflow_is_asked_and_takes_post(cuzk):

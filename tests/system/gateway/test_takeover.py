@@ -135,7 +135,7 @@ def test_a_second_signal_stops_it_at_once(cuzk, engine, tmp_path):
     subject = Subject(engine().settings, tmp_path)
     with serving(cuzk) as gateway, subject.stalled("prove"):
         call = gateway.client.begin("Prove", submit=request_for(subject.job))
-        subject.worker("prove")
+        subject.runner("prove")
         gateway.process.terminate()
         assert any("Stopping once" in line for line in gateway.process.stderr)
         gateway.process.terminate()

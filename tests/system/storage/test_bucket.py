@@ -159,7 +159,7 @@ def test_a_drained_host_gives_up_its_task_for_another(host, tmp_path, monkeypatc
     monkeypatch.setattr("airflow_provider_cuzk.engine.host._HAND_BACK_SECONDS", 0.5)
     drained, other = host("a"), host("b")
     job = planned(drained, tmp_path, sectors=1).job_id
-    drained.host.roster.drain("cpu")
+    drained.host.health.drain("cpu")
     for engine in drained, other:
         engine.host.settings.home.mkdir(exist_ok=True)
         engine.host.worker_mark.touch()
@@ -220,7 +220,7 @@ def test_the_pools_are_the_sum_of_the_hosts(host, monkeypatch):
     assert slots() == [cpu.host.pools[0].slots, 6, 8, 2]
 
     (path,) = (gpus[0].store.root / "hosts").iterdir()
-    gpus[1].host.roster.drain("cpu")
+    gpus[1].host.health.drain("cpu")
     gpus[1].host.announce()
     assert slots()[1:] == [4, 5, 1]
     silent, ages = json.loads(path.read_text()), BucketStore.ages

@@ -98,17 +98,17 @@ def test_the_budget_heeds_a_parent_slice_and_doctor_says_when_it_is_hidden(cuzk)
 
 def test_a_provers_limit_never_falls_below_what_it_uses(in_docker, engine, source, monkeypatch):
     engine().finish(engine().plan(source, {}))
-    (worker,) = engine().host.launcher.workers()
+    (runner,) = engine().host.launcher.runners()
     prover = ResidentProver(engine().host, engine().host.devices["cpu"])
     monkeypatch.setattr(estimates, "idle_prover_bytes", lambda _: 6 * MiB)
-    before = worker.memory_limit()
-    worker.set_memory_limit(replace(prover._allowance(), cache_bytes=0))
-    assert (worker.memory_limit() < before, worker.is_running()) == (True, True)
+    before = runner.memory_limit()
+    runner.set_memory_limit(replace(prover._memory_limit(), cache_bytes=0))
+    assert (runner.memory_limit() < before, runner.is_running()) == (True, True)
 
     # What the estimate alone would have done.
     with suppress(APIError):
-        worker._container.update(mem_limit=6 * MiB, memswap_limit=6 * MiB)
-    until(lambda: not worker.is_running())
+        runner._container.update(mem_limit=6 * MiB, memswap_limit=6 * MiB)
+    until(lambda: not runner.is_running())
 
 
 def test_a_proof_is_made_under_userns_remap(in_docker, docker, engine, cuzk, source):

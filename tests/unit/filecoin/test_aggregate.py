@@ -11,7 +11,7 @@ from airflow_provider_cuzk.deploy import doctor
 from airflow_provider_cuzk.engine import assemble
 from airflow_provider_cuzk.errors import ConfigurationError, OtherKeyError, ParametersError
 from airflow_provider_cuzk.filecoin import stock
-from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters import development
 from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME, AggregationKey
@@ -82,7 +82,7 @@ def test_the_result_is_the_aggregate(proved, engine, cuzk):
     assert (result.verified, result.partitions, len(files.read_proof())) == (True, 13, 14_164)
     report = files.read_report("assemble")
     assert report.stages.keys() == {"aggregate", "stock_verify"}
-    verifying = estimates.assembly_bytes(shape_of(files.read_plan().statement.proof_type), 13)
+    verifying = estimates.assembly_bytes(dimensions_of(files.read_plan().statement.proof_type), 13)
     assert report.estimate_bytes > max(report.peak_bytes, verifying)
     assert cuzk.json("verify", "job", files.proof)["verified"]
     assert not cuzk.json("verify", "job", files.proof, "--circuit-proofs", status=1)["verified"]

@@ -13,8 +13,8 @@ from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError, LaunchError, TooLargeError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
-from airflow_provider_cuzk.launchers.base import Allowance, WorkerSpec
-from airflow_provider_cuzk.launchers.docker import ContainerWorker, DockerLauncher
+from airflow_provider_cuzk.launchers.base import LaunchOptions, MemoryLimit
+from airflow_provider_cuzk.launchers.docker import ContainerHandle, DockerLauncher
 from airflow_provider_cuzk.resources import cards as survey
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.utils.units import GiB
@@ -164,8 +164,10 @@ def test_pipelines_are_as_vram_permits(cards):
 def test_a_container_asks_for_its_own_gpu_and_cores(docker, image, tmp_path, monkeypatch):
     """No host has this GPU, so the request is read off the container that failed to start."""
     launcher = DockerLauncher(image, tmp_path)
-    spec = WorkerSpec(tmp_path.name, "prover", "", Allowance(GiB), (), cores=(0,), gpu_uuid="GPU-x")
-    monkeypatch.setattr(ContainerWorker, "remove", lambda self: None)
+    spec = LaunchOptions(
+        tmp_path.name, "prover", "", MemoryLimit(GiB), (), cores=(0,), gpu_uuid="GPU-x"
+    )
+    monkeypatch.setattr(ContainerHandle, "remove", lambda self: None)
     with pytest.raises(LaunchError, match="NVIDIA Container Toolkit"):
         launcher.start(spec)
     monkeypatch.undo()

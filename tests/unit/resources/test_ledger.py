@@ -77,9 +77,9 @@ def test_random_kills_never_overdraw_deadlock_or_leak(ledger, tmp_path, seed):
 
 
 def test_a_reservation_lasts_as_long_as_its_worker(ledger):
-    with ExitStack() as worker:
+    with ExitStack() as runner:
         with ledger.reserve(entry(80), refuse_to_wait) as held:
-            worker.enter_context(holding(ledger.hold_path(held.id)))
+            runner.enter_context(holding(ledger.hold_path(held.id)))
         with (
             pytest.raises(WouldWaitError, match="20B is free"),
             ledger.reserve(entry(30), refuse_to_wait),

@@ -11,7 +11,7 @@ from functools import cache
 from importlib import metadata
 
 from airflow_provider_cuzk.backends.cuda.sources import OPTIONS
-from airflow_provider_cuzk.utils.files import publish
+from airflow_provider_cuzk.utils.files import atomic_write
 from tests.support.material import CACHE
 
 _PACKAGES = {12: "nvidia-cuda-nvrtc-cu12", 13: "nvidia-cuda-nvrtc"}
@@ -68,7 +68,7 @@ def compile_for(code, architecture, major=12):
     path = CACHE / "nvrtc" / hashlib.sha256(identity.encode()).hexdigest()[:20]
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        publish(path, pickle.dumps(_compile(_library(major), code, options)))
+        atomic_write(path, pickle.dumps(_compile(_library(major), code, options)))
     return Compiled(*pickle.loads(path.read_bytes()))
 
 

@@ -21,7 +21,7 @@ from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
 from airflow_provider_cuzk.backends.cuda.layout import CONTEXT_BYTES, Layout
 from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.errors import DeviceMemoryError
-from airflow_provider_cuzk.filecoin.dimensions import shape_of
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
 from airflow_provider_cuzk.groth16.circuit import Circuit
@@ -49,9 +49,9 @@ def spread(count, variables):
 
 @cache
 def partition(kind, size="32GiB"):
-    shape = shape_of(default_type(Kind(kind), size))
-    terms, small = shape.circuit_bytes // 21, np.zeros(4, np.uint32)
-    blocks = np.array([[0, shape.rows, 0, 0]], np.uint32)
+    dimensions = dimensions_of(default_type(Kind(kind), size))
+    terms, small = dimensions.circuit_bytes // 21, np.zeros(4, np.uint32)
+    blocks = np.array([[0, dimensions.rows, 0, 0]], np.uint32)
     matrices = (
         Matrix(
             untouched(4, np.uint64),
@@ -63,17 +63,21 @@ def partition(kind, size="32GiB"):
         )
         for _ in "abc"
     )
-    used = (spread(count, shape.variables) for count in (shape.in_a, shape.in_b))
-    circuit = Circuit(shape.inputs, shape.aux, *matrices, *used, shape.circuit_bytes)
-    counts = shape.inputs, shape.domain - 1, shape.aux, shape.in_a, 1
+    used = (spread(count, dimensions.variables) for count in (dimensions.in_a, dimensions.in_b))
+    circuit = Circuit(dimensions.inputs, dimensions.aux, *matrices, *used, dimensions.circuit_bytes)
+    counts = dimensions.inputs, dimensions.domain - 1, dimensions.aux, dimensions.in_a, 1
     inputs, *g1 = (Points(Group.G1, untouched(count * Group.G1)) for count in counts)
     vk = VerifyingKey(*(bytes(size) for size in (96, 96, 192, 192, 96, 192)), inputs)
-    key = ProvingKey(Path(), vk, *g1, Points(Group.G2, untouched(shape.in_b * Group.G2)))
+    key = ProvingKey(Path(), vk, *g1, Points(Group.G2, untouched(dimensions.in_b * Group.G2)))
     whole, values = (
-        spread(shape.whole_values, shape.variables),
-        untouched(4 * shape.whole_values, np.uint64),
+        spread(dimensions.whole_values, dimensions.variables),
+        untouched(4 * dimensions.whole_values, np.uint64),
     )
-    return shape, (circuit, key, Witness(shape.variables, ~whole, whole, values.reshape(-1, 4)))
+    return dimensions, (
+        circuit,
+        key,
+        Witness(dimensions.variables, ~whole, whole, values.reshape(-1, 4)),
+    )
 
 
 @pytest.fixture
@@ -94,8 +98,8 @@ def run(gpu, operands):
 @pytest.mark.parametrize("kind", ["porep", "window-post"])
 @pytest.mark.parametrize("gigabytes", [16, 24, 80])
 def test_a_partition_stays_within_the_card_and_the_launch_limits(dry, kind, gigabytes):
-    (gpu, card), (shape, operands) = dry(gigabytes * 10**9), partition(kind)
-    assert shape.domain == 1 << 27
+    (gpu, card), (dimensions, operands) = dry(gigabytes * 10**9), partition(kind)
+    assert dimensions.domain == 1 << 27
     run(gpu, operands)
     cold = card.uploaded_bytes
     run(gpu, operands)
@@ -103,17 +107,19 @@ def test_a_partition_stays_within_the_card_and_the_launch_limits(dry, kind, giga
     print(f"{kind} on {gigabytes} GB: uploads {cold / GiB:.1f} GiB cold, {warm / GiB:.1f} GiB warm")
     assert card.peak_bytes <= card.total_bytes
     assert all(0 < blocks < 1 << 31 and 0 < threads <= 1024 for _, blocks, threads in card.launches)
-    assert cold < 1.02 * (shape.srs_bytes + shape.witness_bytes + shape.circuit_bytes)
+    assert cold < 1.02 * (
+        dimensions.key_bytes + dimensions.witness_bytes + dimensions.circuit_bytes
+    )
     if gigabytes == 80:
-        assert warm < 1.1 * shape.witness_bytes
+        assert warm < 1.1 * dimensions.witness_bytes
     gpu.give_back_if_idle(0)
     assert card.used_bytes == gpu.layout.express_bytes
 
 
 @pytest.mark.parametrize("kind", Kind)
 def test_the_estimate_of_vram_is_enough_and_fits_16_gb(dry, kind):
-    shape, operands = partition(kind, "64GiB")
-    needed = estimates.vram_bytes(shape, 1)
+    dimensions, operands = partition(kind, "64GiB")
+    needed = estimates.vram_bytes(dimensions, 1)
     print(f"{kind}: {needed / GiB:.1f} GiB")
     assert needed <= 16 * 10**9
     run(dry(needed)[0], operands)
@@ -140,9 +146,11 @@ def test_too_little_vram_names_the_amount_before_any_work(dry):
 
 @pytest.mark.timeout(60)
 def test_winning_post_runs_beside_a_partition_on_a_card_that_others_have_filled(dry):
-    (gpu, card), (shape, (circuit, _, witness)) = dry(16 * 10**9), partition("porep")
-    with closing(CudaBackend(gpu)) as sealing, sealing.turn([], witness, shape.domain):
-        held = [sealing.rows(matrix, witness, shape.domain) for matrix in (circuit.a, circuit.b)]
+    (gpu, card), (dimensions, (circuit, _, witness)) = dry(16 * 10**9), partition("porep")
+    with closing(CudaBackend(gpu)) as sealing, sealing.turn([], witness, dimensions.domain):
+        held = [
+            sealing.rows(matrix, witness, dimensions.domain) for matrix in (circuit.a, circuit.b)
+        ]
         gpu.arena.give_back()
         card.taken_by_others = card.memGetInfo()[0]
         card.deviceSynchronize = None  # It would wait for the partition.

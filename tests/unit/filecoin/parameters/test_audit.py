@@ -3,7 +3,7 @@ import shutil
 import pytest
 
 from airflow_provider_cuzk.filecoin.parameters import digests
-from airflow_provider_cuzk.filecoin.parameters.audit import judge
+from airflow_provider_cuzk.filecoin.parameters.audit import verify_file
 from airflow_provider_cuzk.filecoin.parameters.catalogue import Listing, official_catalogue
 from airflow_provider_cuzk.filecoin.parameters.files import official_digests
 from tests.support import material
@@ -24,12 +24,12 @@ def catalogue(paths):
 @pytest.mark.parametrize("suffix", [".params", ".vk"])
 def test_only_the_published_digest_is_official(paths, catalogue, suffix, tmp_path, monkeypatch):
     path, memory = paths[suffix], tmp_path / "memory"
-    assert judge(path, official_catalogue(), memory).status == "development"
-    assert judge(path, catalogue, memory).status == "listed"
+    assert verify_file(path, official_catalogue(), memory).status == "development"
+    assert verify_file(path, catalogue, memory).status == "listed"
     monkeypatch.setitem(official_digests(), path.name, catalogue[path.name].digest)
-    assert judge(path, catalogue, memory).status == "official"
-    assert judge(path, catalogue, memory).matches
-    assert not judge(path, {path.name: Listing(cid="Qm", digest="0" * 32)}, memory).matches
+    assert verify_file(path, catalogue, memory).status == "official"
+    assert verify_file(path, catalogue, memory).matches
+    assert not verify_file(path, {path.name: Listing(cid="Qm", digest="0" * 32)}, memory).matches
 
 
 @pytest.mark.parametrize("suffix", [".params", ".vk"])
@@ -49,14 +49,14 @@ def test_only_the_published_digest_is_official(paths, catalogue, suffix, tmp_pat
 def test_damage_is_not_taken_for_another_set_up(paths, catalogue, suffix, change, tmp_path):
     path = paths[suffix]
     path.write_bytes(change(path.read_bytes()))
-    verdict = judge(path, catalogue, tmp_path / "memory")
+    verdict = verify_file(path, catalogue, tmp_path / "memory")
     assert verdict.status == "damaged"
     assert catalogue[path.name].digest in verdict.detail
 
 
 def test_what_is_no_file_is_named(tmp_path):
     (tmp_path / "link").symlink_to("absent")
-    found = [judge(path, {}, tmp_path / "memory") for path in (tmp_path / "link", tmp_path)]
+    found = [verify_file(path, {}, tmp_path / "memory") for path in (tmp_path / "link", tmp_path)]
     assert [each.status for each in found] == ["missing", "unreadable"]
 
 

@@ -90,7 +90,7 @@ def test_the_plan_is_ranked_and_sized_by_the_content(tmp_path, encoding, pack):
     content = material.job("winning-post").encode().encode(encoding)
     (tmp_path / "input").write_bytes(pack(content))
     need = for_plan(tmp_path / "input", {})
-    assert need.urgency == Kind.WINNING_POST.urgency
+    assert need.priority == Kind.WINNING_POST.priority
     assert need.private_bytes == plan_bytes(len(content))
 
 

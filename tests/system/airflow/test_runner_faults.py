@@ -20,7 +20,7 @@ def test_a_kill_for_memory_is_reported_with_the_limit_and_the_last_sample(
     job = subject()
     with job.stalled(step):
         trial = Trial(airflow, job, "tried_once")
-        container = docker.containers.get(job.worker(step).name)
+        container = docker.containers.get(job.runner(step).name)
         limit = (cgroup_of(container).usage().private_bytes // MiB + 12) * MiB
         container.update(mem_limit=limit, memswap_limit=limit)
         error = trial.failure()
@@ -40,7 +40,7 @@ def test_a_lost_prover_is_replaced_and_only_its_partition_retried(
         trial = Trial(airflow, job, hang_timeout="8s")
         for index in 0, 2:
             trial.await_line("verify:", "prove", index)
-        before = docker.containers.get(job.worker("prove", 1).name)
+        before = docker.containers.get(job.runner("prove", 1).name)
         getattr(before, fault)()
         trial.await_line(cause, "prove", 1)
     trial.assert_proved_cleanly()
@@ -53,8 +53,8 @@ def test_a_prover_that_hangs_with_no_task_left_is_killed_by_the_next(airflow, do
     first, second = subject(2), subject()
     with first.stalled("prove", 0), first.stalled("prove", 1):
         trial = Trial(airflow, first, "tried_once")
-        workers = [first.worker("prove", index) for index in range(2)]
-        docker.containers.get(workers[0].name).pause()
+        runners = [first.runner("prove", index) for index in range(2)]
+        docker.containers.get(runners[0].name).pause()
         for index in range(2):
             trial.process("prove", index).kill()
     trial = Trial(airflow, second, "tried_once", hang_timeout="8s")
@@ -66,7 +66,7 @@ def test_a_hung_synthesis_is_killed_and_retried(airflow, docker, subject):
     job = subject()
     with job.stalled("synthesize"):
         trial = Trial(airflow, job, hang_timeout="8s")
-        docker.containers.get(job.worker("synthesize").name).pause()
+        docker.containers.get(job.runner("synthesize").name).pause()
         trial.await_line("no progress", "synthesize")
     trial.assert_proved_cleanly()
 
@@ -148,7 +148,7 @@ def test_a_cut_log_stream_hides_no_outcome(airflow, subject, tmp_path):
     with cutting_logs(tmp_path / "engine") as proxy:
         with job.stalled("synthesize"):
             trial = Trial(airflow, job, "tried_once", environment={"DOCKER_HOST": proxy.address})
-            job.worker("synthesize")
+            job.runner("synthesize")
             assert proxy.cut.wait(60)
             assert trial.task("synthesize").state == "running"
         trial.assert_proved_cleanly()
