@@ -7,7 +7,7 @@ CARGO_FLAGS := --manifest-path native/Cargo.toml
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: build dist demo test test-slow test-install test-vm soak lint format lock proto
+.PHONY: build dist demo test test-unit test-slow test-install test-vm soak lint format lock proto
 
 build: $(EXTENSION)
 
@@ -23,6 +23,9 @@ demo: build
 # Many tests wait on Docker or Airflow, so two at a time are faster even on two cores.
 test: build
 	$(BIN)/pytest --numprocesses 2 --dist loadgroup $(ARGS)
+
+test-unit: build
+	$(BIN)/pytest --numprocesses 2 tests/unit $(ARGS)
 
 test-slow: build
 	$(BIN)/pytest -m slow $(ARGS)

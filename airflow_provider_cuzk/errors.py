@@ -4,10 +4,13 @@ Only the classes in this file keep their type when they cross from a runner to i
 """
 
 import errno
-from collections.abc import Mapping
-from typing import ClassVar
+from typing import ClassVar, TypedDict
 
 MAKE_ROOM = "Make room where `store` and `home` are; `airflow-cuzk tidy` removes old intermediates."
+
+
+FailureData = TypedDict("FailureData", {"class": str, "message": str, "remedy": str})
+"""A failure as it crosses the container boundary, and as XCom and the outbox keep it."""
 
 
 def printable(text: str) -> str:
@@ -30,12 +33,11 @@ class CuzkError(Exception):
     def __str__(self) -> str:
         return f"{self.message}. {self.remedy}" if self.remedy else self.message
 
-    def to_data(self) -> dict[str, str]:
-        """The form in which a failure crosses the container boundary."""
+    def to_data(self) -> FailureData:
         return {"class": type(self).__name__, "message": self.message, "remedy": self.remedy}
 
     @staticmethod
-    def from_data(data: Mapping[str, str]) -> "CuzkError":
+    def from_data(data: FailureData) -> "CuzkError":
         known = globals().get(data["class"])
         kind = known if isinstance(known, type) and issubclass(known, CuzkError) else CuzkError
         return kind(data["message"], data["remedy"])
@@ -100,6 +102,10 @@ class DamagedFileError(CuzkError):
     """A file that can be rebuilt is missing or fails its checksum."""
 
 
+class MissingPartitionInputError(DamagedFileError):
+    """Synthesis found no usable copy of its partition's vanilla proofs."""
+
+
 class MissingWitnessError(DamagedFileError):
     """The prover found no usable witness; synthesis must run again."""
 
@@ -122,6 +128,15 @@ class DeviceMemoryError(CuzkError):
 
 class LaunchError(CuzkError):
     """A container or process did not start, or ended without an outcome."""
+
+
+class ProtocolError(LaunchError):
+    """A task and its runner do not understand each other."""
+
+    def __init__(
+        self, message: str, remedy: str = "Run `airflow-cuzk image build` after an upgrade."
+    ) -> None:
+        super().__init__(message, remedy)
 
 
 class OutOfMemoryError(LaunchError):

@@ -8,7 +8,7 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
 from airflow_provider_cuzk.dag_runs.task_sdk import run_state
 
 

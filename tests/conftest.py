@@ -1,3 +1,4 @@
+import logging
 import os
 from contextlib import suppress
 from functools import cache
@@ -94,14 +95,20 @@ def either_launcher(request):
 
 
 @pytest.fixture
-def log():
-    return []
+def log(caplog):
+    """The lines that the package logs, from any thread. The list grows as they come."""
+    lines, logger, handler = [], logging.getLogger("airflow_provider_cuzk"), logging.Handler()
+    handler.emit = lambda record: lines.append(record.getMessage())
+    caplog.set_level(logging.INFO, logger.name)
+    logger.addHandler(handler)
+    yield lines
+    logger.removeHandler(handler)
 
 
 @pytest.fixture
 def engine(options, log):
     """A function, so that a test can adjust `options` first."""
-    made = cache(lambda: Engine(Settings.of(**options), log.append, log.append))
+    made = cache(lambda: Engine(Settings.of(**options)))
     yield made
     if made.cache_info().currsize:
         with suppress(CuzkError):

@@ -1,17 +1,19 @@
 """How long a WindowPoSt run takes behind a queue of PoRep runs, through Airflow."""
 
+import logging
 import statistics
 import time
 from dataclasses import dataclass
 
 from airflow_provider_cuzk.dag_runs import submit
-from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
 from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
 from airflow_provider_cuzk.jobs.job import sample_job
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 _SECTORS = 6
 
@@ -30,7 +32,7 @@ class Contention:
         return statistics.median(self.behind) / allowed
 
 
-def measure(airflow: StandaloneAirflow, queued: int, rounds: int, log: Log) -> Contention:
+def measure(airflow: StandaloneAirflow, queued: int, rounds: int) -> Contention:
     client, store = airflow.client, airflow.host.store
     porep, window = (default_type(kind, "2KiB") for kind in (Kind.POREP, Kind.WINDOW_POST))
 
@@ -38,7 +40,7 @@ def measure(airflow: StandaloneAirflow, queued: int, rounds: int, log: Log) -> C
         job, started = sample_job(window, sectors=_SECTORS), time.perf_counter()
         submit.await_result(client, submit.submit_job(client, store, job))
         seconds = time.perf_counter() - started
-        log(f"WindowPoSt {label}: {seconds:.1f} s")
+        log.info(f"WindowPoSt {label}: {seconds:.1f} s")
         return seconds
 
     def is_saturated(runs: list[Run]) -> bool:
@@ -53,7 +55,7 @@ def measure(airflow: StandaloneAirflow, queued: int, rounds: int, log: Log) -> C
     report = store.job(result["job_id"]).partition(0).read_report("prove")
     assert report
     partition = report.seconds - report.stages["load"]
-    log(f"One PoRep partition: {partition:.1f} s")
+    log.info(f"One PoRep partition: {partition:.1f} s")
     alone = [window_post("alone") for _ in range(rounds)]
     jobs = [sample_job(porep) for _ in range(queued)]
     runs, behind = [submit.submit_job(client, store, job) for job in jobs], []

@@ -7,7 +7,8 @@ from pathlib import Path
 import sqlalchemy
 
 from airflow_provider_cuzk.dag_runs import submit
-from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, AirflowClient, Run
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.rest import AirflowClient
 from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.job import Job

@@ -1,5 +1,6 @@
 """How soon the gateway answers a WinningPoSt, alone and with PoRep in every pipeline."""
 
+import logging
 import subprocess
 import sys
 import time
@@ -17,7 +18,8 @@ from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import ProofType, default_type
 from airflow_provider_cuzk.gateway.curio import messages
 from airflow_provider_cuzk.jobs.job import Job, sample_job
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 _KIND_NUMBERS = {kind: number for number, kind in messages.KINDS.items()}
 _PAUSE_SECONDS = 10
@@ -35,7 +37,6 @@ def measure(
     winning: ProofType,
     queued: int,
     rounds: int,
-    log: Log,
 ) -> Answers:
     with _gateway(airflow, queued) as call:
 
@@ -45,7 +46,9 @@ def measure(
             seconds = time.perf_counter() - started
             if not stock.verify(job.statement, outcome.proof, airflow.settings.parameter_cache):
                 raise InvalidProofError(f"the gateway gave no valid proof: {outcome.error_message}")
-            log(f"WinningPoSt {label}: {seconds:.2f} s, {outcome.gpu_compute_ms} ms of it proving")
+            log.info(
+                f"WinningPoSt {label}: {seconds:.2f} s, {outcome.gpu_compute_ms} ms of it proving"
+            )
             time.sleep(_PAUSE_SECONDS)
             return seconds
 
@@ -86,16 +89,16 @@ def _gateway(airflow: StandaloneAirflow, queue_limit: int) -> Iterator[Callable[
     command = [sys.executable, "-P", "-m", "airflow_provider_cuzk", "gateway"]
     command += ["--listen", "127.0.0.1:0", "--queue-limit", str(queue_limit)]
     with (
-        (airflow.directory / "gateway.log").open("w+") as log,
+        (airflow.directory / "gateway.log").open("w+") as output,
         subprocess.Popen(
-            command, env=airflow.environment, stdout=subprocess.PIPE, stderr=log, text=True
+            command, env=airflow.environment, stdout=subprocess.PIPE, stderr=output, text=True
         ) as process,
     ):
         try:
             assert process.stdout
             if not (words := process.stdout.readline().split()):
-                log.seek(0)
-                raise CuzkError(f"the gateway did not start: {log.read()[-1000:]}")
+                output.seek(0)
+                raise CuzkError(f"the gateway did not start: {output.read()[-1000:]}")
             with grpc.insecure_channel(words[-1], [("grpc.enable_http_proxy", 0)]) as channel:
                 yield lambda method, **fields: _call(channel, method, fields)
         finally:

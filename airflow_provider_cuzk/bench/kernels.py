@@ -1,5 +1,6 @@
 """Times a back end's kernels, and checks each result. CUDA's needs only numpy and CuPy."""
 
+import logging
 import statistics
 import time
 from collections.abc import Callable, Iterator
@@ -19,7 +20,8 @@ from airflow_provider_cuzk.groth16.keys import ProvingKey, VerifyingKey
 from airflow_provider_cuzk.groth16.prover import prove_with
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.selftest import open_backend
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 SMALLEST, LARGEST = 16, 27
 
@@ -34,7 +36,7 @@ Case = Callable[[Backend[Any], int, int], Timed]
 
 
 def run(
-    name: str, sizes: range, rounds: int, shape: str, say: Log, cpu_kernels: str = "auto"
+    name: str, sizes: range, rounds: int, shape: str, cpu_kernels: str = "auto"
 ) -> dict[str, Any]:
     """Each case runs once cold, which uploads its bases, and then `rounds` times."""
     cases: list[tuple[str, int, Case]]
@@ -42,17 +44,17 @@ def run(
     cases += [("msm_g2", sizes[-1] - 2, _msm_g2), (f"{shape} shape", sizes[-1], _partition(shape))]
     results = []
     with open_backend(name, cpu_kernels) as (backend, device):
-        say(f"Timing {device}")
+        log.info(f"Timing {device}")
         for label, log_size, case in cases:
             try:
                 (cold, *warm), correct, stages = case(backend, 1 << log_size, rounds + 1)
             except (DeviceMemoryError, MemoryError) as error:
-                say(f"{label}, 2^{log_size}: skipped: {error}")
+                log.info(f"{label}, 2^{log_size}: skipped: {error}")
                 continue
             if not correct:
                 raise DeviceFaultError(f"{device} gave a wrong result in {label} at 2^{log_size}")
             seconds = statistics.median(warm)
-            say(f"{label}, 2^{log_size}: {seconds:.4f} s (cold {cold:.4f} s), correct")
+            log.info(f"{label}, 2^{log_size}: {seconds:.4f} s (cold {cold:.4f} s), correct")
             facts = {"case": label, "log_size": log_size, "seconds": seconds, "cold_seconds": cold}
             results.append(facts | {"stages": stages})
     return {"backend": name, "device": device, "results": results}

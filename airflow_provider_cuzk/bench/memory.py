@@ -21,7 +21,7 @@ def _descendants(pid: int) -> list[int]:
 
 def tree_usage(*, with_self: bool = True) -> Usage:
     """This process's descendants, together. `cache_bytes` is what they have mapped of files."""
-    pids = _descendants(os.getpid()) + [os.getpid()] * with_self
+    pids = _descendants(os.getpid()) + ([os.getpid()] if with_self else [])
     uses = [use for pid in pids if (use := process_usage(pid))]
     return Usage(sum(use.private_bytes for use in uses), sum(use.cache_bytes for use in uses))
 

@@ -1,12 +1,13 @@
 """Many proofs through one resident prover, with the memory of all processes at every stage."""
 
+import logging
 import time
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
-from functools import partial
 
 from airflow_provider_cuzk.backends.base import SCALAR_BYTES
 from airflow_provider_cuzk.bench.memory import tree_usage
+from airflow_provider_cuzk.bench.simulation import simulate
 from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import TooLargeError
 from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
@@ -18,15 +19,16 @@ from airflow_provider_cuzk.resources import cgroups, page_cache
 from airflow_provider_cuzk.resources.budget import budget_for
 from airflow_provider_cuzk.resources.usage import MemoryMonitor
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import format_size
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
 class Mark:
     seconds: float
     private_bytes: int
-    """Of this process and its workers together."""
+    """Of this process and its runners together."""
     workers_private_bytes: int
     mapped_bytes: int
 
@@ -45,37 +47,36 @@ def run(
     *,
     gpu_seconds: float | None,
     compare_old: bool,
-    log: Log,
 ) -> Pipeline:
     """`settings` name an empty home, so that the circuit is compiled first."""
-    result, engine = Pipeline(), Engine(settings, lambda _: None, log)
+    result, engine = Pipeline(), Engine(settings)
+    if gpu_seconds is not None:
+        simulate(engine, gpu_seconds)
     monitor, started = MemoryMonitor(tree_usage), time.monotonic()
 
     def mark(name: str) -> None:
         page_cache.return_freed_memory()
-        whole, workers = tree_usage(), tree_usage(with_self=False)
+        whole, runners = tree_usage(), tree_usage(with_self=False)
         seconds = time.monotonic() - started
         result.marks[name] = Mark(
-            seconds, whole.private_bytes, workers.private_bytes, whole.cache_bytes
+            seconds, whole.private_bytes, runners.private_bytes, whole.cache_bytes
         )
-        log(f"{name}, after {seconds:.1f} s")
+        log.info(f"{name}, after {seconds:.1f} s")
 
     def mark_peak(name: str, since: str) -> None:
-        points = [each for each in monitor.series if each[0] >= result.marks[since].seconds]
-        seconds, private, mapped = max(points or monitor.series, key=lambda point: point[1])
+        points = [each for each in monitor.points if each[0] >= result.marks[since].seconds]
+        seconds, private, mapped = max(points or monitor.points, key=lambda point: point[1])
         own = tree_usage().private_bytes - tree_usage(with_self=False).private_bytes
         result.marks[name] = Mark(seconds, private, max(0, private - own), mapped)
 
     def prove(job: Job) -> None:
         source = settings.home / f"{job.digest}.json"
         source.write_text(job.encode())
-        plan = engine.plan(source, {})
+        plan = engine.plan_input(source, {})
         if gpu_seconds is None:
             result.reports.extend(engine.finish(plan).reports)
         else:
-            result.reports.extend(
-                engine.work_through(plan, partial(engine.simulate, seconds=gpu_seconds))
-            )
+            result.reports.extend(engine.prove_partitions(plan))
 
     try:
         with monitor, ThreadPoolExecutor(parallel) as pool:
@@ -102,7 +103,7 @@ def run(
         remove_all(engine.host.launcher)
     # The monitor keeps the highs as it thins, and would hide that memory was returned.
     marked = [(m.seconds, m.private_bytes, m.mapped_bytes) for m in result.marks.values()]
-    result.series = sorted({*monitor.series, *marked})
+    result.series = sorted({*monitor.points, *marked})
     return result
 
 

@@ -1,5 +1,6 @@
 """Our prover beside the stock one: whole commands, interleaved, each in a fresh process."""
 
+import logging
 import os
 import statistics
 import subprocess
@@ -22,7 +23,8 @@ from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import Result
 from airflow_provider_cuzk.settings import SECTION, Settings, variable_name
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -40,13 +42,13 @@ class Comparison:
         return statistics.median(self.stock) / statistics.median(self.ours)
 
 
-def compare(settings: Settings, job: Job, rounds: int, log: Log) -> Comparison:
+def compare(settings: Settings, job: Job, rounds: int) -> Comparison:
     """Both start warm: the parameters are in the page cache, and our circuit is compiled."""
     proof_type = job.statement.proof_type
     parameters = ParameterSet(settings.parameter_cache, proof_type)
     parameters.require_provable(settings.allow_dev_parameters, settings.digests)
     with witness_of(job) as (witness, _):
-        circuit = load_circuit(proof_type, settings.circuits, log)
+        circuit = load_circuit(proof_type, settings.circuits)
         least = floors(circuit, witness, choose_kernels(settings.cpu_kernels))
     _read_through(parameters.params_path)
     seconds: dict[str, list[float]] = {"ours": [], "stock": []}
@@ -65,7 +67,9 @@ def compare(settings: Settings, job: Job, rounds: int, log: Log) -> Comparison:
             seconds[side].append(time.perf_counter() - started)
             if not stock.verify(job.statement, proof, settings.parameter_cache):
                 raise InvalidProofError(f"in the benchmark, a proof from {side} does not verify")
-            log(f"{proof_type}, round {number + 1}, {side}: {seconds[side][-1]:.2f} s, verified")
+            log.info(
+                f"{proof_type}, round {number + 1}, {side}: {seconds[side][-1]:.2f} s, verified"
+            )
     return Comparison(
         seconds["ours"],
         seconds["stock"],

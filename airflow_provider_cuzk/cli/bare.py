@@ -2,8 +2,8 @@
 
 import argparse
 import json
+import logging
 import sys
-from functools import partial
 
 from airflow_provider_cuzk import selftest
 from airflow_provider_cuzk.bench import kernels
@@ -31,17 +31,18 @@ def _parser() -> argparse.ArgumentParser:
 
 
 def main() -> None:
-    given, say = _parser().parse_args(), partial(print, file=sys.stderr)
+    given = _parser().parse_args()
+    logging.basicConfig(level=logging.INFO, format="%(message)s")
     try:
         if given.command == "selftest":
-            report = selftest.run(given.backend, given.log_size, say)
+            report = selftest.run(given.backend, given.log_size)
             text = selftest.verdict(report)
         else:
             sizes = range(min(given.smallest, given.largest), given.largest + 1)
-            report = kernels.run(given.backend, sizes, given.rounds, given.shape, say)
+            report = kernels.run(given.backend, sizes, given.rounds, given.shape)
             text = kernels.summary(report)
     except CuzkError as error:
-        say(f"Error: {error}")
+        print(f"Error: {error}", file=sys.stderr)
         sys.exit(error.exit_status)
     print(json.dumps(report, indent=2) if given.json else text)
     sys.exit(not report.get("passed", True))

@@ -59,7 +59,7 @@ def preload(kind: Kind, size: str) -> None:
 
     proof_type = default_type(kind, size)
     host = common.this_host()
-    engine = Engine(host.settings, common.say, common.warn, store=host.store)
+    engine = Engine(host.settings, store=host.store)
     try:
         with common.progress(f"Loading {proof_type}"):
             engine.preload(proof_type)

@@ -5,7 +5,7 @@ import time
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import common, logs
 from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.settings import airflow_lookup
 from airflow_provider_cuzk.utils.units import format_size
@@ -24,9 +24,8 @@ def worker(skip_serve_logs: bool, prune_history: bool) -> None:
     from airflow_provider_cuzk.scheduling.queues import Queues
 
     queues = Queues.read(airflow_lookup(os.environ))
-    serve(
-        common.this_host(), queues, common.log, serve_logs=not skip_serve_logs, prunes=prune_history
-    )
+    logs.show_times()
+    serve(common.this_host(), queues, serve_logs=not skip_serve_logs, prunes=prune_history)
 
 
 @click.group(invoke_without_command=True)
@@ -54,7 +53,7 @@ def hosts(context: click.Context, as_json: bool) -> None:
             "budget": format_size(status.budget_bytes),
             "devices": ", ".join(device.name for device, _ in status.devices),
             "heard from": f"{time.time() - status.written_at:.0f} s ago"
-            + ", gone" * status.has_gone,
+            + (", gone" if status.has_gone else ""),
         }
         for status in statuses
     ]

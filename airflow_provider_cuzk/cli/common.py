@@ -1,7 +1,6 @@
 """Options and output that the commands share. Results go to stdout, and the rest to stderr."""
 
 import json
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
@@ -19,7 +18,7 @@ from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.utils.deadlines import DEADLINE_HELP, parse_deadline
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.dag_runs.rest import Task
+    from airflow_provider_cuzk.dag_runs.base import Task
     from airflow_provider_cuzk.engine.host import Host
     from airflow_provider_cuzk.jobs.job import Job
 
@@ -56,11 +55,6 @@ def say(line: str) -> None:
     console.print(line)
 
 
-def log(line: str) -> None:
-    """For the commands that run until they are stopped."""
-    say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}")
-
-
 def warn(line: str) -> None:
     console.print(f"Warning: {line}", style="yellow")
 
@@ -70,7 +64,7 @@ def this_host() -> "Host":
     from airflow_provider_cuzk.storage.connection import open_store
 
     settings = Settings.from_environment()
-    return Host(settings, warn, open_store(settings))
+    return Host(settings, open_store(settings))
 
 
 def reading(file: str, flags: Mapping[str, object]) -> AbstractContextManager["Job"]:
@@ -79,8 +73,8 @@ def reading(file: str, flags: Mapping[str, object]) -> AbstractContextManager["J
     from airflow_provider_cuzk.engine.host import Host
     from airflow_provider_cuzk.engine.reading import admitted_job
 
-    host = Host(Settings.from_environment(), warn)
-    return admitted_job(host, file, flags, StepContext(say, say), allow_streams=True)
+    host = Host(Settings.from_environment())
+    return admitted_job(host, file, flags, StepContext(), allow_streams=True)
 
 
 def parsed(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:

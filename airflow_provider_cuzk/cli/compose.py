@@ -75,7 +75,7 @@ def up(port: int | None, gateway_port: int | None, memory: int | None, base: str
     ensure_image(settings.image, base, cuda=12 if cards else None, keep_cuda=True)
     ensure_image(ALL_IN_ONE, base, all_in_one=True, keep_cuda=True)
     if "DATABASE_IMAGE" not in before:  # For good: only that one can read its files.
-        database, broker = service_images(base, common.say)
+        database, broker = service_images(base)
         stack.write({"DATABASE_IMAGE": database, "BROKER_IMAGE": broker}, cards)
     stack.run("up", "--detach")
     with common.progress("Waiting for the DAGs and the pools"):

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import logs
 from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.gateway.addresses import Address, Tls, parse_address, require_guarded
 from airflow_provider_cuzk.settings import Settings
@@ -17,9 +17,10 @@ _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def require_grpc() -> None:
-    if not find_spec("grpc"):
+    if not (find_spec("grpc") and find_spec("prometheus_client")):
         raise ConfigurationError(
-            "the gateway needs gRPC", "Run: pip install 'airflow-provider-cuzk[gateway]'"
+            "the gateway needs gRPC and prometheus_client",
+            "Run: pip install 'airflow-provider-cuzk[gateway]'",
         )
     # Both are read on import. Our children only ever exec, and we report failures ourselves.
     os.environ.setdefault("GRPC_ENABLE_FORK_SUPPORT", "0")
@@ -67,7 +68,9 @@ def gateway(
 
     from airflow_provider_cuzk.gateway.curio.server import serve
 
-    serve(Settings.from_environment(), addresses, tls, queue_limit, common.log, _announce)
+    logs.show_times()
+    with logs.hiding_steps():
+        serve(Settings.from_environment(), addresses, tls, queue_limit, _announce)
     # Python's own teardown aborts the process if a daemon thread is in the verifier just then.
     atexit.register(os._exit, 0)
 

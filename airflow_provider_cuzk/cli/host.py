@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import common, logs
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
@@ -89,7 +89,7 @@ def capacity(
         safety_margin=settings.safety_margin,
     )
     sizes = {
-        "srs_bytes": ("  SRS", plan.srs_bytes),
+        "srs_bytes": ("  parameter file", plan.srs_bytes),
         "circuit_bytes": ("  compiled circuit", plan.circuit_bytes),
         "idle_provers_bytes": ("  idle provers", plan.idle_provers_bytes),
         "post_reserve_bytes": ("  post_reserve", plan.post_reserve_bytes),
@@ -177,11 +177,11 @@ def restore(name: str) -> None:
 @click.command()
 @common.json_option
 def tidy(as_json: bool) -> None:
-    """Remove orphaned workers, and intermediates that are past their retention."""
+    """Remove orphaned runners, and intermediates that are past their retention."""
     from airflow_provider_cuzk.engine.tidy import tidy_host
 
-    removed = tidy_host(common.this_host(), common.say)
-    text = f"Removed {len(removed.workers)} worker(s) and {removed.files} file(s)"
+    removed = tidy_host(common.this_host())
+    text = f"Removed {len(removed.workers)} runner(s) and {removed.files} file(s)"
     common.emit(as_json, asdict(removed), f"{text}, {format_size(removed.bytes)}")
 
 
@@ -191,6 +191,7 @@ def doctor(as_json: bool) -> None:
     """Check all that proving depends on, and say how to mend what is wrong."""
     from airflow_provider_cuzk.deploy.doctor import examine
 
+    logs.hide_engine_warnings()
     findings = list(examine(Settings.from_environment()))
     lines = [
         f"{each.status:<5} {each.check:<11} {each.detail}"

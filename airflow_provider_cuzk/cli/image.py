@@ -36,7 +36,7 @@ def ensure_image(
     others = [images.with_cuda(plain, major) for major in (12, 13) if keep_cuda]
     if base or not any(images.is_current(each, tag) for each in (recipe, *others)):
         with common.progress(f"Building the image {tag}"):
-            images.build(recipe, tag, base, common.say)
+            images.build(recipe, tag, base)
 
 
 @image.command()

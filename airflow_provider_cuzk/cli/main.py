@@ -17,6 +17,7 @@ from airflow_provider_cuzk.cli import (
     gateway,
     host,
     image,
+    logs,
     monitor,
     params,
     proofs,
@@ -77,6 +78,7 @@ def main() -> None:
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)
+    logs.show()
     try:
         cli()
     except (CuzkError, OSError) as cause:

@@ -33,7 +33,7 @@ def ensure_parameters(settings: Settings, proof_type: "ProofType") -> "Parameter
     parameters = ParameterSet(settings.parameter_cache, proof_type)
     development.require_safe_directory(settings.parameter_cache)
     if not development.is_present(parameters):
-        compiled = load_circuit(proof_type, settings.circuits, common.say)
+        compiled = load_circuit(proof_type, settings.circuits)
         description = f"Generating development parameters for {proof_type}"
         with common.progress(description, proving_key_bytes(compiled)) as advance:
             development.generate(parameters, compiled, advance, settings.cpu_kernels)

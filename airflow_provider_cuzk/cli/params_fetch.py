@@ -90,7 +90,7 @@ def fetch(
         settings.digests,
         catalogue,
         sources,
-        Downloader(retries, common.say, common.progress),
+        Downloader(retries, common.progress),
         replace_development,
     )
     outcomes = list(fetcher.fetch(wanted))
@@ -103,7 +103,8 @@ def fetch(
     text = _table([verdict for verdict, _ in outcomes])
     count = sum(fetched for _, fetched in outcomes)
     text += f"\nFetched {count} of {len(files)} file(s) into {settings.parameter_cache}"
-    text += "; the others were there" * (count < len(files))
+    if count < len(files):
+        text += "; the others were there"
     common.emit(as_json, {"directory": str(settings.parameter_cache), "files": files}, text)
 
 

@@ -2,12 +2,13 @@
 
 import sys
 import time
+from contextlib import nullcontext
 from datetime import datetime
 from pathlib import Path
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import common, logs
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.kinds import FLAG_HELP, Kind
 from airflow_provider_cuzk.launchers import spawning
@@ -85,7 +86,7 @@ def check(file: str, as_json: bool, **flags: object) -> None:
 @click.option("--out", type=common.OUTPUT, required=True, help="Gets the raw bytes for the chain.")
 @common.force_option
 @common.deadline_option
-@click.option("--verbose", "-v", is_flag=True, help="Show the workers' logs.")
+@click.option("--verbose", "-v", is_flag=True, help="Show the runners' logs.")
 @common.json_option
 def prove(
     file: str,
@@ -101,30 +102,26 @@ def prove(
     if settings.launcher == "process":
         spawning.keep_one_ready(settings.home)
 
-    from collections import deque
-
     from airflow_provider_cuzk.engine.engine import Engine
     from airflow_provider_cuzk.errors import LaunchError
     from airflow_provider_cuzk.jobs.inputs.parse import input_path
     from airflow_provider_cuzk.storage.connection import open_store
 
     common.require_writable(out, input_path(file))
-    recent: deque[str] = deque(maxlen=20)
-    log = common.say if verbose else recent.append
-    engine = Engine(settings, log, common.warn, store=open_store(settings), waiting=common.say)
+    engine = Engine(settings, store=open_store(settings))
     engine.cancellation.deadline = deadline
     engine.host.require_device()
-    plan = engine.plan(file, flags, allow_streams=True)
-    try:
-        with common.progress(
-            f"Proving {plan.statement.proof_type}", 2 * plan.partitions
-        ) as advance:
-            result = engine.finish(plan, redo_before=time.time() * force, advance=advance)
-    except LaunchError:
-        common.say("\n".join(recent))
-        raise
-    finally:
-        engine.retire_own_provers()
+    with nullcontext(()) if verbose else logs.hiding_steps() as recent:
+        plan = engine.plan_input(file, flags, allow_streams=True)
+        label, redo_before = f"Proving {plan.statement.proof_type}", time.time() if force else 0
+        try:
+            with common.progress(label, 2 * plan.partitions) as advance:
+                result = engine.finish(plan, redo_before=redo_before, advance=advance)
+        except LaunchError:
+            common.say("\n".join(recent))
+            raise
+        finally:
+            engine.retire_own_provers()
     common.write_output(out, engine.files(plan.job_id).read_proof())
     text = f"{out}: verified ({result.parameters} parameters, {result.device}, job {result.job_id})"
     common.emit(as_json, result.model_dump(mode="json"), text)

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import common, logs
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
@@ -58,14 +58,16 @@ def selftest(
     report = run(
         backend or usual_backend(),
         log_size or DEFAULT_LOG_SIZE,
-        common.say,
         Settings.from_environment().cpu_kernels,
     )
     lines, report["sample"] = [verdict(report)], None
     if parameters and report["passed"]:
         if backend:
             settings = settings.changed(backend=backend)
-        proved = sample.prove_sample(settings, parameters, common.say, common.warn, common.progress)
+        with logs.hiding_steps() as recent:
+            proved = sample.prove_sample(settings, parameters, common.progress)
+        if recent and not proved["verified"]:
+            common.say("\n".join(recent))
         report |= {"sample": proved, "passed": proved["verified"]}
         lines = [f"{report['device']}: the kernels pass", sample.verdict(proved)]
     elif not (parameters or kernels_only):

@@ -3,9 +3,9 @@
 import os
 import shlex
 import sys
-import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -13,9 +13,10 @@ import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.deploy.airflow_config import USERNAME
-from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
+from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.scheduling.pools import executor_slots
 from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_options
+from airflow_provider_cuzk.utils.periodic import PeriodicTasks
 from airflow_provider_cuzk.utils.units import MiB, format_size
 
 if TYPE_CHECKING:
@@ -23,7 +24,6 @@ if TYPE_CHECKING:
 
 _AIRFLOW_BYTES = 1280 * MiB
 _TASK_BYTES = 96 * MiB
-_PRUNE_SECONDS = 3600
 
 
 @click.command()
@@ -72,6 +72,8 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
 
 
 def keep_up(airflow: "StandaloneAirflow") -> None:
+    from airflow_provider_cuzk.deploy.history import PRUNE_SECONDS, prune_history
+
     # What is no terminal is a log, which others may read and which is kept.
     stored = f"with the password in {airflow.directory / 'passwords.json'}"
     password = f"password {airflow.password}" if sys.stdout.isatty() else stored
@@ -80,19 +82,9 @@ def keep_up(airflow: "StandaloneAirflow") -> None:
         f"For `airflow-cuzk submit`: export AIRFLOW_HOME={shlex.quote(str(airflow.directory))}"
     )
     click.echo("Ctrl-C stops it.")
-    threading.Thread(target=_keep_pruning, args=[airflow], daemon=True).start()
+    pruning = partial(prune_history, airflow.client, airflow.settings, airflow.environment)
+    PeriodicTasks().every(PRUNE_SECONDS, pruning)
     with suppress(KeyboardInterrupt):
         while True:
             airflow.require_alive()
             time.sleep(1)
-
-
-def _keep_pruning(airflow: "StandaloneAirflow") -> None:
-    from airflow_provider_cuzk.deploy.history import prune_history
-
-    while True:
-        try:
-            prune_history(airflow.client, airflow.settings, airflow.environment)
-        except CuzkError as error:
-            common.warn(f"Old housekeeping runs stay for now: {error}")
-        time.sleep(_PRUNE_SECONDS)

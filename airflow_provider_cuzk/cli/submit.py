@@ -11,7 +11,8 @@ from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.dag_runs.rest import AirflowClient, Task
+    from airflow_provider_cuzk.dag_runs.base import Task
+    from airflow_provider_cuzk.dag_runs.rest import AirflowClient
 
 
 @click.command()

@@ -2,23 +2,26 @@
 
 import time
 from collections.abc import Callable, Iterator, Mapping
-from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote
 
 import httpx
 
-from airflow_provider_cuzk.dag_runs import xcoms
+from airflow_provider_cuzk.dag_runs.base import (
+    UNFINISHED,
+    Run,
+    RunApi,
+    Task,
+    missing_dag,
+    paused_dag,
+)
 from airflow_provider_cuzk.dag_runs.login import Login, find_login
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.scheduling.pools import Pool, pool_fault
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.utils.proxies import client_for
-
-UNFINISHED = ("queued", "running")
-"""The states of a run that has not ended."""
 
 _POLL_SECONDS, _SLOWEST_POLL = 0.5, 5
 _PATIENCE_SECONDS = 300
@@ -29,51 +32,11 @@ class ApiUnavailableError(CuzkError):
     """The API server does not answer or has an error of its own, or the scheduler is down."""
 
 
-@dataclass(frozen=True)
-class Run:
-    dag_id: str
-    run_id: str
-
-    @property
-    def path(self) -> str:
-        return f"dags/{quote(self.dag_id, safe='')}/dagRuns/{quote(self.run_id, safe='')}"
-
-    @property
-    def page(self) -> str:
-        """In the UI, below its base."""
-        return self.path.replace("/dagRuns/", "/runs/")
-
-    @property
-    def last_task(self) -> str:
-        """The one with the result, in the provider's own DAGs."""
-        return "prove" if self.dag_id == Kind.WINNING_POST.dag_id else "proof.assemble"
-
-
-@dataclass(frozen=True)
-class Task:
-    task_id: str
-    map_index: int
-    state: str | None
-    try_number: int
-
-    def __str__(self) -> str:
-        return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
-
-
-def missing_dag(dag_id: str) -> ConfigurationError:
-    remedy = "Add airflow_provider_cuzk.bundle.CuzkDagBundle to dag_bundle_config_list."
-    return ConfigurationError(f"Airflow has no DAG {dag_id}", remedy)
-
-
-def paused_dag(dag_id: str) -> ConfigurationError:
-    return ConfigurationError(f"the DAG {dag_id} is paused", "Unpause it.")
-
-
 def stopped_scheduler() -> ApiUnavailableError:
     return ApiUnavailableError("Airflow's scheduler is not running", "Start it.")
 
 
-class AirflowClient:
+class AirflowClient(RunApi):
     def __init__(self, settings: Settings, timeout: float = 30) -> None:
         self._settings, self._timeout = settings, timeout
         self._login, self._token = Login(settings.api_url), ""
@@ -153,11 +116,9 @@ class AirflowClient:
         )
         return [Run(each["dag_id"], each["dag_run_id"]) for each in found]
 
-    def state(self, run: Run) -> str:
+    def find_state(self, run: Run) -> str | None:
         reply = self.call("GET", run.path)
-        if reply is None:
-            raise CuzkError(f"the run {run.run_id} was deleted")
-        return str(reply["state"])
+        return None if reply is None else str(reply["state"])
 
     def cancel(self, run: Run) -> None:
         """Marks it failed, which stops its running tasks."""
@@ -201,18 +162,19 @@ class AirflowClient:
             # Ever more slowly, because the API server may share its cores with the work.
             time.sleep(min(_POLL_SECONDS + (time.monotonic() - started) / 100, _SLOWEST_POLL))
 
-    def failure(self, run: Run) -> CuzkError:
-        """Why a run failed, in the words of its first failed task."""
-        for task in self.tasks(run):
-            if task.state == "failed":
-                data = self.xcom(run, task.task_id, xcoms.FAILURE, task.map_index)
-                if not data:
-                    return CuzkError(f"{task} failed", f"Its log is at {self.page(run)}")
-                return CuzkError.from_data(data | {"message": f"{task}: {data['message']}"})
-        return CuzkError(f"the run failed: {self.page(run)}")
-
     def page(self, run: Run) -> str:
         return f"{self.url}/{run.page}"
+
+    def _create(self, run: Run, conf: Mapping[str, object], note: str | None) -> None:
+        self.trigger(run.dag_id, conf, run_id=run.run_id, note=note)
+
+    def _name_of_failed(self, run: Run, task: Task) -> str:
+        return str(task)
+
+    def _unexplained_failure(self, run: Run, failed: list[Task]) -> CuzkError:
+        if failed:
+            return CuzkError(f"{failed[0]} failed", f"Its log is at {self.page(run)}")
+        return CuzkError(f"the run failed: {self.page(run)}")
 
     def _pages(self, path: str, key: str, **filters: object) -> Iterator[dict[str, Any]]:
         seen = 0

@@ -5,10 +5,12 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from airflow_provider_cuzk.dag_runs.rest import AirflowClient, Run, Task
+from airflow_provider_cuzk.dag_runs.base import Run, Task
+from airflow_provider_cuzk.dag_runs.rest import AirflowClient
 from airflow_provider_cuzk.errors import printable
 from airflow_provider_cuzk.jobs.files import submitted_directory
 from airflow_provider_cuzk.jobs.job import Job
+from airflow_provider_cuzk.jobs.records import ResultSummary
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.files import atomic_write, require_room
 
@@ -48,10 +50,8 @@ def submit_job(client: AirflowClient, store: Store, job: Job, **options: Any) ->
 
 def await_result(
     client: AirflowClient, run: Run, on_progress: Callable[[list[Task]], None] | None = None
-) -> dict[str, Any]:
-    """Raises what the run failed with."""
-    # A task that is cleared keeps its old XCom, so the state comes first.
-    result = client.xcom(run, run.last_task) if client.wait(run, on_progress) == "success" else None
-    if not result:
+) -> ResultSummary:
+    """Waits for the run to end, and raises what it failed with."""
+    if client.wait(run, on_progress) != "success":
         raise client.failure(run)
-    return dict(result)
+    return client.result(run)

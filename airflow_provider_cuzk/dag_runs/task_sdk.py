@@ -1,17 +1,15 @@
 """Starts and follows runs of the proof DAGs from inside a task, which needs no login for that."""
 
-import itertools
 import re
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import Any
 
 import httpx
 from airflow.sdk import Context, conf
 
 from airflow_provider_cuzk import internals
-from airflow_provider_cuzk.dag_runs import xcoms
-from airflow_provider_cuzk.dag_runs.rest import Run, missing_dag, paused_dag
+from airflow_provider_cuzk.dag_runs.base import Run, RunApi, Task, missing_dag, paused_dag
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.utils.proxies import client_for
 
@@ -56,9 +54,7 @@ def api_server_is_up() -> bool:
     return not is_down.is_set()
 
 
-class TaskApi:
-    state = staticmethod(run_state)
-
+class TaskApi(RunApi):
     def __init__(self, context: Context) -> None:
         self._task_instance: Any = context["ti"]
         self._pool_faults = (context["dag_run"].conf or {}).get(POOL_FAULTS, {})
@@ -68,64 +64,47 @@ class TaskApi:
         data = self._pool_faults.get(dag_id)
         return CuzkError.from_data(data) if data else None
 
-    def start(
-        self,
-        dag_id: str,
-        stem: str,
-        run_conf: Mapping[str, object],
-        *,
-        is_usable: Callable[[str], bool],
-    ) -> Run:
-        """The same `stem` gives the same run again, unless it has failed or its proof is useless.
-
-        `is_usable` takes the id of the job that a successful run has proved.
-        """
+    def require_active(self, dag_id: str) -> None:
+        """Raises if the DAG is missing or paused, since its run would then never start."""
         try:
             dag = internals.RuntimeTaskInstance.get_dag(dag_id)
         except internals.AirflowRuntimeError:
             raise missing_dag(dag_id) from None
         if dag.is_paused:
             raise paused_dag(dag_id)
-        runs = (Run(dag_id, f"{stem}-{number}") for number in itertools.count(1))
-        run = next(run for run in runs if self._may_serve(run, is_usable))
+
+    def find_state(self, run: Run) -> str | None:
+        return run_state(run)
+
+    def tasks(self, run: Run) -> list[Task]:
+        states = internals.RuntimeTaskInstance.get_task_states(run.dag_id, run_ids=[run.run_id])
+        tasks = []
+        for name, state in sorted(states.get(run.run_id, {}).items()):
+            task_id, *index = re.split(r"_(\d+)$", name)
+            tasks.append(Task(task_id, int(index[0]) if index else -1, state))
+        return tasks
+
+    def xcom(self, run: Run, task_id: str, key: str = "return_value", map_index: int = -1) -> Any:
+        return self._task_instance.xcom_pull(
+            task_id, run.dag_id, key, map_indexes=map_index, run_id=run.run_id
+        )
+
+    def _create(self, run: Run, conf: Mapping[str, object], note: str | None) -> None:
         # The SDK's own operator for this ends its task. A run that exists is left as it is.
         try:
             internals.SUPERVISOR_COMMS.send(
-                internals.TriggerDagRun(dag_id=dag_id, run_id=run.run_id, conf=dict(run_conf))
+                internals.TriggerDagRun(
+                    dag_id=run.dag_id, run_id=run.run_id, conf=dict(conf), note=note
+                )
             )
         except internals.AirflowRuntimeError as error:
-            raise CuzkError(f"Airflow refused a run of {dag_id}: {error}") from None
-        return run
+            raise CuzkError(f"Airflow refused a run of {run.dag_id}: {error}") from None
 
-    def result(self, run: Run) -> dict[str, Any]:
-        """Of a run that has ended. Raises what it failed with."""
-        state = run_state(run)
-        if state is None:
-            raise CuzkError(f"the run {run.run_id} was deleted")
-        states = internals.RuntimeTaskInstance.get_task_states(run.dag_id, run_ids=[run.run_id])
-        tasks = states.get(run.run_id, {})
-        # A task that is cleared keeps its old XCom, so the state comes first.
-        if tasks.get(run.last_task) == "success" and (
-            result := self._xcom(run, run.last_task, "return_value", -1)
-        ):
-            return dict(result)
-        where = f"the run {run.run_id} of {run.dag_id}"
-        for name in sorted(name for name, state in tasks.items() if state == "failed"):
-            task_id, *index = re.split(r"_(\d+)$", name)
-            if data := self._xcom(run, task_id, xcoms.FAILURE, int(index[0]) if index else -1):
-                raise CuzkError.from_data(data | {"message": f"{where}: {data['message']}"})
-        raise CuzkError(f"{where} ended without a proof", "See its tasks in Airflow.")
+    def _name_of_failed(self, run: Run, task: Task) -> str:
+        return f"the run {run.run_id} of {run.dag_id}"
 
-    def _may_serve(self, run: Run, is_usable: Callable[[str], bool]) -> bool:
-        if (state := run_state(run)) != "success":
-            return state != "failed"
-        try:
-            job_id = self.result(run)["job_id"]
-        except CuzkError:  # Someone has marked it successful.
-            return False
-        return is_usable(job_id)
-
-    def _xcom(self, run: Run, task_id: str, key: str, map_index: int) -> Any:
-        return self._task_instance.xcom_pull(
-            task_id, run.dag_id, key, map_indexes=map_index, run_id=run.run_id
+    def _unexplained_failure(self, run: Run, failed: list[Task]) -> CuzkError:
+        return CuzkError(
+            f"the run {run.run_id} of {run.dag_id} ended without a proof",
+            "See its tasks in Airflow.",
         )

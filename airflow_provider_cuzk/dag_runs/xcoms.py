@@ -1,10 +1,51 @@
-"""The XCom keys, besides return values, under which tasks leave word for the page and clients."""
+"""What our tasks leave in XCom, for later steps, the page and clients.
+
+A task that returns a proof returns a `jobs.records.ResultSummary`.
+"""
+
+from typing import Any, NotRequired, TypedDict
 
 FAILURE = "failure"
-"""Why the task failed: class, message and remedy."""
+"""The key of why the task failed, as an `errors.FailureData`."""
 
 JOB = "cuzk_job"
-"""What a task has planned, in the terms that people search by."""
+"""The key of a `JobFacts`."""
 
 SUBMITTED_RUN = "cuzk_run"
-"""The run that a `SubmitProofOperator` waits for."""
+"""The key of a `SubmittedRun`."""
+
+
+class PartitionEntry(TypedDict):
+    """One item of what the plan returns, which each step of that partition passes on."""
+
+    job: str
+    """Its URI in the store."""
+    partition: int
+    kind: str
+    force: bool
+    planned_at: float
+    deadline: str | None
+    report: NotRequired[dict[str, Any]]
+    """The summary of the last step's `StepReport`."""
+
+
+class JobFacts(TypedDict):
+    """What a task has planned, in the terms that people search by."""
+
+    job_id: str
+    name: str
+    kind: str
+    miner: str | None
+    sectors: int
+    """Their count. The list can have tens of thousands, and is in the store."""
+    first_sector: int | None
+    last_sector: int | None
+    deadline: str | None
+
+
+class SubmittedRun(TypedDict):
+    """The run that a `SubmitProofOperator` waits for."""
+
+    dag_id: str
+    run_id: str
+    name: str

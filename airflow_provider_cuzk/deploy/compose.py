@@ -12,6 +12,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from docker import ContextAPI
+from dotenv import dotenv_values
 
 from airflow_provider_cuzk.deploy.airflow_config import (
     Sections,
@@ -48,8 +49,7 @@ class Stack:
     def variables(self) -> dict[str, str]:
         """Those of `.env`, which are kept from one start to the next."""
         path = self.directory / ".env"
-        text = path.read_text() if path.exists() else ""
-        found = {k: v.strip("'\"") for k, v in re.findall(r"^(\w+)=(.*)$", text, re.MULTILINE)}
+        found = {k: v or "" for k, v in dotenv_values(path, interpolate=False).items()}
         if (version := found.get("CUZK_STACK_VERSION", _VERSION)) != _VERSION:
             raise ConfigurationError(
                 f"{path} is of version {version}, and this release reads version {_VERSION}",

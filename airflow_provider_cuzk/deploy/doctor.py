@@ -53,7 +53,7 @@ def examine(settings: Settings) -> Iterator[Finding]:
         yield Finding("settings", "warn", warning, "Correct it, or it has no effect.")
     # With an engine that is down or has no image, the other checks still need a launcher.
     lenient = settings.changed(launcher=settings.launcher.replace("docker", "auto"))
-    host = Host(lenient, _ignore, open_store(settings))
+    host = Host(lenient, open_store(settings))
     checks: dict[str, Callable[[], Verdicts]] = {
         "docker": lambda: _docker(settings),
         "image": lambda: _image(settings, host),
@@ -77,10 +77,6 @@ def examine(settings: Settings) -> Iterator[Finding]:
             optional = name in ("docker", "image") and settings.launcher == "auto"
             optional &= not isinstance(error, MismatchError)
             yield Finding(name, "warn" if optional else "fail", error.message, error.remedy)
-
-
-def _ignore(_: str) -> None:
-    """Each warning has a check that reports it."""
 
 
 def _docker(settings: Settings) -> Verdicts:
@@ -208,7 +204,7 @@ def _access(host: Host) -> Verdicts:
         yield "warn", detail, "Set both by NTP."
     if host.settings.role != "none":
         probing.probe_runner(host, _present(host.settings))
-    yield "ok", "the store can be written, and a worker can use its files", ""
+    yield "ok", "the store can be written, and a runner can use its files", ""
 
 
 def _aggregation_key(settings: Settings) -> Verdicts:

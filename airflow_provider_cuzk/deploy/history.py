@@ -6,10 +6,14 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 from pathlib import Path
 
-from airflow_provider_cuzk.dag_runs.rest import AirflowClient, Run
+from airflow_provider_cuzk.dag_runs.base import Run
+from airflow_provider_cuzk.dag_runs.rest import AirflowClient
 from airflow_provider_cuzk.settings import Settings
 
 HOUSEKEEPING_DAGS = "cuzk_inbox", "cuzk_maintenance"
+
+PRUNE_SECONDS = 3600
+"""How often the stacks that we start do it."""
 
 _LEAST_SECONDS = 3600
 """Whatever `retention` says, so that the latest failure can still be read."""

@@ -8,29 +8,22 @@ from pathlib import Path
 import psutil
 
 from airflow_provider_cuzk.utils.files import atomic_write
+from airflow_provider_cuzk.utils.processes import ProcessId
 
 _RECORD = "components.json"
 _STOP_SECONDS = 8
 
 
 def record(directory: Path, pids: Iterable[int]) -> None:
-    """With their start times, since a later process may get the same id."""
-    heads = []
-    for pid in pids:
-        with suppress(psutil.NoSuchProcess):
-            heads.append((pid, psutil.Process(pid).create_time()))
-    atomic_write(directory / _RECORD, json.dumps(heads), durable=False)
+    """Notes the heads of the trees, for `stop_recorded` to stop should this process be killed."""
+    atomic_write(directory / _RECORD, json.dumps(list(map(ProcessId.of, pids))), durable=False)
 
 
 def stop_recorded(directory: Path) -> None:
-    heads, running = [], []
+    heads = []
     with suppress(FileNotFoundError, ValueError):
-        heads = json.loads((directory / _RECORD).read_bytes())
-    for pid, started_at in heads:
-        with suppress(psutil.NoSuchProcess):
-            if psutil.Process(pid).create_time() == started_at:
-                running.append(pid)
-    stop(running)
+        heads = [ProcessId(*each) for each in json.loads((directory / _RECORD).read_bytes())]
+    stop(head.pid for head in heads if head.find())
     (directory / _RECORD).unlink(missing_ok=True)
 
 

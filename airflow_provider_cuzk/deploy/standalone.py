@@ -92,10 +92,10 @@ class StandaloneAirflow:
             process_tree.stop_recorded(self.directory)
             self._configure(parallelism=1)
             self.settings = Settings.read(airflow_lookup(self.environment))
-            self.host = Host(self.settings, lambda _: None, open_store(self.settings))
+            self.host = Host(self.settings, open_store(self.settings))
             self._configure(executor_slots(sum(pool.slots for pool in self.host.pools)))
             self.client = AirflowClient(self.settings)
-            # In reverse order: until Airflow has stopped, its tasks may start workers.
+            # In reverse order: until Airflow has stopped, its tasks may start runners.
             cleanup.callback(remove_all, self.host.launcher)
             cleanup.callback(self._stop)
             self._start()

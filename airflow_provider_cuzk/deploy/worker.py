@@ -1,5 +1,6 @@
 """A host's Celery workers, one for each queue so that each takes no more than the host can do."""
 
+import logging
 import secrets
 import signal
 import subprocess
@@ -11,36 +12,38 @@ from importlib import metadata
 from pathlib import Path
 
 from airflow_provider_cuzk.deploy import process_tree
-from airflow_provider_cuzk.deploy.periodic_tasks import PeriodicTasks
+from airflow_provider_cuzk.deploy.host_upkeep import HostUpkeep
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
 from airflow_provider_cuzk.scheduling.queues import Queues
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 
-def serve(host: Host, queues: Queues, log: Log, *, serve_logs: bool, prunes: bool) -> None:
+def serve(host: Host, queues: Queues, *, serve_logs: bool, prunes: bool) -> None:
     """Until Ctrl-C or SIGTERM, after which running tasks finish. A second one stops them."""
     served = queues.served(host.settings.role, host.pools)
     _require_celery()
-    log(f"The budget is {host.budget}")  # Which also refuses an image or mounts that do not suit.
+    # Finding the budget also refuses an image or mounts that do not suit.
+    log.info(f"The budget is {host.budget}")
     host.settings.home.mkdir(parents=True, exist_ok=True)
     host.worker_mark.touch()
-    tasks, without_devices = PeriodicTasks(host, queues, log), served.keys() - queues.proving
+    upkeep, without_devices = HostUpkeep(host, queues), served.keys() - queues.proving
     with tempfile.TemporaryDirectory(prefix="cuzk-worker-") as directory:
         # One that stays up serves the logs, if there is such a one.
         log_server = min(without_devices or served) if serve_logs else None
-        workers = CeleryWorkers(Path(directory), log_server, log)
+        workers = CeleryWorkers(Path(directory), log_server)
         try:
-            tasks.start(prunes=prunes)
+            upkeep.start(prunes=prunes)
             with suppress(KeyboardInterrupt):
                 while True:
-                    names = without_devices if tasks.stands_back else served
+                    names = without_devices if upkeep.stands_back else served
                     workers.keep({queue: served[queue] for queue in names})
                     time.sleep(0.5)
         finally:
-            log("Stopping, once the running tasks have finished")
+            log.info("Stopping, once the running tasks have finished")
             workers.stop()
-            tasks.stop()
+            upkeep.stop()
 
 
 def _require_celery() -> None:
@@ -53,18 +56,18 @@ def _require_celery() -> None:
 
 
 class CeleryWorkers:
-    def __init__(self, directory: Path, log_server: str | None, log: Log) -> None:
-        self._directory, self._log_server, self._log = directory, log_server, log
+    def __init__(self, directory: Path, log_server: str | None) -> None:
+        self._directory, self._log_server = directory, log_server
         self._serving: dict[str, subprocess.Popen[bytes]] = {}
         self._leaving: list[subprocess.Popen[bytes]] = []
 
     def keep(self, wanted: dict[str, int]) -> None:
         """Raises if a worker has stopped by itself."""
         for queue in sorted(wanted.keys() - self._serving.keys()):
-            self._log(f"Taking {wanted[queue]} task(s) at once from the queue {queue}")
+            log.info(f"Taking {wanted[queue]} task(s) at once from the queue {queue}")
             self._serving[queue] = self._start(queue, wanted[queue])
         for queue in sorted(self._serving.keys() - wanted.keys()):
-            self._log(f"Leaving the queue {queue} to other hosts, since no device is in use here")
+            log.info(f"Leaving the queue {queue} to other hosts, since no device is in use here")
             self._dismiss(queue)
         self._leaving = [worker for worker in self._leaving if worker.poll() is None]
         for queue, worker in self._serving.items():

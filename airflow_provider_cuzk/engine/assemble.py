@@ -1,4 +1,4 @@
-"""The assemble step."""
+"""The assemble step, which joins the partitions' proofs in the task's own process."""
 
 import hashlib
 
@@ -13,7 +13,6 @@ from airflow_provider_cuzk.runner.protocol import Grant
 from airflow_provider_cuzk.runner.reports import Measurement
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.utils.files import atomic_write
-from airflow_provider_cuzk.utils.logs import Log
 
 
 class DamagedProofsError(DamagedFileError):
@@ -23,7 +22,7 @@ class DamagedProofsError(DamagedFileError):
         self.partitions = partitions
 
 
-def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant, log: Log) -> Result:
+def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant) -> Result:
     """Stores the proof and the result only once Filecoin's verifier has accepted the proof."""
     plan = files.read_plan()
     statement = plan.statement
@@ -36,7 +35,7 @@ def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant, log: L
         if bad := [part.index for part in partitions if not has_proof(part, plan, parameters)]:
             raise DamagedProofsError(bad)
 
-    with Measurement(grant, gauge, log) as measured:
+    with Measurement(grant, gauge) as measured:
         if statement.aggregated:
             # The .srs may have been replaced since the plan, so it is judged again.
             origin = require_verifiable(statement, settings)

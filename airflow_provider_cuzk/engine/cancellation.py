@@ -1,16 +1,22 @@
 """Ends a caller's wait for its work: on request, or at the job's deadline."""
 
+import logging
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
 
 from airflow_provider_cuzk.errors import CancelledError, ExpiredError, WithdrawnError
 from airflow_provider_cuzk.utils.deadlines import AFTER_THE_DEADLINE
-from airflow_provider_cuzk.utils.logs import Log
+
+waits = logging.getLogger("airflow_provider_cuzk.waits")
+"""Apart from the engine's loggers, since a command that hides their detail still shows a wait."""
 
 
 class Cancellation:
-    """Only flags, because Airflow calls `on_kill` in a signal handler. Every wait polls `check`."""
+    """A request to stop, which every wait polls with `check`.
+
+    It only sets flags, because Airflow calls `on_kill` in a signal handler.
+    """
 
     def __init__(self) -> None:
         self.deadline: datetime | None = None
@@ -52,11 +58,11 @@ class Cancellation:
 
 @dataclass(frozen=True)
 class StepContext:
-    """Whoever asked for a step. `waiting` is told what it waits for, and `log` all else."""
+    """How whoever asked for a step can stop it, and how they hear of what it waits for."""
 
-    log: Log
-    waiting: Callable[[str], None]
     cancellation: Cancellation = field(default_factory=Cancellation)
+    waiting: Callable[[str], None] = waits.info
+    """It may raise, to give up."""
 
     def check(self) -> None:
         self.cancellation.check()

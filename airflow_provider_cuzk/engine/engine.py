@@ -1,29 +1,34 @@
 """The four steps, each admitted and started. Operators and the command both come here."""
 
+import logging
 import threading
-import time
 from collections.abc import Callable
 from concurrent.futures import FIRST_EXCEPTION, ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from dataclasses import replace
-from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 from airflow_provider_cuzk.engine import sizing
 from airflow_provider_cuzk.engine.assemble import DamagedProofsError, assemble
 from airflow_provider_cuzk.engine.cancellation import Cancellation, StepContext
-from airflow_provider_cuzk.engine.host import Host
-from airflow_provider_cuzk.engine.plan import make_plan
+from airflow_provider_cuzk.engine.host import Host, Reservation
+from airflow_provider_cuzk.engine.plan import make_plan, restore_partition_input
 from airflow_provider_cuzk.engine.prove import Proving
 from airflow_provider_cuzk.engine.prover_client import ResidentProver
 from airflow_provider_cuzk.engine.reading import admitted_input, admitted_job
 from airflow_provider_cuzk.engine.synthesize import Synthesis
-from airflow_provider_cuzk.errors import BadInputError
+from airflow_provider_cuzk.errors import (
+    BadInputError,
+    MissingPartitionInputError,
+    MissingWitnessError,
+)
 from airflow_provider_cuzk.filecoin.circuits import circuit_path
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.jobs.files import JobFiles, PartitionFiles
-from airflow_provider_cuzk.jobs.inputs.parse import Flags
+from airflow_provider_cuzk.jobs.inputs.parse import Flags, read_job
+from airflow_provider_cuzk.jobs.inputs.reading import abandonable
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import Plan, Result, StepReport
 from airflow_provider_cuzk.launchers.process import ProcessLauncher
@@ -36,14 +41,17 @@ from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.storage.expiry import record_expiry
 from airflow_provider_cuzk.utils.files import atomic_write
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
+
+Output = TypeVar("Output")
 
 
 class Engine:
-    """`job` is always a job's id or its URI in the store.
+    """Runs the steps of jobs on this host. A `job` that is text is its id or its URI in the store.
 
-    What was made before the time `redo_before` is made again. A time and not a switch, so that
-    the retry of a forced step takes what its earlier try finished.
+    What was made before the time `redo_before` is made again. It is a time and not a switch, so
+    that the retry of a forced step takes what its earlier try finished.
 
     `finish` makes a small witness in this process if it would get no container, or with
     `inline_synthesis`.
@@ -52,19 +60,16 @@ class Engine:
     def __init__(
         self,
         settings: Settings,
-        log: Log,
-        warn: Log,
         *,
         store: Store | None = None,
-        waiting: Log | None = None,
         cancellation: Cancellation | None = None,
         inline_synthesis: bool = False,
     ) -> None:
         self.settings = settings
-        self.host = Host(settings, warn, store)
+        self.host = Host(settings, store)
         self.store = self.host.store
         self.cancellation = cancellation or Cancellation()
-        self._context = StepContext(log, waiting or log, self.cancellation)
+        self._context = StepContext(self.cancellation)
         self._inline_synthesis = inline_synthesis
         self._made_provers: dict[str, ResidentProver] = {}
 
@@ -72,7 +77,7 @@ class Engine:
         return self.store.job(job)
 
     def retire_own_provers(self) -> None:
-        """For callers that must leave nothing running. Other callers' work is not disturbed."""
+        """Stops the provers that it started, once they have no work of other callers."""
         for prover in self._made_provers.values():
             if prover.started_here:
                 prover.retire()
@@ -80,23 +85,42 @@ class Engine:
     def reading(
         self, location: str | Path, flags: Flags, *, allow_streams: bool = False
     ) -> AbstractContextManager[Job]:
-        """For those who want a job without planning it. Its memory counts until the block ends."""
+        """Reads a job without planning it. Its memory counts until the block ends."""
         return admitted_job(self.host, location, flags, self._context, allow_streams=allow_streams)
 
-    def plan(self, location: str | Path, flags: Flags, *, allow_streams: bool = False) -> Plan:
-        log = self._context.log
+    def plan(self, job: Job) -> Plan:
+        """Plans a job that has been read already."""
         self.cancellation.check()
-        reading = admitted_input(
+        with self.host.reserve(sizing.for_job(job), self._context) as reservation:
+            plan, report = self._make_plan(lambda: job, reservation)
+        return self._finish_plan(plan, report)
+
+    def plan_input(
+        self, location: str | Path, flags: Flags, *, allow_streams: bool = False
+    ) -> Plan:
+        """Reads a user's input and plans its job, under one reservation."""
+        self.cancellation.check()
+        with admitted_input(
             self.host, location, flags, self._context, allow_streams=allow_streams
-        )
-        with (
-            reading as (path, reservation),
-            Measurement(reservation.grant, GrowthGauge(), log) as measured,
-        ):
-            plan = make_plan(self.settings, path, flags, self._context.check)
+        ) as (path, reservation):
+            plan, report = self._make_plan(lambda: read_job(path, flags), reservation)
+        return self._finish_plan(plan, report)
+
+    def _make_plan(
+        self, read: Callable[[], Job], reservation: Reservation
+    ) -> tuple[Plan, StepReport]:
+        check = self._context.check
+        with Measurement(reservation.grant, GrowthGauge()) as measured:
+            plan = make_plan(self.settings, abandonable(read, check), check)
+        return plan, measured.report("plan")
+
+    def _finish_plan(self, plan: Plan, report: StepReport) -> Plan:
+        """Refuses a job whose later steps could never fit, and gives other hosts its files."""
         files = self.files(plan.job_id)
-        atomic_write(files.report("plan"), measured.report("plan").model_dump_json())
-        log(f"Job {plan.job_id}: {plan.statement.proof_type}, {plan.partitions} partition(s)")
+        atomic_write(files.report("plan"), report.model_dump_json())
+        log.info(
+            "Job %s: %s, %d partition(s)", plan.job_id, plan.statement.proof_type, plan.partitions
+        )
         if plan.parameters == "development":
             self.host.warn("These are development parameters: the chain would reject the proof")
         if self.host.devices:  # If not, the proving may yet go to another host.
@@ -104,67 +128,54 @@ class Engine:
         self.host.fit(sizing.for_synthesis(plan, files.partition(0), ahead=True))
         self.host.fit(sizing.for_assembly(plan))
         self.store.note_activity(files)
-        shares = (files.partition(index).vanilla for index in range(plan.partitions))
-        self.store.push(files.job, files.plan, files.report("plan"), *shares)
+        inputs = (files.partition(index).vanilla for index in range(plan.partitions))
+        self.store.push(files.job, files.plan, files.report("plan"), *inputs)
         self.cancellation.check()
         return plan
 
     def synthesize(
-        self, job: str, partition: int, *, redo_before: float = 0, ahead: bool = True
+        self,
+        job: str,
+        partition: int,
+        *,
+        redo_before: float = 0,
+        ahead: bool = True,
+        inline: bool = False,
     ) -> StepReport:
         files, plan = self._partition(job, partition)
-        synthesis = Synthesis(self.host, files)
-        return synthesis.run(plan, self._context, redo_before=redo_before, ahead=ahead)
+        step = Synthesis(self.host, files, plan, self._context, redo_before, ahead, inline)
+        return self._with_repair(step.run, job, partition, redo_before)
 
     def prove(self, job: str, partition: int, *, redo_before: float = 0) -> StepReport:
         files, plan = self._partition(job, partition)
-        proving = Proving(self.host, self._provers(), files)
-        return proving.run(plan, self._context, redo_before=redo_before)
-
-    def simulate(self, job: str, partition: int, seconds: float) -> StepReport:
-        """The prove step, with a wait in place of the proof. For benchmarks."""
-        files, plan = self._partition(job, partition)
-        proving = Proving(self.host, self._provers(), files, simulated_seconds=seconds)
-        return proving.run(plan, self._context, redo_before=time.time())
+        step = Proving(self.host, files, plan, self._context, redo_before, self._provers())
+        return self._with_repair(step.run, job, partition, redo_before)
 
     def assemble(self, job: str) -> Result:
-        try:
-            return self._assemble(job)
-        except DamagedProofsError as error:
-            self._context.log(f"Proving again, because {error}")
-            damaged = error.partitions
-        for index in damaged:
-            self.synthesize(job, index, ahead=False)
-            self.prove(job, index)
-        return self._assemble(job)
+        return self._with_repair(lambda: self._assemble(job), job)
 
     def finish(
         self, plan: Plan, *, redo_before: float = 0, advance: Callable[[], None] = lambda: None
     ) -> Result:
-        """Every step after the plan, with no scheduler. `advance` hears of each one done."""
-        self.work_through(plan, partial(self.prove, redo_before=redo_before), redo_before, advance)
+        """Runs every step after the plan, with no scheduler. `advance` hears of each one done."""
+        self.prove_partitions(plan, redo_before=redo_before, advance=advance)
         return self.assemble(plan.job_id)
 
-    def work_through(
-        self,
-        plan: Plan,
-        prove: Callable[[str, int], StepReport],
-        redo_before: float = 0,
-        advance: Callable[[], None] = lambda: None,
+    def prove_partitions(
+        self, plan: Plan, *, redo_before: float = 0, advance: Callable[[], None] = lambda: None
     ) -> list[StepReport]:
-        """Synthesizes each partition and hands it to `prove`, several at a time."""
+        """Synthesizes and proves each partition, several at a time."""
         syntheses = max(1, usable_threads() // 2)
         synthesizing = threading.Semaphore(syntheses)
         inline = self._inline_synthesis or isinstance(self.host.launcher, ProcessLauncher)
 
         def partition(index: int) -> tuple[StepReport, StepReport]:
             with synthesizing:
-                synthesis = Synthesis(self.host, self._partition(plan.job_id, index)[0])
-                witnessed = synthesis.run(
-                    plan, self._context, redo_before=redo_before, ahead=False, inline=inline
+                witnessed = self.synthesize(
+                    plan.job_id, index, redo_before=redo_before, ahead=False, inline=inline
                 )
             advance()
-            proved = prove(plan.job_id, index)
+            proved = self.prove(plan.job_id, index, redo_before=redo_before)
             advance()
             return witnessed, proved
 
@@ -180,7 +191,7 @@ class Engine:
         return [report for future in futures for report in future.result()]
 
     def preload(self, proof_type: ProofType) -> None:
-        """Has a prover compile the circuit and load the SRS, so that it pays for the pages."""
+        """Has a prover compile the circuit and load the key, so that it pays for the pages."""
         self._load(proof_type, sizing.for_preload(self.host, proof_type))
 
     def keep_loaded(self, proof_type: ProofType) -> None:
@@ -194,6 +205,34 @@ class Engine:
         for device, count in resources.pipelines.items():
             if device not in out_of_use:
                 self._load(proof_type, replace(resources, pipelines={device: count}))
+
+    def _with_repair(
+        self, step: Callable[[], Output], job: str, partition: int = 0, redo_before: float = 0
+    ) -> Output:
+        """Runs a step. If it lacks an earlier step's output, makes that again and tries once more.
+
+        So a user never has to work out which earlier task to clear.
+        """
+        try:
+            return step()
+        except MissingPartitionInputError:
+            self._restore_input(*self._partition(job, partition))
+        except MissingWitnessError as error:
+            log.info("Synthesizing again, because %s", error)
+            self.synthesize(job, partition, redo_before=redo_before, ahead=False)
+        except DamagedProofsError as error:
+            log.info("Proving again, because %s", error)
+            for index in error.partitions:
+                self.synthesize(job, index, ahead=False)
+                self.prove(job, index)
+        return step()
+
+    def _restore_input(self, files: PartitionFiles, plan: Plan) -> None:
+        self.store.pull(files.job.job)
+        log.info("Restoring %s from the stored job", files.vanilla)
+        resources = sizing.for_plan(files.job.job, {"kind": plan.statement.kind})
+        with self.host.reserve(resources, self._context):
+            restore_partition_input(files, plan)
 
     def _load(self, proof_type: ProofType, resources: ResourceRequest) -> None:
         parameters = ParameterSet(self.settings.parameter_cache, proof_type)
@@ -212,18 +251,18 @@ class Engine:
 
     def _assemble(self, job: str) -> Result:
         self.cancellation.check()
-        store, log = self.store, self._context.log
+        store = self.store
         files = store.planned(job)
         plan = files.read_plan()
         store.pull(*files.products(plan.partitions))
         with self.host.reserve(sizing.for_assembly(plan), self._context) as held:
-            result = assemble(self.settings, files, store.uri(files.proof), held.grant, log)
+            result = assemble(self.settings, files, store.uri(files.proof), held.grant)
         store.push(files.proof, files.result, files.report("assemble"))
         record_expiry(store, plan, self.settings.retention)
         if store.is_working_copy:
             with store.view() as view:  # Another host may have written one of the two meanwhile.
                 view.finished(job).read_proof()
-        log(f"Filecoin's verifier accepts {store.location(files.proof)}")
+        log.info("Filecoin's verifier accepts %s", store.location(files.proof))
         self.cancellation.check()
         return result
 

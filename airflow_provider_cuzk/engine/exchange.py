@@ -4,35 +4,34 @@ import socket
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 
-from pydantic import BaseModel, ValidationError
+from pydantic import BaseModel
 
-from airflow_provider_cuzk.errors import LaunchError
+from airflow_provider_cuzk.errors import ProtocolError
 from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.protocol import Message
-from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import MiB
 
 _MAX_MESSAGE_BYTES = MiB
 
 
 def exchange(
-    connection: socket.socket, request: BaseModel, check: Callable[[], None], log: Log
+    connection: socket.socket,
+    request: BaseModel,
+    check: Callable[[], None],
+    relay: Callable[[str], None],
 ) -> tuple[Message | None, bool]:
-    """The outcome, if one came before the prover hung up, and whether it said anything.
+    """Returns the outcome, if one came before the prover hung up, and whether it said anything.
 
-    `check` is called often, and may raise to give up.
+    `relay` gets the lines of the request's log. `check` may raise to give up the wait.
     """
     answered = False
     with connection:
         with suppress(ConnectionError):
             connection.sendall(protocol.encode(request))
         for line in _lines(connection, check):
-            try:
-                message, answered = Message.model_validate_json(line), True
-            except ValidationError:
-                raise _garbled() from None
+            message, answered = protocol.decode(protocol.MESSAGES, line), True
             if message.log:
-                log(message.log)
+                relay(message.log)
             message.raise_if_failed()
             if message.done:
                 return message, True
@@ -53,10 +52,4 @@ def _lines(connection: socket.socket, check: Callable[[], None]) -> Iterator[byt
             return
         *complete, pending = (pending + chunk).split(b"\n")
         yield from complete
-    raise _garbled()
-
-
-def _garbled() -> LaunchError:
-    return LaunchError(
-        "the prover's answer cannot be read", "Run `airflow-cuzk image build` after an upgrade."
-    )
+    raise ProtocolError("the prover's answer is too long")

@@ -1,5 +1,7 @@
 """This host as its settings describe it: launcher, devices, budget, and a way to reserve."""
 
+import logging
+import math
 import secrets
 import socket
 import sys
@@ -32,8 +34,9 @@ from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.files import atomic_write
 from airflow_provider_cuzk.utils.locks import locked
-from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import format_size
+
+log = logging.getLogger(__name__)
 
 _REPEAT_SECONDS = 5
 _HAND_BACK_SECONDS = 45
@@ -47,25 +50,28 @@ class Reservation:
 
 
 class Host:
-    """Without `store`, it keeps to its own files even if the settings name a bucket."""
+    """Gives steps their memory and devices.
 
-    def __init__(self, settings: Settings, warn: Log, store: Store | None = None) -> None:
+    Without `store`, it keeps to its own files even if the settings name a bucket.
+    """
+
+    def __init__(self, settings: Settings, store: Store | None = None) -> None:
         self.settings, self.store = settings, store or Store(settings.store)
         self.health = DeviceHealth(settings.home)
         self.ledger = Ledger(settings.ledger, self.health.out_of_use, ram.available_bytes)
-        self._warn = warn
         self._warned: set[str] = set()
         for warning in settings.warnings:
             self.warn(warning)
 
     def warn(self, line: str) -> None:
+        """Logs a warning once, however many steps meet its cause."""
         if line not in self._warned:
             self._warned.add(line)
-            self._warn(line)
+            log.warning(line)
 
     @cached_property
     def launcher(self) -> Launcher:
-        return choose_launcher(self.settings, self.warn)
+        return choose_launcher(self.settings)
 
     @cached_property
     def _survey(self) -> Survey:
@@ -94,7 +100,7 @@ class Host:
 
     @property
     def known_budget(self) -> Budget:
-        """Without asking the engine for its limit, unless that has been done."""
+        """Without asking Docker for its limit, unless that has been done."""
         return vars(self).get("budget") or self._budget([])
 
     @property
@@ -131,8 +137,8 @@ class Host:
         return self.settings.home / "worker"
 
     def fit(self, resources: ResourceRequest) -> tuple[Rules, Fit]:
-        """Raises if the work can never run here."""
-        # These need no engine, up or down.
+        """Decides which files stay in memory. It raises if the work can never run here."""
+        # These need no Docker, up or down.
         budget = self._budget([]) if resources.step in BRIEF_STEPS else self.budget
         # A host that only synthesizes cannot tell how far behind the provers are.
         usual_lookahead = self.slots if self.settings.proves else sys.maxsize
@@ -161,7 +167,7 @@ class Host:
         *,
         announces: bool = True,
     ) -> Iterator[Reservation]:
-        """`meanwhile` is called often while it waits."""
+        """Waits until the ledger grants the request, and calls `meanwhile` between its looks."""
         announce = self.announce if announces else lambda: None
         rules, fitted = self.fit(resources)
         for path in fitted.streamed:
@@ -183,7 +189,7 @@ class Host:
             witness=resources.witness and str(resources.witness),
             partition=resources.partition and str(resources.partition),
         )
-        said, said_at, compared_at = "", 0.0, time.monotonic()
+        said, said_at, compared_at = "", -math.inf, time.monotonic()
 
         def on_wait(reason: str) -> None:
             nonlocal said, said_at, compared_at
@@ -192,7 +198,7 @@ class Host:
             if resources.pipelines and time.monotonic() - compared_at > _HAND_BACK_SECONDS:
                 compared_at = time.monotonic()
                 self._leave_to_other_hosts(resources)
-            if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS * bool(said):
+            if reason != said and time.monotonic() - said_at > _REPEAT_SECONDS:
                 said, said_at = reason, time.monotonic()
                 context.waiting(f"Waiting for {reason}")
                 announce()
@@ -259,10 +265,10 @@ class Host:
         ):
             return
         try:
-            statuses = host_registry.at_work(host_registry.hosts(self.store))
+            statuses = host_registry.hosts(self.store)
         except CuzkError:
             return  # Not worth one of the task's tries.
-        if any(each.can_prove and each.id != host_id(self.settings.home) for each in statuses):
+        if host_registry.can_another_prove(host_id(self.settings.home), statuses):
             raise CuzkError(
                 "this host's devices are out of use, and another's are not",
                 "The other host can take the task. "

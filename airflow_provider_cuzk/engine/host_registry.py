@@ -91,9 +91,14 @@ def at_work(statuses: list[HostStatus]) -> list[HostStatus]:
     return [status for status in regular or statuses if not status.has_gone]
 
 
+def can_another_prove(host: str, statuses: list[HostStatus]) -> bool:
+    """Whether the host with this id could leave its proving to another."""
+    return any(each.can_prove and each.id != host for each in at_work(statuses))
+
+
 def stands_back(status: HostStatus, statuses: list[HostStatus]) -> bool:
     """With no device in use it leaves proving to the others. If none can, work waits as ever."""
-    return not status.can_prove and any(each.can_prove for each in at_work(statuses))
+    return not status.can_prove and can_another_prove(status.id, statuses)
 
 
 def cluster_pools(statuses: list[HostStatus]) -> list[Pool]:

@@ -2,24 +2,21 @@
 
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 
 from airflow_provider_cuzk.errors import BadInputError, PermanentError
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
 from airflow_provider_cuzk.jobs.files import PLAN_AGAIN, JobFiles, PartitionFiles, job_id
-from airflow_provider_cuzk.jobs.inputs.parse import Flags, read_job
-from airflow_provider_cuzk.jobs.inputs.reading import abandonable
+from airflow_provider_cuzk.jobs.inputs.parse import read_job
+from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.partition_input import write_partition_input
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.utils.files import atomic_write, require_room
 
 
-def make_plan(
-    settings: Settings, location: str | Path, flags: Flags, check: Callable[[], None] = lambda: None
-) -> Plan:
-    job = abandonable(lambda: read_job(location, flags), check)
+def make_plan(settings: Settings, job: Job, check: Callable[[], None] = lambda: None) -> Plan:
+    """Checks the job and its parameters, and stores it with each partition's input."""
     job.check()
     parameters = ParameterSet(settings.parameter_cache, job.statement.proof_type)
     parameters.require_provable(settings.allow_dev_parameters, settings.digests, check)

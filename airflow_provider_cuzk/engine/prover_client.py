@@ -1,5 +1,6 @@
 """A device's resident prover, from the outside: start it on demand, hand it work, retire it."""
 
+import logging
 import socket
 import time
 from collections.abc import Callable
@@ -20,7 +21,7 @@ from airflow_provider_cuzk.launchers.base import (
 )
 from airflow_provider_cuzk.launchers.parameter_access import ParameterAccess
 from airflow_provider_cuzk.launchers.trace import Trace
-from airflow_provider_cuzk.launchers.watchdog import HeartbeatWatch, LogRelay, Watchdog
+from airflow_provider_cuzk.launchers.watchdog import LogRelay, Watchdog
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.cards import Device
 from airflow_provider_cuzk.runner import protocol
@@ -35,8 +36,9 @@ from airflow_provider_cuzk.runner.protocol import (
     RetireRequest,
 )
 from airflow_provider_cuzk.utils.locks import locked
-from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import MiB
+
+log = logging.getLogger(__name__)
 
 _HEADROOM_BYTES = 32 * MiB
 _START_SECONDS = 60
@@ -47,7 +49,7 @@ _CANCEL_SECONDS = 2
 
 
 class ResidentProver:
-    """A device has one. It serves only those who would have started the very same one."""
+    """A device's one prover. It serves only tasks that would have started the very same one."""
 
     def __init__(self, host: Host, device: Device) -> None:
         self._host, self._device, self._settings = host, device, host.settings
@@ -56,7 +58,7 @@ class ResidentProver:
         self._access = ParameterAccess.of(settings.parameter_cache)
         places = settings.store, settings.parameter_cache, self._access
         options = settings.vram_reserve, settings.cpu_kernels
-        traits = short_digest(host.launcher.identity, places, device, options)
+        traits = short_digest(protocol.VERSION, host.launcher.identity, places, device, options)
         self._socket = settings.run / f"{device.name}.{traits}.socket"
         self.heartbeat = settings.run / f"{device.name}.pulse"
         self.started_here = False
@@ -71,14 +73,12 @@ class ResidentProver:
         for last_try in (False, True):
             runner, connection = self._connect(context)
             watchdog = self._watchdog(runner, trace)
-            outcome, answered = _watched_exchange(
-                watchdog, connection, request, context, context.log
-            )
+            outcome, answered = _watched_exchange(watchdog, connection, request, context, log.info)
             if outcome:
                 return outcome
             if answered or last_try:
                 break
-        raise _last_words(watchdog, context)
+        raise _last_words(runner, watchdog, context)
 
     def attach(self, request: AttachRequest, context: StepContext, trace: Trace) -> Message | None:
         """The outcome of a proof that was under way here, if one was."""
@@ -87,15 +87,15 @@ class ResidentProver:
             return None
         notice = [f"Re-attached to the proof that {runner.description} has under way"]
 
-        def log(line: str) -> None:
+        def relay(line: str) -> None:
             for each in (*notice, line):
-                context.log(each)
+                log.info(each)
             notice.clear()
 
         watchdog = self._watchdog(runner, trace)
-        outcome, answered = _watched_exchange(watchdog, connection, request, context, log)
+        outcome, answered = _watched_exchange(watchdog, connection, request, context, relay)
         if answered and not outcome:
-            raise _last_words(watchdog, context)
+            raise _last_words(runner, watchdog, context)
         return outcome if outcome and outcome.report else None
 
     def cancel(self, request: CancelRequest) -> None:
@@ -110,16 +110,18 @@ class ResidentProver:
             with suppress(TimeoutError):
                 exchange(connection, request, check, lambda _: None)
 
-    def kill(self) -> bool:
-        """Whether it ran. Whoever needs it next replaces it."""
-        runner = self._host.launcher.find(self.name)
-        if not runner or not runner.is_running():
-            return False
-        runner.kill()
-        return True
+    def kill(self) -> None:
+        """Kills it if it runs. Whoever needs it next replaces it."""
+        if runner := self._find_running():
+            runner.kill()
 
-    def watch_heartbeat(self) -> HeartbeatWatch:
-        return HeartbeatWatch(self.heartbeat, self._settings.hang_timeout)
+    def watchdog(self) -> Watchdog:
+        """For a caller that has no work there. It spares a prover that is only just starting."""
+        return Watchdog(
+            lambda: self._find_running() if last_heartbeat(self.heartbeat) else None,
+            self.heartbeat,
+            self._settings.hang_timeout,
+        )
 
     def retire(self) -> None:
         """Stops the prover now if it is idle, or else once it is."""
@@ -142,8 +144,12 @@ class ResidentProver:
                 return True
         return False
 
+    def _find_running(self) -> RunnerHandle | None:
+        runner = self._host.launcher.find(self.name)
+        return runner if runner and runner.is_running() else None
+
     def _watchdog(self, runner: RunnerHandle, trace: Trace | None = None) -> Watchdog:
-        return Watchdog(runner, self.watch_heartbeat(), trace)
+        return Watchdog(lambda: runner, self.heartbeat, self._settings.hang_timeout, trace)
 
     def _lock(self, on_wait: Callable[[], None]) -> AbstractContextManager[None]:
         self._settings.run.mkdir(parents=True, exist_ok=True)
@@ -173,7 +179,7 @@ class ResidentProver:
                     if runner.is_running():
                         raise
                 else:
-                    context.log(f"Proving in {runner.description}")
+                    log.info("Proving in %s", runner.description)
                     return runner, connection
             self._await_other_provers(runner, context)
             if runner:
@@ -181,12 +187,12 @@ class ResidentProver:
             self.heartbeat.unlink(missing_ok=True)
             self.started_here = True
             runner = self._start()
-            context.log(f"Proving in {runner.description}, just started")
+            log.info("Proving in %s, just started", runner.description)
             watchdog, deadline = self._watchdog(runner), time.monotonic() + _START_SECONDS
             while not (connection := protocol.connect(self._socket)):
                 context.check()
                 if not runner.is_running():
-                    raise _last_words(watchdog, context)
+                    raise _last_words(runner, watchdog, context)
                 if time.monotonic() > deadline:
                     runner.remove()
                     raise LaunchError(f"{runner.description} did not start in {_START_SECONDS} s")
@@ -260,19 +266,17 @@ def _watched_exchange(
     connection: socket.socket,
     request: BaseModel,
     context: StepContext,
-    log: Log,
+    relay: Callable[[str], None],
 ) -> tuple[Message | None, bool]:
     def check() -> None:
         context.check()
         watchdog.require_heartbeat()
 
-    return exchange(connection, request, check, log)
+    return exchange(connection, request, check, relay)
 
 
-def _last_words(watchdog: Watchdog, context: StepContext) -> CuzkError:
-    LogRelay(watchdog.runner, context.log).finish(context.check)
-    if watchdog.runner.is_running():
-        return LaunchError(
-            f"{watchdog.runner.description} hung up with no result", "Its log is above."
-        )
-    return watchdog.death()
+def _last_words(runner: RunnerHandle, watchdog: Watchdog, context: StepContext) -> CuzkError:
+    LogRelay(runner).finish(context.check)
+    if runner.is_running():
+        return LaunchError(f"{runner.description} hung up with no result", "Its log is above.")
+    return watchdog.death(runner)

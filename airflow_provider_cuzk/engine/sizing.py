@@ -14,6 +14,7 @@ from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.jobs.files import PartitionFiles
 from airflow_provider_cuzk.jobs.inputs.parse import Flags, input_path
 from airflow_provider_cuzk.jobs.inputs.preview import guess_kind, unpacked_size
+from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import Plan
 from airflow_provider_cuzk.resources import cgroups, estimates
 from airflow_provider_cuzk.resources.budget import ResourceRequest
@@ -27,6 +28,12 @@ def for_plan(location: str | Path, flags: Flags) -> ResourceRequest:
     priority = kind.priority if kind else 0
     label = f"planning {printable(path.name)}"
     return ResourceRequest("plan", label, estimates.plan_bytes(unpacked_size(path)), priority)
+
+
+def for_job(job: Job) -> ResourceRequest:
+    """For the plan of a job that has been read already."""
+    kind, size = job.statement.kind, sum(map(len, job.vanilla))
+    return ResourceRequest("plan", f"planning {kind}", estimates.plan_bytes(size), kind.priority)
 
 
 def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> ResourceRequest:
@@ -46,13 +53,6 @@ def for_proof(host: Host, plan: Plan, files: PartitionFiles) -> ResourceRequest:
         witness=files.witness,
     )
     return _of_partition(resources, plan, files)
-
-
-def for_simulation(host: Host, plan: Plan, files: PartitionFiles) -> ResourceRequest:
-    """As much as a card's pipeline takes of the host. A CPU's would hold the vectors too."""
-    dimensions = dimensions_of(plan.statement.proof_type)
-    private = estimates.pipeline_bytes(dimensions, "cuda", cgroups.usable_threads())
-    return replace(for_proof(host, plan, files), private_bytes=private)
 
 
 def for_preload(host: Host, proof_type: ProofType) -> ResourceRequest:

@@ -1,22 +1,25 @@
-"""One partition's synthesis, from the outside: as a rule a runner of its own, known by name."""
+"""The synthesize step, from its task's side: as a rule a runner of its own, known by name."""
 
+import logging
 import re
 import socket
 import time
 from contextlib import suppress
-
-from pydantic import ValidationError
+from dataclasses import dataclass
 
 from airflow_provider_cuzk.engine import sizing
-from airflow_provider_cuzk.engine.cancellation import StepContext
 from airflow_provider_cuzk.engine.host import Host, Reservation
-from airflow_provider_cuzk.engine.plan import restore_partition_input
-from airflow_provider_cuzk.engine.step import leading
-from airflow_provider_cuzk.errors import CuzkError, LaunchError
+from airflow_provider_cuzk.engine.step import PartitionStep
+from airflow_provider_cuzk.errors import (
+    LaunchError,
+    MissingPartitionInputError,
+    ProtocolError,
+)
 from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.jobs.files import PartitionFiles
 from airflow_provider_cuzk.jobs.partition_input import has_partition_input
-from airflow_provider_cuzk.jobs.records import Plan, StepReport
+from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.launchers.base import (
     LaunchOptions,
     MemoryLimit,
@@ -24,19 +27,20 @@ from airflow_provider_cuzk.launchers.base import (
     short_digest,
 )
 from airflow_provider_cuzk.launchers.trace import Trace
-from airflow_provider_cuzk.launchers.watchdog import HeartbeatWatch, LogRelay, Watchdog
+from airflow_provider_cuzk.launchers.watchdog import LogRelay, Watchdog
 from airflow_provider_cuzk.resources.cgroups import usable_threads
 from airflow_provider_cuzk.resources.page_cache import return_freed_memory
 from airflow_provider_cuzk.resources.usage import GrowthGauge
+from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.partition import (
     has_proof,
     has_witness,
-    planned_parameters,
-    reused_report,
 )
 from airflow_provider_cuzk.runner.protocol import Message, SynthesisSpec
 from airflow_provider_cuzk.runner.synthesize import synthesize
 from airflow_provider_cuzk.utils.files import require_room
+
+log = logging.getLogger(__name__)
 
 _POLL_SECONDS = 0.1
 _INSPECT_SECONDS = 2
@@ -44,114 +48,73 @@ _INLINE_VARIABLES = 1 << 22
 """The witness of so many takes less time than the start of a process."""
 
 
-class Synthesis:
-    def __init__(self, host: Host, files: PartitionFiles) -> None:
-        self._host, self.files = host, files
-        self._name = f"cuzk-synthesize-{files.name}-{_place(host)}"
+@dataclass
+class Synthesis(PartitionStep):
+    name = "synthesize"
 
-    @classmethod
-    def of_runner(cls, host: Host, name: str) -> "Synthesis | None":
-        """None for a prover, and for a runner of another store."""
-        match = re.fullmatch(rf"cuzk-synthesize-([0-9a-f]{{32}})-(\d+)-{_place(host)}", name)
-        if not match:
-            return None
-        return cls(host, host.store.job(match[1]).partition(int(match[2])))
+    ahead: bool
+    """False where the caller will prove the witness itself, next."""
+    inline: bool
+    """Whether a small witness is made in this process."""
 
-    def run(
-        self,
-        plan: Plan,
-        context: StepContext,
-        *,
-        redo_before: float,
-        ahead: bool,
-        inline: bool = False,
-    ) -> StepReport:
-        """With `inline`, a small synthesis is done in this process."""
-        store, files = self._host.store, self.files
-        with leading(files, "synthesize", context, self.stop):
-            report = self._rejoin(context) or self._make(plan, context, redo_before, ahead, inline)
-            if ahead:
-                store.hand_over(files.witness)
-            store.push(files.report("synthesize"))
-            return report
+    def _rejoin(self) -> StepReport | None:
+        runner = self._find()
+        if runner and runner.is_running():
+            log.info("Re-attached to %s", runner.description)
+            with self._rejoining():
+                return self._follow(runner)
+        _remove(runner, self.files)
+        return None
 
-    def stop(self) -> None:
-        if runner := self._host.launcher.find(self._name):
-            runner.remove()
-            if runner.is_running():
-                raise LaunchError(f"{runner.description} could not be removed")
-        self._remove_leavings()
-        self._host.announce()
+    def _is_still_at_work(self) -> bool:
+        return bool((runner := self._find()) and runner.is_running())
 
-    def _make(
-        self, plan: Plan, context: StepContext, redo_before: float, ahead: bool, inline: bool
-    ) -> StepReport:
-        host, files = self._host, self.files
-        parameters = planned_parameters(plan, host.settings.parameter_cache)
+    def _find_stored(self, parameters: ParameterSet) -> str | None:
+        files, since = self.files, self.redo_before
         # In this order, because the witness goes only once the proof is there.
-        if has_witness(files, redo_before) or has_proof(files, plan, parameters, redo_before):
-            context.log(f"Partition {files.index} has its proof or its witness already")
-            return reused_report(files, "synthesize")
-        self._require_input(plan, context)
-        dimensions = dimensions_of(plan.statement.proof_type)
-        is_small = dimensions.variables <= _INLINE_VARIABLES
+        if has_witness(files, since) or has_proof(files, self.plan, parameters, since):
+            return "its proof or its witness already"
+        return None
+
+    def _make(self) -> StepReport:
+        host, files, context = self.host, self.files, self.context
+        host.store.pull(files.vanilla)
+        if not has_partition_input(files.vanilla):
+            raise MissingPartitionInputError(f"{files.vanilla} is missing or damaged")
+        dimensions = dimensions_of(self.plan.statement.proof_type)
+        resources = sizing.for_synthesis(self.plan, files, ahead=self.ahead)
         with (
-            host.reserve(sizing.for_synthesis(plan, files, ahead=ahead), context) as reservation,
+            host.reserve(resources, context) as reservation,
             sizing.learning_from_kills(files, reservation),
         ):
             require_room(files.directory, dimensions.witness_bytes, "the witness")
-            spec = self._spec(reservation, redo_before)
-            if inline and is_small:
-                report = synthesize(spec, GrowthGauge(), None, context.log, context.check)
+            spec = self._spec(reservation)
+            if self.inline and dimensions.variables <= _INLINE_VARIABLES:
+                report = synthesize(spec, GrowthGauge(), None, context.check)
                 return_freed_memory()
                 return report
             runner = self._start(spec, reservation)
-            context.log(f"Synthesizing in {runner.description}")
-            return self._follow(runner, context)
+            log.info("Synthesizing in %s", runner.description)
+            return self._follow(runner)
 
-    def _remove(self, runner: RunnerHandle) -> None:
-        runner.remove()
-        self._remove_leavings()
+    def _push(self) -> None:
+        if self.ahead:
+            self.host.store.hand_over(self.files.witness)
+        self.host.store.push(self.files.report("synthesize"))
 
-    def _remove_leavings(self) -> None:
-        for path in self.files.outcome, self.files.heartbeat:
-            path.unlink(missing_ok=True)
+    def _stop(self) -> None:
+        stop_synthesis(self.host, self.files)
 
-    def _rejoin(self, context: StepContext) -> StepReport | None:
-        """Follows a runner whose task has gone. It holds that task's reservation still."""
-        runner = self._host.launcher.find(self._name)
-        if runner and runner.is_running():
-            context.log(f"Re-attached to {runner.description}")
-            try:
-                return self._follow(runner, context)
-            except CuzkError as error:
-                context.check()
-                if error.permanent or runner.is_running():
-                    raise
-                context.log(f"Starting anew, because {error.message}")
-            finally:
-                self._host.announce()
-        if runner:
-            runner.remove()
-        self._remove_leavings()
-        return None
+    def _find(self) -> RunnerHandle | None:
+        return self.host.launcher.find(_runner_name(self.host, self.files))
 
-    def _require_input(self, plan: Plan, context: StepContext) -> None:
-        self._host.store.pull(self.files.vanilla)
-        if not has_partition_input(self.files.vanilla):
-            self._host.store.pull(self.files.job.job)
-            context.log(f"Restoring {self.files.vanilla} from the stored job")
-            resources = sizing.for_plan(self.files.job.job, {"kind": plan.statement.kind})
-            with self._host.reserve(resources, context):
-                restore_partition_input(self.files, plan)
-
-    def _spec(self, reservation: Reservation, redo_before: float) -> SynthesisSpec:
+    def _spec(self, reservation: Reservation) -> SynthesisSpec:
         files = self.files
         return SynthesisSpec(
             host=socket.gethostname(),
             job=files.job.directory,
             partition=files.index,
-            redo_before=redo_before,
+            redo_before=self.redo_before,
             threads=usable_threads(),
             grant=reservation.grant,
             outcome=files.outcome,
@@ -159,12 +122,12 @@ class Synthesis:
         )
 
     def _start(self, spec: SynthesisSpec, reservation: Reservation) -> RunnerHandle:
-        files, launcher = self.files, self._host.launcher
+        files, launcher = self.files, self.host.launcher
         launcher.grant_access(files.job.directory)
         launcher.grant_access(files.directory)
         return launcher.start(
             LaunchOptions(
-                name=self._name,
+                name=_runner_name(self.host, files),
                 role="synthesize",
                 spec=spec.model_dump_json(),
                 memory=MemoryLimit(reservation.entry.private_bytes, reservation.entry.cache_bytes),
@@ -173,40 +136,66 @@ class Synthesis:
             )
         )
 
-    def _follow(self, runner: RunnerHandle, context: StepContext) -> StepReport:
-        heartbeat = HeartbeatWatch(self.files.heartbeat, self._host.settings.hang_timeout)
-        with Trace(self._host.store, self.files, "synthesize", "cpu") as trace:
-            return self._outcome(Watchdog(runner, heartbeat, trace), context)
+    def _follow(self, runner: RunnerHandle) -> StepReport:
+        """Returns what the runner left in its file, whatever became of its log."""
+        files, timeout = self.files, self.host.settings.hang_timeout
+        with Trace(self.host.store, files, "synthesize", "cpu") as trace:
+            watchdog = Watchdog(lambda: runner, files.heartbeat, timeout, trace)
+            self._wait(runner, watchdog)
+            try:
+                outcome = Message()
+                with suppress(FileNotFoundError, ProtocolError):
+                    outcome = protocol.decode(protocol.MESSAGES, files.outcome.read_bytes())
+                outcome.raise_if_failed()
+                if outcome.report is None:
+                    raise watchdog.death(runner)
+                return outcome.report
+            finally:
+                _remove(runner, files)
 
-    def _outcome(self, watchdog: Watchdog, context: StepContext) -> StepReport:
-        """It is what the runner left in its file, whatever became of its log."""
-        runner = watchdog.runner
-        relay, inspected_at = LogRelay(runner, context.log), time.monotonic()
+    def _wait(self, runner: RunnerHandle, watchdog: Watchdog) -> None:
+        """Relays the runner's log until it has left an outcome, or has ended without one."""
+        relay, inspected_at = LogRelay(runner), time.monotonic()
         while not self.files.outcome.exists():
             had_ended = relay.has_ended
             relay.relay(_POLL_SECONDS)
-            context.check()
+            self.context.check()
             if relay.has_ended != had_ended or time.monotonic() - inspected_at > _INSPECT_SECONDS:
                 inspected_at = time.monotonic()
-                with suppress(LaunchError):  # With the engine away, the heartbeat still tells.
+                with suppress(LaunchError):  # With Docker away, the heartbeat still tells.
                     if not runner.is_running():
                         break
-            try:
-                watchdog.require_heartbeat()
-            except LaunchError:
-                self._remove(runner)
-                raise
-        relay.finish(context.check)
-        try:
-            outcome = Message()
-            with suppress(FileNotFoundError, ValidationError):
-                outcome = Message.model_validate_json(self.files.outcome.read_bytes())
-            outcome.raise_if_failed()
-            if outcome.report is None:
-                raise watchdog.death()
-            return outcome.report
-        finally:
-            self._remove(runner)
+            if error := watchdog.kill_if_hung():
+                _remove(runner, self.files)
+                raise error
+        relay.finish(self.context.check)
+
+
+def stop_synthesis(host: Host, files: PartitionFiles) -> None:
+    """Removes the partition's runner, if it has one, and the files that it wrote to its task."""
+    if runner := host.launcher.find(_runner_name(host, files)):
+        runner.remove()
+        if runner.is_running():
+            raise LaunchError(f"{runner.description} could not be removed")
+    _remove(None, files)
+    host.announce()
+
+
+def partition_of_runner(host: Host, name: str) -> PartitionFiles | None:
+    """What a runner synthesizes. None for a prover, and for a runner of another store."""
+    match = re.fullmatch(rf"cuzk-synthesize-([0-9a-f]{{32}})-(\d+)-{_place(host)}", name)
+    return host.store.job(match[1]).partition(int(match[2])) if match else None
+
+
+def _remove(runner: RunnerHandle | None, files: PartitionFiles) -> None:
+    if runner:
+        runner.remove()
+    for path in files.outcome, files.heartbeat:
+        path.unlink(missing_ok=True)
+
+
+def _runner_name(host: Host, files: PartitionFiles) -> str:
+    return f"cuzk-synthesize-{files.name}-{_place(host)}"
 
 
 def _place(host: Host) -> str:

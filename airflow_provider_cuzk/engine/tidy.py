@@ -1,5 +1,6 @@
 """Removes what nobody needs any more: orphaned runners, old intermediates, and expired inputs."""
 
+import logging
 import shutil
 import time
 from collections.abc import Iterator
@@ -10,12 +11,14 @@ from pathlib import Path
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.engine.prover_client import ResidentProver
 from airflow_provider_cuzk.engine.step import unless_wanted
-from airflow_provider_cuzk.engine.synthesize import Synthesis
+from airflow_provider_cuzk.engine.synthesize import partition_of_runner, stop_synthesis
 from airflow_provider_cuzk.jobs.files import JobFiles, status_directory, submitted_directory
 from airflow_provider_cuzk.launchers.base import RunnerHandle
+from airflow_provider_cuzk.launchers.watchdog import Watchdog
 from airflow_provider_cuzk.storage.expiry import expire_inputs
 from airflow_provider_cuzk.utils.files import TEMPORARY_FILES
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 _ABANDONED_SECONDS = 3600
 """A temporary file that has not been written to for so long has lost its writer."""
@@ -31,8 +34,8 @@ class Removed:
     bytes: int = 0
 
 
-def tidy_host(host: Host, log: Log) -> Removed:
-    """Files first: a full disk must be curable with the engine down."""
+def tidy_host(host: Host) -> Removed:
+    """Removes files first, since a full disk must be curable with Docker down."""
     removed = Removed()
     for path in _needless_files(host):
         with suppress(FileNotFoundError):
@@ -48,10 +51,10 @@ def tidy_host(host: Host, log: Log) -> Removed:
     }
     for runner in host.launcher.runners():
         prover = provers.get(runner.name)
-        if prover and _is_older(prover.heartbeat, host.settings.hang_timeout):
-            prover.kill()
+        if prover:
+            prover.watchdog().backdate().kill_if_hung()
         if prover.remove_if_ended() if prover else _remove_if_orphaned(host, runner):
-            log(f"Removed {runner.description}")
+            log.info("Removed %s", runner.description)
             removed.workers.append(runner.name)
     sizes += host.store.expire(max(host.settings.retention, _ABANDONED_SECONDS))
     removed.files, removed.bytes = removed.files + len(sizes), removed.bytes + sum(sizes)
@@ -72,19 +75,19 @@ def _drop_unused_copies(host: Host) -> None:
 
 def _remove_if_orphaned(host: Host, runner: RunnerHandle) -> bool:
     """One that works on without a task is no orphan: the next try will want its result."""
-    synthesis = Synthesis.of_runner(host, runner.name)
-    if synthesis is None:  # It has other settings, so someone we cannot ask may be at it.
+    files = partition_of_runner(host, runner.name)
+    if files is None:  # It has other settings, so someone we cannot ask may be at it.
         if runner.is_running() or runner.age() < _ABANDONED_SECONDS:
             return False
         runner.remove()
         return True
-    if not synthesis.files.directory.is_dir():
+    if not files.directory.is_dir():
         runner.remove()
         return True
-    with unless_wanted(synthesis.files, "synthesize") as unwanted:
-        hung = _is_older(synthesis.files.heartbeat, host.settings.hang_timeout)
-        if unwanted and (hung or not runner.is_running()):
-            synthesis.stop()
+    with unless_wanted(files, "synthesize") as unwanted:
+        watchdog = Watchdog(lambda: runner, files.heartbeat, host.settings.hang_timeout).backdate()
+        if unwanted and (watchdog.kill_if_hung() or not runner.is_running()):
+            stop_synthesis(host, files)
             return True
     return False
 

@@ -1,6 +1,7 @@
 """Filecoin's circuits: compiled once into a cache, and given a witness for each partition."""
 
-from collections.abc import Sequence
+import logging
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -13,14 +14,17 @@ from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.groth16.circuit import Circuit, read_circuit, write_circuit
 from airflow_provider_cuzk.groth16.witness import write_witness
 from airflow_provider_cuzk.utils.files import discard_partial_writes
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 
 def circuit_path(proof_type: ProofType, directory: Path) -> Path:
     return directory / f"{proof_type.parameter_name}.pce"
 
 
-def load_circuit(proof_type: ProofType, directory: Path, log: Log = lambda _: None) -> Circuit:
+def load_circuit(
+    proof_type: ProofType, directory: Path, relay: Callable[[str], None] = log.info
+) -> Circuit:
     """Compiles the circuit if no whole copy is cached; once, however many ask together."""
     path = circuit_path(proof_type, directory)
     with suppress(DamagedFileError):
@@ -30,7 +34,7 @@ def load_circuit(proof_type: ProofType, directory: Path, log: Log = lambda _: No
         try:
             return read_circuit(path)
         except DamagedFileError as cause:
-            log(f"Compiling {proof_type}" + (f": {cause}" if path.exists() else ""))
+            relay(f"Compiling {proof_type}" + (f": {cause}" if path.exists() else ""))
         discard_partial_writes(path)
         write_circuit(path, *proof_type.scheme.compile())
         return read_circuit(path)

@@ -1,5 +1,6 @@
 """Takes jobs in: one order for each, however often it is asked for, sent down the right path."""
 
+import logging
 import os
 import threading
 import time
@@ -13,9 +14,21 @@ from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.verification import keys_digest, require_verifiable
 from airflow_provider_cuzk.gateway.express import Express
-from airflow_provider_cuzk.gateway.orders import Order, OrderRecord, Outcome, kept_form
+from airflow_provider_cuzk.gateway.orders import Order
 from airflow_provider_cuzk.gateway.peers import Peers
 from airflow_provider_cuzk.gateway.runs import Runs
+from airflow_provider_cuzk.gateway.states import (
+    Adopted,
+    Ended,
+    OrderRecord,
+    Outcome,
+    Reconciled,
+    Requested,
+    RunStarted,
+    State,
+    WentExpress,
+    kept_form,
+)
 from airflow_provider_cuzk.jobs.files import JobFiles, job_id
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import now
@@ -24,11 +37,11 @@ from airflow_provider_cuzk.storage import keys
 from airflow_provider_cuzk.storage.connection import open_store
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.files import fingerprint, require_room
-from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import GiB
 
+log = logging.getLogger(__name__)
+
 _STARTS_AT_ONCE = 4
-_HURRY_AGAIN_SECONDS = 60
 DISK_KEPT_FOR_POST = GiB
 """Sealing is refused rather than take the store's disk below this."""
 
@@ -38,23 +51,15 @@ class QueueFullError(CuzkError):
 
 
 class Dispatcher:
-    def __init__(
-        self,
-        settings: Settings,
-        directory: Path,
-        peers: Peers,
-        queue_limit: int,
-        log: Log,
-        warn: Log,
-    ) -> None:
+    def __init__(self, settings: Settings, directory: Path, peers: Peers, queue_limit: int) -> None:
         self.settings, self.queue_limit = settings, queue_limit
         # Requests and the express path keep to this host's files, so PoSt needs no bucket.
         self._own, self._store = Store(settings.store), open_store(settings, fail_fast=True)
-        self.runs, self.express = Runs(settings, self._store), Express(settings, log, warn)
+        self.runs, self.express = Runs(settings, self._store), Express(settings)
         self.outcomes: Counter[tuple[Kind, Outcome | None]] = Counter()
         self.outage: CuzkError | None = None
         """Why Airflow was down when last asked."""
-        self._directory, self._log, self._warn = directory, log, warn
+        self._directory = directory
         self._lock = threading.Lock()
         # One for each kind, so that PoSt never waits behind sealing's calls to Airflow.
         self._starters = {kind: ThreadPoolExecutor(_STARTS_AT_ONCE) for kind in Kind}
@@ -77,22 +82,28 @@ class Dispatcher:
         with self._lock:
             known = {order.path.name for order in self.orders}
             names = {name for name in os.listdir(self._directory) if name.endswith(".json")}  # noqa: PTH208
-            loaded = (Order.load(self._directory / name, self._warn) for name in names - known)
+            loaded = (Order.load(self._directory / name) for name in names - known)
             if new := list(filter(None, loaded)):
                 self.orders = tuple(sorted((*self.orders, *new), key=_arrival))
             self._listed = "" if is_fresh else listed
         for order in self.orders:
-            if order.is_accepted and not order.record.settled:
+            if order.is_accepted and order.state is not State.RECONCILED:
                 order.refresh()
 
     def adopt_orphans(self) -> None:
         """Takes over the orders of gateways that have gone."""
-        alive = self._peers.alive()
+
+        def is_orphan(record: OrderRecord) -> bool:
+            return record.owner not in self._peers.alive()
+
+        alive, adoption = self._peers.alive(), Adopted(self._peers.own_id)
         for order in self.orders:
-            is_orphan = not order.record.settled and order.record.owner not in alive
-            if is_orphan and order.adopt(self._peers.own_id, self._peers.alive) and order.is_open:
+            if order.state is State.RECONCILED or order.record.owner in alive:
+                continue
+            # Another gateway may have been quicker.
+            if order.apply(adoption, only_if=is_orphan) and order.is_open:
                 self._follow(order, "resumed")
-                if order.record.express:
+                if order.state is State.EXPRESS:
                     self.express.start(order)
 
     def stop(self) -> None:
@@ -101,7 +112,10 @@ class Dispatcher:
             starter.shutdown(wait=False, cancel_futures=True)
 
     def take(self, job: Job, request_id: str) -> Order:
-        """Contacts nothing. The order's `accepted` tells how its start went."""
+        """Makes or joins the job's order, whose `accepted` tells how its start went.
+
+        It contacts nothing.
+        """
         kind = job.statement.kind
         require_verifiable(job.statement, self.settings)
         name = job_id(job.digest, keys_digest(job.statement, self.settings))
@@ -115,21 +129,21 @@ class Dispatcher:
                     self._require_room()
                 copy = submit.staged_path(self._own, job)
                 record = OrderRecord(job_id=name, kind=kind, input=copy, owner=self._peers.own_id)
-                order = Order.new(record, self._directory, self._warn)
+                order = Order.new(record, self._directory)
                 self.orders += (order,)
-        order.note_request(request_id)
+        order.apply(Requested(request_id))
         if joins:
-            self._log(f"{order}: asked for again, as {kept_form(request_id)!r}")
+            log.info(f"{order}: asked for again, as {kept_form(request_id)!r}")
         elif is_proved:
-            order.end("completed")
-            order.accept(settled=True)
+            order.apply(Ended("completed"), Reconciled(run_id=None))
+            order.accept()
         else:
             self._follow(order, f"received as {kept_form(request_id)!r}")
             self._stage(order, job)
         return order
 
     def find(self, name: str) -> Order | None:
-        """By the job's id or else, as cuzk's clients may, by the id of a request for it."""
+        """Finds an order by the job's id, or else by the id of a request for it."""
         self.refresh()  # Another gateway may have taken it a moment ago.
         latest = {order.record.job_id: order for order in self.orders}
         if name in latest:
@@ -168,12 +182,11 @@ class Dispatcher:
         name = order.record.job_id
         return [each for each in self.orders if each is not order and each.record.job_id == name]
 
-    def hurry(self, order: Order, reason: object) -> bool:
-        """Whether it took the express path. Its run stays: if both get to a step, they share it."""
-        if not order.is_open or time.monotonic() - order.handed_back_at < _HURRY_AGAIN_SECONDS:
+    def send_express(self, order: Order, reason: object) -> bool:
+        """Starts the order on the express path, unless its state forbids. Says whether it did."""
+        if not order.apply(WentExpress()):
             return False
-        self._log(f"{order}: takes the express path, because {reason}")
-        order.update(express=True)
+        log.info("%s: takes the express path, because %s", order, reason)
         self.express.start(order)
         return True
 
@@ -195,9 +208,9 @@ class Dispatcher:
             record = order.record
             self.outcomes[record.kind, record.outcome] += 1
             seconds = (now() - record.received_at).total_seconds()
-            self._log(f"{order}: {record.outcome} after {seconds:.1f} s. {record.error}".strip())
+            log.info(f"{order}: {record.outcome} after {seconds:.1f} s. {record.error}".strip())
 
-        self._log(f"{order}: {event}")
+        log.info(f"{order}: {event}")
         order.ended.add_done_callback(report)
 
     def _stage(self, order: Order, job: Job) -> None:
@@ -208,21 +221,26 @@ class Dispatcher:
                 size = 4 * sum(map(len, job.vanilla)) + DISK_KEPT_FOR_POST
                 require_room(self._own.root, size, "a sealing job, with what is kept for PoSt,")
             submit.stage(self._own, job)
-            self._starters[order.record.kind].submit(self._start, order)
+            # A WinningPoSt is small, and has no time to spare for reading its file again.
+            held = job if order.record.kind is Kind.WINNING_POST else None
+            self._starters[order.record.kind].submit(self._start, order, held)
         except Exception as cause:
             self._refuse(order, cause)
 
-    def _start(self, order: Order) -> None:
-        """Sealing that gets no run waits, for `Reconciler` to find it a run or the express path."""
+    def _start(self, order: Order, job: Job | None) -> None:
+        """Sealing that gets no run waits, for the reconciler to find it one or the express path."""
         try:
-            run_id = self._start_run(order)
-            express = order.record.kind.is_post and not run_id
-            order.accept(run_id=run_id, express=express)
+            if run_id := self._start_run(order):
+                order.apply(RunStarted(run_id))
+            elif order.record.kind.is_post:
+                order.apply(WentExpress())
+            is_express = order.state is State.EXPRESS
+            order.accept()
         except Exception as cause:
             self._refuse(order, cause)
             return
-        if express:
-            self.express.start(order)
+        if is_express:
+            self.express.start(order, job)
 
     def _start_run(self, order: Order) -> str | None:
         if order.record.kind is Kind.WINNING_POST or self.outage:
@@ -230,12 +248,12 @@ class Dispatcher:
         try:
             return self.runs.start(order.record, self.siblings(order))
         except Exception as cause:  # Whatever Airflow answers, the job can be proved without it.
-            self._log(f"{order}: gets no run for now, because {explain(cause).message}")
+            log.info(f"{order}: gets no run for now, because {explain(cause).message}")
             return None
 
     def _refuse(self, order: Order, cause: Exception) -> None:
         error = explain(cause)
-        self._log(f"{order}: refused, because {error}")
+        log.info(f"{order}: refused, because {error}")
         self.forget(order)
         order.accepted.set_exception(error)
 

@@ -1,7 +1,7 @@
 """The express path: the gateway runs a job's steps itself, through the same ledger and provers."""
 
+import logging
 import threading
-import time
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -13,10 +13,15 @@ from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.gateway.orders import Order
-from airflow_provider_cuzk.jobs.job import sample_job
+from airflow_provider_cuzk.gateway.states import (
+    Ended,
+    HandedBack,
+)
+from airflow_provider_cuzk.jobs.job import Job, sample_job
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.keys import other_key
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 _TRIES = 3
 _JOBS_AT_ONCE = 8
@@ -24,16 +29,17 @@ _JOBS_AT_ONCE = 8
 
 
 class Express:
-    def __init__(self, settings: Settings, log: Log, warn: Log) -> None:
-        self._settings, self._log, self._warn = settings, log, warn
+    def __init__(self, settings: Settings) -> None:
+        self._settings = settings
         self._lanes = {kind: ThreadPoolExecutor(_JOBS_AT_ONCE) for kind in Kind}
         self._at_work: set[Cancellation] = set()
         self._stopping = threading.Event()
         self._warm: dict[ProofType, str] = {}
         """What was last said of each: empty if it is warm."""
 
-    def start(self, order: Order) -> None:
-        self._lanes[order.record.kind].submit(self._prove, order)
+    def start(self, order: Order, job: Job | None = None) -> None:
+        """Proves the order in the background. Without `job`, it reads the order's input."""
+        self._lanes[order.record.kind].submit(self._prove, order, job)
 
     def stop(self) -> None:
         """The orders stay open and their runners go on, for the next gateway to pick up."""
@@ -50,10 +56,8 @@ class Express:
 
     @contextmanager
     def engine(self) -> Iterator[Engine]:
-        """One that `stop` stops."""
-        engine = Engine(
-            self._settings, lambda _: None, self._warn, waiting=self._log, inline_synthesis=True
-        )
+        """Yields an engine whose work `stop` stops."""
+        engine = Engine(self._settings, inline_synthesis=True)
         self._at_work.add(engine.cancellation)
         try:
             if self._stopping.is_set():
@@ -73,16 +77,14 @@ class Express:
         except Exception as error:
             problem = str(explain(error))
         if problem != self._warm.get(proof_type) and not self._stopping.is_set():
-            self._log(
-                f"{proof_type} is not warm: {problem}" if problem else f"{proof_type} is warm"
-            )
+            log.info(f"{proof_type} is not warm: {problem}" if problem else f"{proof_type} is warm")
         self._warm[proof_type] = problem
 
-    def _prove(self, order: Order) -> None:
+    def _prove(self, order: Order, job: Job | None) -> None:
         for tries_left in reversed(range(_TRIES)):
             try:
-                self._try(order)
-                order.end("completed")
+                self._try(order, job)
+                order.apply(Ended("completed"))
                 return
             except Exception as cause:
                 error = explain(cause)
@@ -90,21 +92,23 @@ class Express:
                 return
             if error.permanent or not tries_left:
                 break
-            self._log(f"{order}: trying again, because {error.message}")
+            log.info(f"{order}: trying again, because {error.message}")
         # Another host may do better, and sealing has the time to wait for one.
         may_wait = order.run or not order.record.kind.is_post
         if may_wait and not isinstance(error, BadInputError | OtherKeyError):
-            self._log(f"{order}: left to {'its run' if order.run else 'Airflow'}, because {error}")
-            order.handed_back_at = time.monotonic()
-            order.update(express=False)
+            log.info(f"{order}: left to {'its run' if order.run else 'Airflow'}, because {error}")
+            order.apply(HandedBack())
         else:
-            order.end("failed", str(error))
+            order.apply(Ended("failed", str(error)))
 
-    def _try(self, order: Order) -> None:
+    def _try(self, order: Order, job: Job | None) -> None:
         with self.engine() as engine:
             cancellation = engine.cancellation
             order.ended.add_done_callback(lambda _: cancellation.request())
-            plan = engine.plan(order.record.input, {"kind": order.record.kind})
+            if job:
+                plan = engine.plan(job)
+            else:
+                plan = engine.plan_input(order.record.input, {"kind": order.record.kind})
             if plan.job_id != order.record.job_id:  # The keys have changed since it was taken.
                 raise other_key(order.record.job_id, self._settings)
             engine.finish(plan)

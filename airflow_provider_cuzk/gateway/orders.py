@@ -1,56 +1,23 @@
-"""What the gateway has been asked for. Each order is stored, so that a restart loses none."""
+"""An order in a running gateway: its record, the file that gateways share, and its waiters."""
 
 import fcntl
-import math
+import logging
 import secrets
 import threading
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import ExitStack, suppress
-from datetime import datetime
+from functools import reduce
 from pathlib import Path
-from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, ValidationError
+from pydantic import ValidationError
 
-from airflow_provider_cuzk.dag_runs.rest import Run
-from airflow_provider_cuzk.errors import printable
-from airflow_provider_cuzk.filecoin.kinds import Kind
-from airflow_provider_cuzk.jobs.records import now
+from airflow_provider_cuzk.dag_runs.base import Run
+from airflow_provider_cuzk.gateway import states
+from airflow_provider_cuzk.gateway.states import Event, OrderRecord, State
 from airflow_provider_cuzk.utils.files import atomic_write, fingerprint
-from airflow_provider_cuzk.utils.logs import Log
 
-Outcome = Literal["completed", "failed", "cancelled"]
-Changes = dict[str, Any]
-
-_ID_LENGTH = 200
-_IDS_KEPT = 16
-
-
-class OrderRecord(BaseModel):
-    model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
-
-    version: Literal[1] = 1
-    job_id: str
-    kind: Kind
-    input: Path
-    """The job's copy in the store."""
-    request_ids: list[str] = []
-    received_at: datetime = Field(default_factory=now)
-    owner: str | None = None
-    """The gateway that sees it through. Any other may join it, or cancel it."""
-    express: bool = False
-    """The gateway runs the steps itself."""
-    run_id: str | None = None
-    outcome: Outcome | None = Field(None, alias="ending")
-    error: str = ""
-    ended_at: datetime | None = None
-    settled: bool = False
-    """It has ended, and Airflow has nothing more to learn of it."""
-
-
-def kept_form(request_id: str) -> str:
-    return printable(request_id)[:_ID_LENGTH]
+log = logging.getLogger(__name__)
 
 
 def _promise() -> Future[None]:
@@ -62,32 +29,30 @@ def _promise() -> Future[None]:
 class Order:
     """One attempt at a job, shared by all the requests for it."""
 
-    def __init__(self, record: OrderRecord, path: Path, warn: Log) -> None:
-        self.record, self.path, self._warn = record, path, warn
+    def __init__(self, record: OrderRecord, path: Path) -> None:
+        self.record, self.path = record, path
         self._seen = ""
-        """The file's stamp when it was last read or written here."""
+        """The file's fingerprint when it was last read or written here."""
         self.accepted = _promise()
         """Done once the order is stored and under way, or else has the reason for its refusal."""
         self.ended = _promise()
-        self.handed_back_at = -math.inf
-        """When the express path last failed and left it to Airflow, by the monotonic clock."""
         self._lock = threading.RLock()
-        if record.outcome:
-            self.ended.set_result(None)
+        self._announce_end()
 
     @classmethod
-    def new(cls, record: OrderRecord, directory: Path, warn: Log) -> "Order":
-        return cls(record, directory / f"{record.job_id}-{secrets.token_hex(4)}.json", warn)
+    def new(cls, record: OrderRecord, directory: Path) -> "Order":
+        """Makes one that only this gateway knows of, until `accept` stores it."""
+        return cls(record, directory / f"{record.job_id}-{secrets.token_hex(4)}.json")
 
     @classmethod
-    def load(cls, path: Path, warn: Log) -> "Order | None":
+    def load(cls, path: Path) -> "Order | None":
         try:
             seen = fingerprint(path)
-            order = cls(OrderRecord.model_validate_json(path.read_bytes()), path, warn)
+            order = cls(OrderRecord.model_validate_json(path.read_bytes()), path)
         except FileNotFoundError:
             return None
         except ValidationError:
-            warn(f"{path} is damaged or of a later version, and is left alone")
+            log.warning("%s is damaged or of a later version, and is left alone", path)
             return None
         order._seen = seen
         order.accepted.set_result(None)
@@ -97,8 +62,12 @@ class Order:
         return f"{self.record.kind} {self.record.job_id}"
 
     @property
+    def state(self) -> State:
+        return self.record.state
+
+    @property
     def is_open(self) -> bool:
-        return self.record.outcome is None
+        return self.state in states.OPEN
 
     @property
     def is_accepted(self) -> bool:
@@ -108,31 +77,31 @@ class Order:
     def run(self) -> Run | None:
         return Run(self.record.kind.dag_id, self.record.run_id) if self.record.run_id else None
 
-    def accept(self, **changes: Any) -> None:
+    def accept(self) -> None:
         with self._lock:
-            self.record = self.record.model_copy(update=changes)
             self._store()
             self.accepted.set_result(None)
 
-    def note_request(self, request_id: str) -> None:
-        def add(record: OrderRecord) -> Changes:
-            if not request_id or kept_form(request_id) in record.request_ids:
-                return {}
-            return {"request_ids": [*record.request_ids, kept_form(request_id)][-_IDS_KEPT:]}
+    def apply(
+        self, *events: Event, only_if: Callable[[OrderRecord], bool] = lambda _: True
+    ) -> bool:
+        """Applies the events as one change, and returns whether they changed anything.
 
-        self._change(add)
-
-    def end(self, outcome: Outcome, error: str = "") -> bool:
-        """False if it had ended already."""
-        changes = {"outcome": outcome, "error": error, "ended_at": now()}
-        return self._change(lambda record: {} if record.outcome else changes)
-
-    def update(self, **changes: Any) -> None:
-        self._change(lambda _: changes)
-
-    def adopt(self, owner: str, find_alive: Callable[[], Container[str]]) -> bool:
-        """Takes it over, unless its gateway still runs or another has been quicker."""
-        return self._change(lambda t: {} if t.owner in find_alive() else {"owner": owner})
+        They and `only_if` see the latest record, and no gateway changes that meanwhile.
+        """
+        with self._lock, ExitStack() as held:
+            if self.is_accepted:
+                with suppress(OSError):  # No proof is withheld for want of the lock.
+                    lock = held.enter_context(self.path.with_name("orders.lock").open("ab"))
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                self._reread()
+            before = self.record
+            if only_if(before):
+                self.record = reduce(states.apply, events, before)
+            if (has_changed := self.record != before) and self.is_accepted:
+                self._store()
+        self._announce_end()
+        return has_changed
 
     def refresh(self) -> None:
         """Takes in what another gateway has changed."""
@@ -142,21 +111,6 @@ class Order:
 
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
-
-    def _change(self, decide: Callable[[OrderRecord], Changes]) -> bool:
-        """`decide` sees the latest record, and no gateway changes that meanwhile."""
-        with self._lock, ExitStack() as held:
-            if self.is_accepted:
-                with suppress(OSError):  # No proof is withheld for want of the lock.
-                    lock = held.enter_context(self.path.with_name("orders.lock").open("ab"))
-                    fcntl.flock(lock, fcntl.LOCK_EX)
-                self._reread()
-            if changes := decide(self.record):
-                self.record = self.record.model_copy(update=changes)
-                if self.is_accepted:
-                    self._store()
-        self._announce_end()
-        return bool(changes)
 
     def _reread(self) -> None:
         with suppress(OSError, ValidationError):
@@ -175,4 +129,4 @@ class Order:
             atomic_write(self.path, self.record.model_dump_json())
             self._seen = fingerprint(self.path)
         except OSError as error:  # No proof is withheld for that.
-            self._warn(f"A restart would forget the state of {self}: {error}")
+            log.warning("A restart would forget the state of %s: %s", self, error)

@@ -1,15 +1,22 @@
 """What the gateway does again and again, each in a thread of its own since any may block."""
 
-import threading
-from collections.abc import Callable
+import logging
 from datetime import timedelta
 
 from airflow_provider_cuzk.errors import ConfigurationError, CuzkError, StoreError, explain
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.gateway.dispatcher import Dispatcher
 from airflow_provider_cuzk.gateway.orders import Order
+from airflow_provider_cuzk.gateway.states import (
+    Ended,
+    Reconciled,
+    RunStarted,
+    State,
+)
 from airflow_provider_cuzk.jobs.records import now
-from airflow_provider_cuzk.utils.logs import Log
+from airflow_provider_cuzk.utils.periodic import PeriodicTasks
+
+log = logging.getLogger(__name__)
 
 _STORE_SECONDS = 0.2
 _AIRFLOW_SECONDS = 2
@@ -26,9 +33,10 @@ _LEAST_RETENTION = 3600
 
 
 class Reconciler:
-    def __init__(self, dispatcher: Dispatcher, log: Log, warn: Log) -> None:
-        self._dispatcher, self._log, self._warn = dispatcher, log, warn
-        self._stopping = threading.Event()
+    """Moves orders on as the store, Airflow and the other gateways change."""
+
+    def __init__(self, dispatcher: Dispatcher) -> None:
+        self._dispatcher, self._tasks = dispatcher, PeriodicTasks()
 
     def start(self) -> None:
         settings = self._dispatcher.settings
@@ -43,21 +51,13 @@ class Reconciler:
             (self._dispatcher.express.keep_warm, max(warm, 2)),
             (self._forget_the_old, _FORGET_SECONDS),
         ):
-            threading.Thread(target=self._repeat, args=(task, seconds), daemon=True).start()
+            self._tasks.every(seconds, task)
 
     def stop(self) -> None:
-        self._stopping.set()
-
-    def _repeat(self, task: Callable[[], None], seconds: float) -> None:
-        while not self._stopping.is_set():
-            try:
-                task()
-            except Exception as error:
-                self._warn(str(explain(error)))
-            self._stopping.wait(seconds)
+        self._tasks.stop()
 
     def _collect_proofs(self) -> None:
-        """From the store, which has a proof before Airflow knows, and with Airflow down."""
+        """Ends orders from the store, which has a proof before Airflow knows, up or down."""
         dispatcher = self._dispatcher
         dispatcher.refresh()
         for order in dispatcher.orders:
@@ -67,25 +67,25 @@ class Reconciler:
                 and dispatcher.files(name).result.exists()
                 and dispatcher.has_proof(name)
             ):
-                order.end("completed")
+                order.apply(Ended("completed"))
 
     def _place_sealing(self) -> None:
         """Gives each sealing job a run. Those that Airflow cannot take or work on go express."""
         dispatcher = self._dispatcher
         sealing = [o for o in dispatcher.own_orders if o.is_open and not o.record.kind.is_post]
-        room = _EXPRESS_SEALING - sum(order.record.express for order in sealing)
+        room = _EXPRESS_SEALING - sum(order.state is State.EXPRESS for order in sealing)
         troubles = dict.fromkeys(Kind, dispatcher.outage)
-        for order in (order for order in sealing if not order.record.express):
+        for order in (order for order in sealing if order.state is not State.EXPRESS):
             kind = order.record.kind
             if not (order.run or troubles[kind]):
                 try:
                     run_id = dispatcher.runs.start(order.record, dispatcher.siblings(order))
-                    order.update(run_id=run_id, settled=False)  # It may have ended meanwhile.
+                    order.apply(RunStarted(run_id))
                 except Exception as cause:
                     troubles[kind] = explain(cause)
             trouble = dispatcher.outage if order.run else troubles[kind]
             if trouble and room > 0:
-                room -= dispatcher.hurry(order, trouble.message)
+                room -= dispatcher.send_express(order, trouble.message)
 
     def _follow_airflow(self) -> None:
         dispatcher, waiting = self._dispatcher, self._left_to_airflow()
@@ -93,7 +93,7 @@ class Reconciler:
         ended = [
             order
             for order in dispatcher.own_orders
-            if not (order.is_open or order.record.settled)
+            if order.state is State.ENDED
             and all(each.accepted.done() for each in dispatcher.siblings(order))
         ]
         try:
@@ -102,13 +102,13 @@ class Reconciler:
                 if order.record.run_id not in unfinished:
                     self._close(order)
             # Cancels first, which need no scheduler.
-            self._settle([order for order in ended if order.run])
+            self._reconcile([order for order in ended if order.run])
             dispatcher.runs.require_scheduler()
             self._note_outage(None)
-            self._settle([order for order in ended if not order.run])
+            self._reconcile([order for order in ended if not order.run])
         except Exception as cause:  # An answer that we cannot read is an outage too.
             self._note_outage(error := explain(cause))
-            self._hurry_window_posts(error)
+            self._send_window_posts_express(error)
 
     def _rescue_the_stuck(self) -> None:
         """What stops one WindowPoSt's run while the scheduler is up stops them all."""
@@ -116,23 +116,23 @@ class Reconciler:
             try:
                 self._dispatcher.runs.require_progress(orders[0].record)
             except Exception as cause:
-                self._hurry_window_posts(explain(cause))
+                self._send_window_posts_express(explain(cause))
 
-    def _hurry_window_posts(self, reason: CuzkError) -> None:
+    def _send_window_posts_express(self, reason: CuzkError) -> None:
         for order in self._left_to_airflow(Kind.WINDOW_POST):
-            self._dispatcher.hurry(order, reason.message)
+            self._dispatcher.send_express(order, reason.message)
 
     def _left_to_airflow(self, kind: Kind | None = None) -> list[Order]:
         orders = (
             order for order in self._dispatcher.own_orders if kind in (None, order.record.kind)
         )
-        return [each for each in orders if each.is_open and each.run and not each.record.express]
+        return [each for each in orders if each.state is State.IN_AIRFLOW]
 
     def _note_outage(self, error: CuzkError | None) -> None:
         if error and not self._dispatcher.outage:
-            self._log(f"Every kind takes the express path: {error}")
+            log.info(f"Every kind takes the express path: {error}")
         elif self._dispatcher.outage and not error:
-            self._log("Airflow is up")
+            log.info("Airflow is up")
         self._dispatcher.outage = error
 
     def _close(self, order: Order) -> None:
@@ -140,23 +140,21 @@ class Reconciler:
             try:
                 is_proved = self._dispatcher.fetch_proof(order.record.job_id)
             except CuzkError as trouble:  # The order stays open, for the next round.
-                self._warn(str(trouble))
+                log.warning(str(trouble))
                 if order.record.kind is Kind.WINDOW_POST:
-                    self._dispatcher.hurry(order, trouble.message)
+                    self._dispatcher.send_express(order, trouble.message)
                 return
-            if is_proved:
-                order.end("completed")
-            else:
-                order.end("failed", str(error))
-            # Or settling might cancel a run that someone has just retried by hand.
-            order.update(settled=order.record.outcome != "cancelled")
+            order.apply(Ended("completed") if is_proved else Ended("failed", str(error)))
+            # Here, or reconciling might cancel a run that someone has just retried by hand.
+            if order.record.outcome != "cancelled":
+                order.apply(Reconciled(order.record.run_id))
 
-    def _settle(self, orders: list[Order]) -> None:
+    def _reconcile(self, orders: list[Order]) -> None:
         for order in orders:
             try:
-                self._dispatcher.runs.settle(order, self._dispatcher.siblings(order))
+                self._dispatcher.runs.reconcile(order, self._dispatcher.siblings(order))
             except (ConfigurationError, StoreError) as error:  # Such as one paused DAG.
-                self._warn(f"A {order.record.kind} job is not recorded yet: {error}")
+                log.warning(f"A {order.record.kind} job is not recorded yet: {error}")
 
     def _forget_the_old(self) -> None:
         oldest = now() - timedelta(

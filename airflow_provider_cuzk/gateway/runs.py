@@ -1,13 +1,14 @@
 """The DAG runs of the gateway's orders."""
 
-import itertools
 from collections.abc import Collection
 from datetime import timedelta
 
-from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, AirflowClient, Run
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.rest import AirflowClient
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.kinds import Kind
-from airflow_provider_cuzk.gateway.orders import Order, OrderRecord
+from airflow_provider_cuzk.gateway.orders import Order
+from airflow_provider_cuzk.gateway.states import OrderRecord, Reconciled, RunStarted
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.deadlines import ALERT_DEADLINE
@@ -29,66 +30,61 @@ class Runs:
         self._client.require_scheduler()
 
     def require_progress(self, record: OrderRecord) -> None:
-        """Of its run, which has begun. It takes a DAG, pools, the store and a live worker."""
+        """Raises unless its run can go on, which takes a DAG, pools, the store and a worker."""
         self._client.require_ready(record.kind)
         self._store.pull(record.input)
         if (seconds := self._client.unclaimed_seconds(record.kind.dag_id)) > _UNCLAIMED_SECONDS:
             raise CuzkError(f"no worker has taken a task for {seconds:.0f} s")
 
     def start(self, record: OrderRecord, siblings: Collection[Order]) -> str:
-        """The id of its run, never that of an earlier attempt, which may await its cancel.
-
-        Ids follow from the job, so a run whose start went unanswered is found and not doubled.
-        """
+        """Returns its run's id. An earlier attempt's may await its cancel, and never serves."""
         self.require_scheduler()
         # Whoever pauses sealing wants it to wait. A PoSt cannot.
         self._client.require_ready(record.kind, even_if_paused=not record.kind.is_post)
         self._store.push(record.input)
-        taken = {order.record.run_id for order in siblings}
-        names = (f"{_PREFIX}{record.job_id}-{number}" for number in itertools.count(1))
-        for name in (name for name in names if name not in taken):
-            found = self._client.call("GET", Run(record.kind.dag_id, name).path)
-            if found is None:
-                conf = {
-                    "input": self._store.location(record.input),
-                    "job_name": [None, *record.request_ids][-1],
-                    **self._alert(record),
-                }
-                self._client.trigger(record.kind.dag_id, conf, run_id=name, note=_note(record))
-            if found is None or found["state"] in UNFINISHED:
-                break
-        return name
+        conf = {
+            "input": self._store.location(record.input),
+            "job_name": [None, *record.request_ids][-1],
+            **self._alert(record),
+        }
+        run = self._client.start_once(
+            record.kind.dag_id,
+            f"{_PREFIX}{record.job_id}",
+            conf,
+            passed_over={order.record.run_id for order in siblings},
+            note=_note(record),
+        )
+        return run.run_id
 
     def unfinished(self) -> set[str]:
-        """In one listing, since a question for each order would load the API server."""
+        """The ids of our runs at work. A question for each order would load the API server."""
         return {run.run_id for run in self._client.unfinished_runs(_PREFIX)}
 
     def failure(self, run: Run) -> CuzkError | None:
-        """Of a run that has left no proof in the store. None if it is still at work."""
-        found = self._client.call("GET", run.path)
-        if found is None:
+        """Why a run has left no proof in the store. None if it is still at work."""
+        if (state := self._client.find_state(run)) is None:
             return CuzkError(f"the run {run.run_id} was deleted")
-        if found["state"] == "success":
+        if state == "success":
             return CuzkError(
                 f"the run {run.run_id} succeeded, and its proof is not in the gateway's store",
                 "Give the gateway the workers' `store` and parameters.",
             )
-        return None if found["state"] in UNFINISHED else self._client.failure(run)
+        return None if state in UNFINISHED else self._client.failure(run)
 
-    def settle(self, order: Order, siblings: Collection[Order]) -> None:
+    def reconcile(self, order: Order, siblings: Collection[Order]) -> None:
         """Records express work, in a run that finds its proof stored, and stops needless runs."""
         if order.record.express and order.record.outcome == "completed":
-            self._share_work(order.record)
+            self._push_work(order.record)
         # Once its input has expired, the run of a good proof could only fail.
         if order.run is None and order.record.express and order.record.input.exists():
-            order.update(run_id=self.start(order.record, siblings))
+            order.apply(RunStarted(self.start(order.record, siblings)))
         run = order.run
         # An attempt that came while this one's run was being started has joined that run.
         users = [order, *(each for each in siblings if each.run == run)]
         is_wanted = any(each.record.outcome in (None, "completed") for each in users)
-        if run and not is_wanted and self._client.call("GET", run.path):
+        if run and not is_wanted and self._client.find_state(run):
             self._client.cancel(run)
-        order.update(settled=True)
+        order.apply(Reconciled(run.run_id if run else None))
 
     def _alert(self, record: OrderRecord) -> dict[str, str]:
         """A request carries no deadline, so a PoSt is given the longest that the chain allows."""
@@ -97,7 +93,7 @@ class Runs:
             return {}
         return {ALERT_DEADLINE: (record.received_at + timedelta(seconds=seconds)).isoformat()}
 
-    def _share_work(self, record: OrderRecord) -> None:
+    def _push_work(self, record: OrderRecord) -> None:
         files = self._store.job(record.job_id)
         self._store.push(*files.products(len(files.stored_partitions())))
 

@@ -74,8 +74,6 @@ class CuzkHook(BaseHook):
 
         return Engine(
             self.settings,
-            log=lambda line: self.log.info("%s", line),
-            warn=lambda line: self.log.warning("%s", line),
             store=self.store,
             cancellation=self.cancellation,
         )

@@ -9,7 +9,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ValidationError
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.files import atomic_write
 

@@ -1,6 +1,7 @@
 """One look at the inbox: submits what is new, and delivers what has ended."""
 
 import hashlib
+import logging
 import os
 import re
 from collections import Counter
@@ -8,7 +9,7 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
 from airflow_provider_cuzk.dag_runs.submit import stage
 from airflow_provider_cuzk.dag_runs.task_sdk import TaskApi
 from airflow_provider_cuzk.engine.cancellation import StepContext
@@ -32,6 +33,8 @@ from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage import keys
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.locks import locked
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -74,7 +77,7 @@ class _Sweep:
             settings.inbox,
         )
         self._outbox, self._receipts = Outbox(outbox), Receipts(store, self._state)
-        self._host = Host(settings, context.log)
+        self._host = Host(settings)
         self._keys = keys.keys_fingerprint(settings)
         self._counts: Counter[str] = Counter()
 
@@ -136,12 +139,13 @@ class _Sweep:
             self._note("refused", name, str(error))
             return
         # A forced file gets a run for each change of it, and not one for each sweep.
-        stem = _stem(name, job.digest + arrival.stamp * options["force"])
+        stem = _stem(name, job.digest + arrival.stamp if options["force"] else job.digest)
         dag_id = job.statement.kind.dag_id
         is_usable = partial(keys.has_current_proof, self._store, settings=self._settings)
         try:
             self._require_pools(dag_id)
-            receipt.run = self._api.start(dag_id, stem, conf, is_usable=is_usable)
+            self._api.require_active(dag_id)
+            receipt.run = self._api.start_once(dag_id, stem, conf, is_usable=is_usable)
         except ConfigurationError as error:  # With no receipt, the next sweep tries again.
             self._outbox.refuse(name, error)
             raise
@@ -171,7 +175,7 @@ class _Sweep:
     def _follow(self, receipt: Receipt, *, is_present: bool) -> None:
         """A failed run is watched while its file is there, since someone may retry it."""
         if receipt.run and receipt.state in ("submitted", "failed"):
-            state = self._api.state(receipt.run)
+            state = self._api.find_state(receipt.run)
             if state in UNFINISHED:
                 self._require_pools(receipt.run.dag_id)
                 self._counts["proving"] += 1
@@ -207,7 +211,7 @@ class _Sweep:
 
     def _note(self, what: str, name: str, detail: str) -> None:
         self._counts[what] += 1
-        self._context.log(f"{printable(name)}: {what}: {detail}")
+        log.info("%s: %s: %s", printable(name), what, detail)
 
 
 def _stem(name: str, content: str) -> str:

@@ -12,7 +12,7 @@ from typing import Any
 from airflow.triggers.base import BaseTrigger, TriggerEvent
 from asgiref.sync import sync_to_async
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 from airflow_provider_cuzk.dag_runs.task_sdk import run_state
 
 LONGEST_IDLE_SECONDS = 1800

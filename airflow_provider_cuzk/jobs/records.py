@@ -1,7 +1,7 @@
-"""What the steps store about a job. `docs/formats.md` promises that these stay readable."""
+"""What the steps store about a job. Every later release must still read these formats."""
 
 from datetime import UTC, datetime
-from typing import Any, Literal
+from typing import Any, Literal, TypedDict, cast
 
 from pydantic import BaseModel, Field
 
@@ -51,8 +51,27 @@ class StepReport(BaseModel):
     """The output was there already, and the figures are those of the run that made it."""
 
     def summary(self) -> dict[str, Any]:
-        """Small enough for XCom."""
+        """The report without its series, which is small enough for XCom."""
         return self.model_dump(mode="json", exclude={"series"})
+
+
+class ResultSummary(TypedDict):
+    """A `Result` without its lists, which is small enough for XCom."""
+
+    version: int
+    job_id: str
+    kind: str
+    registered_proof: str
+    miner: int | None
+    sector: int | None
+    """None unless the job has exactly one."""
+    partitions: int
+    verified: bool
+    parameters: Origin
+    device: str
+    proof_uri: str
+    proof_sha256: str
+    finished_at: str
 
 
 class Result(BaseModel):
@@ -72,7 +91,7 @@ class Result(BaseModel):
     finished_at: datetime = Field(default_factory=now)
     reports: list[StepReport]
 
-    def summary(self) -> dict[str, Any]:
-        """Small enough for XCom."""
+    def summary(self) -> ResultSummary:
         summary = self.model_dump(mode="json", exclude={"format", "reports", "sectors"})
-        return summary | {"sector": self.sectors[0] if len(self.sectors) == 1 else None}
+        summary["sector"] = self.sectors[0] if len(self.sectors) == 1 else None
+        return cast(ResultSummary, summary)

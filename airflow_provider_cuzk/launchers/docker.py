@@ -163,12 +163,12 @@ class DockerLauncher:
         self._is_chown_refused = False
 
     @cached_property
-    def _engine(self) -> dict[str, Any]:
+    def _info(self) -> dict[str, Any]:
         with docker_errors("describe itself"):
             return dict(self._client.info())
 
     def limits(self) -> list[cgroups.Limit]:
-        return [cgroups.Limit(self._engine["MemTotal"], "the Docker engine")]
+        return [cgroups.Limit(self._info["MemTotal"], "the Docker engine")]
 
     def start(self, options: LaunchOptions) -> ContainerHandle:
         for directory in options.writable:
@@ -182,7 +182,7 @@ class DockerLauncher:
         return self._start(options, more)
 
     def _has(self, feature: str) -> bool:
-        return f"name={feature}" in (self._engine.get("SecurityOptions") or ())
+        return f"name={feature}" in (self._info.get("SecurityOptions") or ())
 
     def _security_options(self) -> list[str]:
         # SELinux would deny the mounts, and labelling them would change files that Lotus shares.
@@ -240,10 +240,9 @@ class DockerLauncher:
                 **self._identity(options),
             )
         runner = ContainerHandle(container)
+        remedy = _GPU_REMEDY if options.gpu_uuid else ""
         try:
-            with docker_errors(
-                f"start container {options.name}", _GPU_REMEDY * bool(options.gpu_uuid)
-            ):
+            with docker_errors(f"start container {options.name}", remedy):
                 container.start()
         except BaseException:
             runner.remove()

@@ -15,31 +15,23 @@ from airflow_provider_cuzk.launchers.base import Exit, LaunchOptions, MemoryLimi
 from airflow_provider_cuzk.resources.cgroups import Limit
 from airflow_provider_cuzk.runner.protocol import LIMIT_FILE_VARIABLE, OUT_OF_MEMORY_STATUS
 from airflow_provider_cuzk.utils.files import atomic_write, read_number
+from airflow_provider_cuzk.utils.processes import ProcessId
 
 _POLL_SECONDS = 0.02
-
-
-def _start_ticks(pid: int) -> str | None:
-    """With the pid, this names one process for ever. None once the process has ended."""
-    try:
-        state, *fields = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()
-    except OSError:
-        return None
-    return None if state == "Z" else fields[18]
 
 
 class ProcessHandle:
     """Known by its files: `.pid`, `.log`, its `.limit`, and `.oom` if it passed that."""
 
     def __init__(
-        self, stem: Path, pid: int, started: str, child: subprocess.Popen[bytes] | None = None
+        self, stem: Path, process: ProcessId, child: subprocess.Popen[bytes] | None = None
     ) -> None:
-        self._stem, self._pid, self._started, self._child = stem, pid, started, child
+        self._stem, self._process, self._child = stem, process, child
         self.name = stem.name
-        self.description = f"process {pid} ({stem.name})"
+        self.description = f"process {process.pid} ({stem.name})"
 
     def is_running(self) -> bool:
-        return _start_ticks(self._pid) == self._started
+        return self._process.find() is not None
 
     def age(self) -> float:
         with suppress(FileNotFoundError):
@@ -53,7 +45,8 @@ class ProcessHandle:
                 while running:
                     running = self.is_running()
                     yield from iter(lambda: file.read(1 << 16), b"")
-                    time.sleep(_POLL_SECONDS * running)
+                    if running:
+                        time.sleep(_POLL_SECONDS)
 
         return lines_of(chunks())
 
@@ -74,9 +67,9 @@ class ProcessHandle:
             atomic_write(self._stem.with_suffix(".limit"), str(memory.private_bytes))
 
     def kill(self) -> None:
-        if self.is_running():
+        if process := self._process.find():
             with suppress(psutil.NoSuchProcess):
-                psutil.Process(self._pid).kill()
+                process.kill()
 
     def remove(self) -> None:
         self.kill()
@@ -101,15 +94,15 @@ class ProcessLauncher:
         atomic_write(limit_file, str(options.memory.private_bytes))
         own = {LIMIT_FILE_VARIABLE: str(limit_file), "CUDA_VISIBLE_DEVICES": options.gpu_uuid}
         child = spawning.start(options.spec, stem.with_suffix(".log"), own)
-        started = _start_ticks(child.pid) or "ended"
-        atomic_write(stem.with_suffix(".pid"), f"{child.pid} {started}")
-        return ProcessHandle(stem, child.pid, started, child)
+        process = ProcessId.of(child.pid)
+        atomic_write(stem.with_suffix(".pid"), f"{process.pid} {process.started}")
+        return ProcessHandle(stem, process, child)
 
     def find(self, name: str) -> ProcessHandle | None:
         stem = self._directory / name
         try:
-            pid, started = stem.with_suffix(".pid").read_text().split()
-            return ProcessHandle(stem, int(pid), started)
+            pid, started = map(int, stem.with_suffix(".pid").read_text().split())
+            return ProcessHandle(stem, ProcessId(pid, started))
         except (FileNotFoundError, ValueError):
             return None
 

@@ -5,23 +5,22 @@ from contextlib import suppress
 
 from airflow_provider_cuzk.jobs.files import PartitionFiles
 from airflow_provider_cuzk.jobs.records import StepReport, now
-from airflow_provider_cuzk.runner.heartbeat import Heartbeat
-from airflow_provider_cuzk.runner.partition import PartitionStep
+from airflow_provider_cuzk.resources.cgroups import Usage
+from airflow_provider_cuzk.resources.usage import MemorySeries
+from airflow_provider_cuzk.runner.partition import StepName
+from airflow_provider_cuzk.runner.protocol import Heartbeat
 from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.files import atomic_write
 
-_MAX_POINTS = 240
 _WRITE_SECONDS = 3
 
 
 class Trace:
     """Its file stays if the block fails. After a success, the step's own report says more."""
 
-    def __init__(
-        self, store: Store, files: PartitionFiles, step: PartitionStep, device: str
-    ) -> None:
+    def __init__(self, store: Store, files: PartitionFiles, step: StepName, device: str) -> None:
         self._store, self._path, self._written_at = store, files.trace(step), 0.0
-        self._beat: Heartbeat | None = None
+        self._series = MemorySeries()
         self._report = StepReport(
             step=step,
             partition=files.index,
@@ -43,19 +42,16 @@ class Trace:
         elif self._report.series:
             self._write()
 
-    def note(self, beat: Heartbeat, limit_bytes: int | None) -> None:
-        if beat == self._beat:
-            return
-        report, self._beat = self._report, beat
+    def note(self, heartbeat: Heartbeat, limit_bytes: int | None) -> None:
+        """Adds the memory that a new heartbeat tells of."""
+        report, series = self._report, self._series
+        series.add(Usage(heartbeat.private_bytes, 0))
         report.seconds = round((now() - report.started_at).total_seconds(), 3)
-        report.peak_bytes, report.limit_bytes = (
-            max(report.peak_bytes, beat.private_bytes),
+        report.series, report.peak_bytes, report.limit_bytes = (
+            series.points,
+            series.peak,
             limit_bytes,
         )
-        if len(report.series) == _MAX_POINTS:
-            pairs = zip(report.series[::2], report.series[1::2], strict=True)
-            report.series = [max(pair, key=lambda point: point[1]) for pair in pairs]
-        report.series.append((report.seconds, beat.private_bytes, 0))
         if report.seconds - self._written_at > _WRITE_SECONDS:
             self._write()
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from airflow.sdk import DAG, Asset, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
@@ -23,7 +23,7 @@ PROOFS = Asset(name="cuzk_proofs", uri="x-cuzk://proofs")
 """Each event's `extra` is the result, as `AssembleProofOperator` returns it."""
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.jobs.records import Result, StepReport
+    from airflow_provider_cuzk.jobs.records import Result, ResultSummary, StepReport
 
 _TRIES_AGAIN = "Airflow will try this task again."
 _LAST_TRY = "No try is left: once the cause is mended, clear this task with its downstream tasks."
@@ -158,8 +158,8 @@ class CuzkOperator(BaseOperator):
         if state := self.hook.engine.host.ledger.peek():
             metrics.host_memory(state)
 
-    def deliver(self, result: "Result", context: Context) -> dict[str, Any]:
-        context["outlet_events"][PROOFS].extra = result.summary()
+    def deliver(self, result: "Result", context: Context) -> "ResultSummary":
+        context["outlet_events"][PROOFS].extra = cast(dict[str, Any], result.summary())
         return result.summary()
 
 

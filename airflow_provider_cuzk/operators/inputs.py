@@ -32,7 +32,7 @@ from airflow_provider_cuzk.scheduling.pools import GPU
 from airflow_provider_cuzk.utils.deadlines import parse_deadline
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.jobs.records import Plan
+    from airflow_provider_cuzk.jobs.records import Plan, ResultSummary
 
 _ARGUMENTS = ("input", "kind", *JOB_OPTIONS)
 _NAME_LENGTH = 200
@@ -165,7 +165,7 @@ class PlanningOperator(InputOperator):
                 deadline.isoformat(),
             )
         with location_of(self.input) as location:
-            plan = self.hook.engine.plan(location, flags)
+            plan = self.hook.engine.plan_input(location, flags)
         statement, sectors = plan.statement, plan.statement.sector_numbers
         self.proof_kind = statement.kind
         if statement.kind.is_post and self.pool == GPU:
@@ -175,16 +175,15 @@ class PlanningOperator(InputOperator):
                 GPU,
                 statement.kind.value,
             )
-        facts = {
+        facts: xcoms.JobFacts = {
             "job_id": plan.job_id,
             "name": self.shown_name,
             "kind": statement.kind.value,
             "miner": None if statement.miner is None else f"f0{statement.miner}",
-            # The list itself can have tens of thousands, and is in the store.
             "sectors": len(sectors),
             "first_sector": min(sectors, default=None),
             "last_sector": max(sectors, default=None),
-            "deadline": deadline and deadline.isoformat(),
+            "deadline": deadline.isoformat() if deadline else None,
         }
         context["ti"].xcom_push(xcoms.JOB, facts)
         return plan
@@ -196,18 +195,21 @@ class PlanProofOperator(PlanningOperator):
     cuzk_plans_proof = True
     step = "plan"
 
-    def run_step(self, context: Context) -> list[dict[str, object]]:
+    def run_step(self, context: Context) -> list[xcoms.PartitionEntry]:
         force, plan = self.is_forced, self.plan(context)
         files, deadline = self.hook.engine.files(plan.job_id), self.hook.cancellation.deadline
         self.record(files.read_report("plan"))
-        common = {
-            "job": self.hook.store.uri(files.directory),
-            "kind": plan.statement.kind.value,
-            "force": force,
-            "planned_at": plan.planned_at.timestamp(),
-            "deadline": deadline and deadline.isoformat(),
-        }
-        return [common | {"partition": index} for index in range(plan.partitions)]
+        return [
+            {
+                "job": self.hook.store.uri(files.directory),
+                "kind": plan.statement.kind.value,
+                "force": force,
+                "planned_at": plan.planned_at.timestamp(),
+                "deadline": deadline.isoformat() if deadline else None,
+                "partition": index,
+            }
+            for index in range(plan.partitions)
+        ]
 
 
 class ProveJobOperator(PlanningOperator):
@@ -225,10 +227,11 @@ class ProveJobOperator(PlanningOperator):
         """It takes a device whatever its kind is, and sealing must stay out of PoSt's pools."""
         return super().kind_for_scheduling(given) or Kind.POREP
 
-    def run_step(self, context: Context) -> dict[str, Any]:
+    def run_step(self, context: Context) -> "ResultSummary":
         started = time.time()
         # From the run's start, so that a retry keeps what an earlier try has proved.
-        redo_before = min(started, context["dag_run"].run_after.timestamp()) * self.is_forced
+        run_started = min(started, context["dag_run"].run_after.timestamp())
+        redo_before = run_started if self.is_forced else 0
         result = self.hook.engine.finish(self.plan(context), redo_before=redo_before)
         for report in result.reports:
             report.reused = report.started_at.timestamp() < started

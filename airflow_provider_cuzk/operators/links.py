@@ -4,7 +4,7 @@ from typing import Any
 
 from airflow.sdk import BaseOperatorLink, conf
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 
 RUN_TAB = "proving-run"
 

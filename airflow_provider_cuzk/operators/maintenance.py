@@ -22,10 +22,7 @@ class InboxOperator(CuzkOperator):
         from airflow_provider_cuzk.engine.cancellation import StepContext
         from airflow_provider_cuzk.inbox.sweep import sweep
 
-        def log(line: str) -> None:
-            self.log.info("%s", line)
-
-        step_context = StepContext(log, log, self.hook.cancellation)
+        step_context = StepContext(self.hook.cancellation)
         settings = self.hook.settings
         seen = settings.inbox and signature(settings.inbox, settings.parameter_cache)
         swept, run = (
@@ -59,5 +56,5 @@ class MaintenanceOperator(CuzkOperator):
     def run_step(self, context: Context) -> dict[str, Any]:
         from airflow_provider_cuzk.engine.tidy import tidy_host
 
-        removed = tidy_host(self.hook.engine.host, lambda line: self.log.info("%s", line))
+        removed = tidy_host(self.hook.engine.host)
         return asdict(removed)

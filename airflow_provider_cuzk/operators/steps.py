@@ -2,11 +2,12 @@
 
 import time
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
 from airflow.sdk import Context
 
 from airflow_provider_cuzk import internals
+from airflow_provider_cuzk.dag_runs.xcoms import PartitionEntry
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.operators.arguments import Later
@@ -14,6 +15,9 @@ from airflow_provider_cuzk.operators.base import CuzkOperator
 from airflow_provider_cuzk.operators.inputs import PlanProofOperator
 from airflow_provider_cuzk.operators.links import ProvingLink
 from airflow_provider_cuzk.utils.deadlines import parse_deadline
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.jobs.records import ResultSummary
 
 
 def nested_mapping() -> BadInputError:
@@ -41,14 +45,14 @@ class StepOperator(CuzkOperator):
         if internals.expanded_groups(given.get("task_group")) > 1:
             raise nested_mapping()
 
-    def adopt(self, entry: object, context: Context) -> dict[str, Any]:
+    def adopt(self, entry: object, context: Context) -> PartitionEntry:
         """Takes on the kind and the deadline of one of the plan's entries."""
         if not isinstance(entry, Mapping) or not {"job", "partition"} <= entry.keys():
             raise BadInputError(f"{entry!r} is not an entry of what PlanProofOperator returns")
         self.proof_kind = entry.get("kind", self.proof_kind)
         started = context["dag_run"].run_after
         self.hook.cancellation.deadline = parse_deadline(entry.get("deadline"), started)
-        return dict(entry)
+        return cast(PartitionEntry, dict(entry))
 
 
 class PartitionOperator(StepOperator):
@@ -65,13 +69,13 @@ class PartitionOperator(StepOperator):
         super().__init__(job_arguments={"partition": partition}, **kwargs)
         self.partition = partition
 
-    def run_step(self, context: Context) -> dict[str, Any]:
+    def run_step(self, context: Context) -> PartitionEntry:
         entry, engine = self.adopt(self.partition, context), self.hook.engine
         redo_before = entry.get("planned_at", time.time()) if entry.get("force") else 0
         run = engine.synthesize if self.step == "synthesize" else engine.prove
         report = run(entry["job"], entry["partition"], redo_before=redo_before)
         self.record(report)
-        return entry | {"report": report.summary()}
+        return {**entry, "report": report.summary()}
 
 
 class SynthesizeOperator(PartitionOperator):
@@ -103,7 +107,7 @@ class AssembleProofOperator(StepOperator):
         super().__init__(job_arguments={"partitions": partitions}, **kwargs)
         self.partitions: Any = partitions
 
-    def run_step(self, context: Context) -> dict[str, Any]:
+    def run_step(self, context: Context) -> "ResultSummary":
         entries = [self.partitions] if isinstance(self.partitions, Mapping) else self.partitions
         jobs = {self.adopt(entry, context)["job"] for entry in entries or () if entry}
         if len(jobs) != 1:

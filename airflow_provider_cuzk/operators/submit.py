@@ -5,12 +5,12 @@ import time
 from collections.abc import Mapping
 from datetime import timedelta
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from airflow.sdk import Context
 
 from airflow_provider_cuzk.dag_runs import xcoms
-from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
 from airflow_provider_cuzk.dag_runs.submitter import submitted_by
 from airflow_provider_cuzk.dag_runs.task_sdk import TaskApi
 from airflow_provider_cuzk.errors import BadInputError, CuzkError
@@ -26,6 +26,9 @@ from airflow_provider_cuzk.operators.arguments import (
 )
 from airflow_provider_cuzk.operators.inputs import InputOperator
 from airflow_provider_cuzk.triggers import ProofRunTrigger
+
+if TYPE_CHECKING:
+    from airflow_provider_cuzk.jobs.records import ResultSummary
 
 
 def _seconds(interval: object) -> float:
@@ -81,13 +84,13 @@ class SubmitProofOperator(InputOperator):
         if not callable(interval := given.get("poll_interval", 1)):
             _seconds(interval)
 
-    def run_step(self, context: Context) -> dict[str, Any]:
+    def run_step(self, context: Context) -> "ResultSummary":
         started, api = time.time(), TaskApi(context)
         run = self._start(api, context)
-        while not self.deferrable and api.state(run) in UNFINISHED:
+        while not self.deferrable and api.find_state(run) in UNFINISHED:
             self._sleep()
         self.hook.cancellation.check()
-        if api.state(run) in UNFINISHED:
+        if api.find_state(run) in UNFINISHED:
             timeout = self.execution_timeout
             give_up_at = started + timeout.total_seconds() if timeout else None
             self.defer(
@@ -96,7 +99,7 @@ class SubmitProofOperator(InputOperator):
             )
         return self._result(api, run)
 
-    def execute_complete(self, context: Context, event: dict[str, Any]) -> dict[str, Any]:
+    def execute_complete(self, context: Context, event: dict[str, Any]) -> "ResultSummary":
         run = Run(event["dag_id"], event["run_id"])
         self.proof_kind = run.dag_id.removeprefix("cuzk_")
         with self.reporting(context):
@@ -124,14 +127,16 @@ class SubmitProofOperator(InputOperator):
         stem = f"submit__{hashlib.sha256(repr(origin).encode()).hexdigest()[:16]}"
         self.hook.cancellation.check()
         is_usable = partial(has_current_proof, store, settings=self.hook.settings)
-        run = api.start(dag_id, stem, conf | submitted_by(ti), is_usable=is_usable)
-        ti.xcom_push(xcoms.SUBMITTED_RUN, vars(run) | {"name": self.shown_name})
+        api.require_active(dag_id)
+        run = api.start_once(dag_id, stem, conf | submitted_by(ti), is_usable=is_usable)
+        awaited = xcoms.SubmittedRun(dag_id=dag_id, run_id=run.run_id, name=self.shown_name)
+        ti.xcom_push(xcoms.SUBMITTED_RUN, awaited)
         self.log.info("Waiting for the run %s of %s", run.run_id, run.dag_id)
         if fault := api.pool_fault(dag_id):
             self.log.warning("That run cannot go on while %s", fault)
         return run
 
-    def _result(self, api: TaskApi, run: Run) -> dict[str, Any]:
+    def _result(self, api: TaskApi, run: Run) -> "ResultSummary":
         from airflow_provider_cuzk.storage import keys
 
         result = api.result(run)

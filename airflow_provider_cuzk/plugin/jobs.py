@@ -10,7 +10,7 @@ from sqlalchemy import and_, func, or_, select
 from sqlalchemy.orm import Session
 
 from airflow_provider_cuzk.dag_runs import xcoms
-from airflow_provider_cuzk.dag_runs.rest import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
 from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.internals import DagRun, TaskInstance, XComModel

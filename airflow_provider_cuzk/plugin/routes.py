@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 from fastapi import Depends, FastAPI, HTTPException, Query, Request, Response
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
 from airflow_provider_cuzk.hooks.cuzk import airflow_settings
 from airflow_provider_cuzk.internals import (

@@ -9,7 +9,7 @@ from sqlalchemy import select
 from sqlalchemy.orm import Session
 
 from airflow_provider_cuzk.dag_runs import xcoms
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 from airflow_provider_cuzk.errors import CuzkError, ExpiredError
 from airflow_provider_cuzk.internals import DagRun, TaskInstance, TaskInstanceHistory, XComModel
 from airflow_provider_cuzk.plugin.charts import MemoryChart, memory_chart

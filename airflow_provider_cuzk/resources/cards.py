@@ -6,7 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Literal
 
-BackendName = Literal["cpu", "cuda"]
+BackendName = Literal["cpu", "cuda", "simulated"]
+"""No setting gives a simulated device: only `bench` makes one."""
 
 _SYSFS = Path("/sys")
 _NVIDIA = "0x10de"
@@ -25,6 +26,8 @@ class Device:
     """Those of its NUMA node that we may use. Empty means any."""
     minor: int | None = None
     """The number in the name of its node in /dev, which need not be its index."""
+    partition_seconds: float = 0
+    """What a simulated one takes."""
 
     @property
     def nodes(self) -> tuple[Path, ...]:

@@ -86,7 +86,7 @@ def assembly_bytes(
 ) -> int:
     """The stock verifier, in a child process, makes a table of 256 points for each input."""
     verifying = 48 * MiB + dimensions.inputs * (288 * Group.G1 + 4 * SCALAR_BYTES * partitions)
-    return verifying + _aggregation_bytes(partitions) * aggregated
+    return verifying + (_aggregation_bytes(partitions) if aggregated else 0)
 
 
 def vram_bytes(dimensions: CircuitDimensions, pipelines: int) -> int:
@@ -106,7 +106,7 @@ def vram_bytes(dimensions: CircuitDimensions, pipelines: int) -> int:
 
 def pipelines_on(device: Device, dimensions: CircuitDimensions, wanted: int) -> int:
     """Zero if the card is too small for even one."""
-    if device.backend == "cpu":
+    if device.backend != "cuda":
         return wanted
     return sum(vram_bytes(dimensions, count + 1) <= device.vram_bytes for count in range(wanted))
 

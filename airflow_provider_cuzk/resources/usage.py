@@ -47,18 +47,40 @@ def disk_bytes_read() -> int:
     return read_counters(Path("/proc/self/io")).get("read_bytes:", 0)
 
 
-class MemoryMonitor:
-    """`series` has seconds, private and cached bytes. It is thinned, keeping the highs."""
+class MemorySeries:
+    """Memory over time, in a bounded number of points. Thinning keeps the highs."""
 
-    def __init__(self, gauge: Gauge) -> None:
-        self.series: list[tuple[float, int, int]] = []
-        self._gauge, self._started, self._step = gauge, time.monotonic(), 0.1
-        self._done = threading.Event()
-        self._thread = threading.Thread(target=self._watch, daemon=True)
+    def __init__(self) -> None:
+        self.points: list[tuple[float, int, int]] = []
+        """Seconds from the start, private bytes and cached bytes."""
+        self._started, self._step = time.monotonic(), 0.1
 
     @property
     def peak(self) -> int:
-        return max((private for _, private, _ in self.series), default=0)
+        return max((private for _, private, _ in self.points), default=0)
+
+    def add(self, usage: Usage) -> None:
+        seconds = round(time.monotonic() - self._started, 3)
+        self._merge((seconds, usage.private_bytes, usage.cache_bytes))
+        if len(self.points) > _MAX_POINTS:
+            points, self.points, self._step = self.points, [], 2 * self._step
+            for point in points:
+                self._merge(point)
+
+    def _merge(self, point: tuple[float, int, int]) -> None:
+        if self.points and point[0] // self._step == self.points[-1][0] // self._step:
+            self.points[-1] = max(self.points[-1], point, key=lambda each: each[1])
+        else:
+            self.points.append(point)
+
+
+class MemoryMonitor(MemorySeries):
+    """A series that samples a gauge for as long as its block runs."""
+
+    def __init__(self, gauge: Gauge) -> None:
+        super().__init__()
+        self._gauge, self._done = gauge, threading.Event()
+        self._thread = threading.Thread(target=self._watch, daemon=True)
 
     def __enter__(self) -> "MemoryMonitor":
         self._sample()
@@ -76,15 +98,4 @@ class MemoryMonitor:
 
     def _sample(self) -> None:
         if usage := self._gauge():
-            seconds = round(time.monotonic() - self._started, 3)
-            self._add((seconds, usage.private_bytes, usage.cache_bytes))
-        if len(self.series) > _MAX_POINTS:
-            points, self.series, self._step = self.series, [], 2 * self._step
-            for point in points:
-                self._add(point)
-
-    def _add(self, point: tuple[float, int, int]) -> None:
-        if self.series and point[0] // self._step == self.series[-1][0] // self._step:
-            self.series[-1] = max(self.series[-1], point, key=lambda each: each[1])
-        else:
-            self.series.append(point)
+            self.add(usage)

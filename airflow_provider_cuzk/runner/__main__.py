@@ -1,33 +1,28 @@
 """The entry point of runner containers and processes: `python -m` this package with a spec."""
 
 import json
+import logging
 import os
 import sys
 import traceback
-from functools import partial
 from pathlib import Path
 
-from pydantic import TypeAdapter
-
-from airflow_provider_cuzk.errors import CuzkError, explain
+from airflow_provider_cuzk.errors import CuzkError, ProtocolError, explain
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.limits import Limits
 from airflow_provider_cuzk.runner.probe import probe
-from airflow_provider_cuzk.runner.protocol import Message, ProbeSpec, ProverSpec, SynthesisSpec
+from airflow_provider_cuzk.runner.protocol import Message, ProbeSpec, SynthesisSpec
 from airflow_provider_cuzk.runner.server import Server
 from airflow_provider_cuzk.runner.synthesize import synthesize
 from airflow_provider_cuzk.utils.files import atomic_write
-
-Spec = SynthesisSpec | ProverSpec | ProbeSpec
 
 
 def run_synthesis(spec: SynthesisSpec, limits: Limits) -> int:
     try:
         with holding(spec.grant.hold):
             limits.require_room(spec.grant.estimate_bytes)
-            limit, log = limits.limit().bytes, partial(print, flush=True)
-            report = synthesize(spec, limits.gauge, limit, log)
+            report = synthesize(spec, limits.gauge, limits.limit().bytes)
         outcome = Message(done=True, report=report)
     except Exception as error:
         if not isinstance(error, CuzkError | OSError):
@@ -42,8 +37,12 @@ def run_synthesis(spec: SynthesisSpec, limits: Limits) -> int:
 
 
 def main(argument: str) -> int:
-    specs: TypeAdapter[Spec] = TypeAdapter(Spec)
-    spec = specs.validate_json(argument)
+    logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(message)s")
+    try:
+        spec = protocol.decode(protocol.SPECS, argument)
+    except ProtocolError as error:
+        print(error)
+        return 1
     if isinstance(spec, ProbeSpec):
         return probe(spec)
     limits = Limits(spec.heartbeat)

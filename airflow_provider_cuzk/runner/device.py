@@ -3,7 +3,7 @@
 import os
 import threading
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
 from typing import Any
 
@@ -14,7 +14,6 @@ from airflow_provider_cuzk.backends.cuda.backend import CudaBackend
 from airflow_provider_cuzk.backends.cuda.gpu import Gpu
 from airflow_provider_cuzk.backends.cuda.layout import Layout
 from airflow_provider_cuzk.runner.protocol import ProverSpec
-from airflow_provider_cuzk.utils.logs import Log
 
 _START_SECONDS = 600
 """For a card's context, the compiling of its kernels and their test."""
@@ -30,8 +29,8 @@ class ProvingDevice:
         self._began_starting = 0.0
 
     @contextmanager
-    def backend(self, log: Log) -> Iterator[Backend[Any]]:
-        if self._spec.device.backend == "cpu":
+    def backend(self, log: Callable[[str], None]) -> Iterator[Backend[Any]]:
+        if self._spec.device.backend != "cuda":
             yield CpuBackend(self._spec.cpu_kernels)
         else:
             with closing(CudaBackend(self._tested_gpu(log))) as backend:
@@ -44,7 +43,7 @@ class ProvingDevice:
         if self._gpu:
             self._gpu.give_back_if_idle()
 
-    def _tested_gpu(self, log: Log) -> Gpu:
+    def _tested_gpu(self, log: Callable[[str], None]) -> Gpu:
         """On first use, so that a failure reaches a task as data."""
         with self._starting:
             self._began_starting = time.monotonic()

@@ -15,7 +15,6 @@ from airflow_provider_cuzk.resources import page_cache
 from airflow_provider_cuzk.resources.ledger import Ledger
 from airflow_provider_cuzk.utils.files import fingerprint
 from airflow_provider_cuzk.utils.locks import locked
-from airflow_provider_cuzk.utils.logs import Log
 
 
 @dataclass(frozen=True)
@@ -54,7 +53,11 @@ class KeyCache:
                 self._ledger_seen = None
 
     def load(
-        self, parameters: ParameterSet, resident: list[Path], check: Callable[[], None], log: Log
+        self,
+        parameters: ParameterSet,
+        resident: list[Path],
+        check: Callable[[], None],
+        log: Callable[[str], None],
     ) -> Mapped:
         path, compiled = parameters.params_path, circuit_path(parameters.proof_type, self._circuits)
         mapped = self._mapped.get(path)

@@ -11,7 +11,7 @@ from airflow_provider_cuzk.groth16.witness import read_witness
 from airflow_provider_cuzk.jobs.files import PartitionFiles
 from airflow_provider_cuzk.jobs.records import Plan, StepReport, now
 
-PartitionStep = Literal["synthesize", "prove"]
+StepName = Literal["synthesize", "prove"]
 
 
 def planned_parameters(plan: Plan, parameter_cache: Path) -> ParameterSet:
@@ -45,7 +45,7 @@ def has_witness(files: PartitionFiles, redo_before: float = 0) -> bool:
     return False
 
 
-def reused_report(files: PartitionFiles, step: PartitionStep) -> StepReport:
+def reused_report(files: PartitionFiles, step: StepName) -> StepReport:
     """A lost report loses figures, never work."""
     report = files.read_report(step) or StepReport(
         step=step,

@@ -1,8 +1,13 @@
-"""The contract between a launcher and the runner: specs in, one outcome out.
+"""The contract between a task and a runner: everything that crosses the container's boundary.
 
-A spec is the runner's only argument. A synthesis leaves its outcome in a file. A prover takes
-one request on each connection to its socket, and answers with lines of JSON. Hanging up leaves
-the work running.
+| From | To | What | How |
+|---|---|---|---|
+| task | runner | a spec | its only argument |
+| task | prover | a request | one on each connection to its socket |
+| runner | task | messages | a prover's as lines on that connection, a synthesis's one in a file |
+| runner | task | heartbeats | a file that it rewrites |
+
+Each carries `VERSION`. A task that hangs up leaves the work running.
 """
 
 import os
@@ -10,14 +15,17 @@ import socket
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Literal
+from typing import Literal, NamedTuple, TypeVar, cast
 
-from pydantic import BaseModel
+from pydantic import BaseModel, TypeAdapter, ValidationError
 
-from airflow_provider_cuzk.errors import CuzkError
+from airflow_provider_cuzk.errors import CuzkError, FailureData, ProtocolError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.resources.cards import Device
+
+VERSION = 1
+"""Raise it with any change that the other side of an earlier release would misread."""
 
 LIMIT_FILE_VARIABLE = "CUZK_LIMIT_FILE"
 """Set for a plain process, which has no cgroup of its own to tell it its limit."""
@@ -26,6 +34,12 @@ OUT_OF_MEMORY_STATUS = 86
 """A runner exits with this when it finds itself past its limit."""
 
 _POLL_SECONDS = 0.1
+
+Decoded = TypeVar("Decoded")
+
+
+class _Versioned(BaseModel):
+    version: int = VERSION
 
 
 class Grant(BaseModel):
@@ -37,7 +51,7 @@ class Grant(BaseModel):
     resident: list[Path] = []
 
 
-class _Spec(BaseModel):
+class _Spec(_Versioned):
     host: str
     threads: int
     cores: tuple[int, ...] = ()
@@ -45,7 +59,7 @@ class _Spec(BaseModel):
 
 
 class SynthesisSpec(_Spec):
-    spec: Literal["synthesize"] = "synthesize"
+    role: Literal["synthesize"] = "synthesize"
     job: Path
     partition: int
     redo_before: float
@@ -54,7 +68,7 @@ class SynthesisSpec(_Spec):
 
 
 class ProverSpec(_Spec):
-    spec: Literal["serve"] = "serve"
+    role: Literal["prover"] = "prover"
     device: Device
     socket: Path
     parameter_cache: Path
@@ -66,23 +80,21 @@ class ProverSpec(_Spec):
     cpu_kernels: str
 
 
-class ProbeSpec(BaseModel):
-    spec: Literal["probe"] = "probe"
+class ProbeSpec(_Versioned):
+    role: Literal["probe"] = "probe"
     files: list[Path]
     directories: list[Path]
 
 
-class ProveRequest(BaseModel):
+class ProveRequest(_Versioned):
     request: Literal["prove"] = "prove"
     job: Path
     partition: int
     redo_before: float
     grant: Grant
-    simulated_seconds: float | None = None
-    """For benchmarks: the device waits so long in place of proving, and no proof is made."""
 
 
-class AttachRequest(BaseModel):
+class AttachRequest(_Versioned):
     """Follows a proof that is under way. If none is, the outcome has no report."""
 
     request: Literal["attach"] = "attach"
@@ -90,7 +102,7 @@ class AttachRequest(BaseModel):
     partition: int
 
 
-class CancelRequest(BaseModel):
+class CancelRequest(_Versioned):
     """Is answered once the proof has stopped."""
 
     request: Literal["cancel"] = "cancel"
@@ -98,7 +110,7 @@ class CancelRequest(BaseModel):
     partition: int
 
 
-class PreloadRequest(BaseModel):
+class PreloadRequest(_Versioned):
     request: Literal["preload"] = "preload"
     kind: Kind
     size: str
@@ -106,12 +118,15 @@ class PreloadRequest(BaseModel):
 
 
 class RetireRequest(BaseModel):
-    """Asks the prover to exit as soon as it has no work."""
+    """Asks the prover to exit as soon as it has no work.
+
+    It has no version and must never change, since a new release asks it of an old prover.
+    """
 
     request: Literal["retire"] = "retire"
 
 
-class Message(BaseModel):
+class Message(_Versioned):
     """A line of log, or the outcome."""
 
     log: str | None = None
@@ -121,11 +136,39 @@ class Message(BaseModel):
 
     def raise_if_failed(self) -> None:
         if self.failure:
-            raise CuzkError.from_data(self.failure)
+            raise CuzkError.from_data(cast(FailureData, self.failure))
+
+
+class Heartbeat(NamedTuple):
+    """Shows that a runner is getting on, and how much memory it has."""
+
+    number: int
+    private_bytes: int
+    version: int = VERSION
+
+
+Spec = SynthesisSpec | ProverSpec | ProbeSpec
+Request = ProveRequest | PreloadRequest | AttachRequest | CancelRequest | RetireRequest
+
+SPECS: TypeAdapter[Spec] = TypeAdapter(Spec)
+REQUESTS: TypeAdapter[Request] = TypeAdapter(Request)
+MESSAGES = TypeAdapter(Message)
 
 
 def encode(message: BaseModel) -> bytes:
     return message.model_dump_json().encode() + b"\n"
+
+
+def decode(expected: TypeAdapter[Decoded], data: bytes | str) -> Decoded:
+    """Reads what the other side sent. The version comes first, as another may have any fields."""
+    try:
+        if (version := _Versioned.model_validate_json(data).version) != VERSION:
+            raise ProtocolError(
+                f"a task and its runner use versions {version} and {VERSION} of their protocol"
+            )
+        return expected.validate_json(data)
+    except ValidationError:
+        raise ProtocolError("a message between a task and its runner cannot be read") from None
 
 
 @contextmanager

@@ -1,7 +1,4 @@
-"""The prove step."""
-
-import threading
-import time
+"""Proves and verifies partitions, inside a device's resident prover."""
 
 from airflow_provider_cuzk.backends.base import Witness
 from airflow_provider_cuzk.errors import (
@@ -40,7 +37,6 @@ class Prover:
     def __init__(self, spec: ProverSpec, limits: Limits) -> None:
         self._spec, self._limits = spec, limits
         self._preemption = Preemption()
-        self._simulated_turn = threading.Lock()
         self.device = ProvingDevice(spec)
         self.key_cache = KeyCache(spec.circuits, spec.socket.parent, Ledger(spec.ledger))
         limits.is_advancing = lambda: (
@@ -55,8 +51,6 @@ class Prover:
 
     def prove(self, request: ProveRequest, pipeline: Pipeline) -> StepReport:
         files = JobFiles(request.job).partition(request.partition)
-        if request.simulated_seconds is not None:
-            return self._simulate(files, request.grant, request.simulated_seconds, pipeline)
         plan = files.job.read_plan()
         parameters = planned_parameters(plan, self._spec.parameter_cache)
         self._limits.require_room(request.grant.estimate_bytes)
@@ -80,24 +74,6 @@ class Prover:
             files.witness.unlink(missing_ok=True)
             return report
 
-    def _simulate(
-        self, files: PartitionFiles, grant: Grant, seconds: float, pipeline: Pipeline
-    ) -> StepReport:
-        """Partitions take turns, as on a card. The witness is read and used up, as for a proof."""
-        _checked_witness(files)
-        with (
-            self._simulated_turn,
-            Measurement(grant, self._limits.gauge, pipeline.log) as measured,
-            measured.timings.stage("simulated"),
-        ):
-            until = time.monotonic() + seconds
-            while (left := until - time.monotonic()) > 0:
-                pipeline.check()
-                time.sleep(min(left, 0.1))
-        files.witness.unlink(missing_ok=True)
-        device = f"{self.device.label} (simulation)"
-        return measured.report("prove", files.index, host=self._spec.host, device=device)
-
     def _prove(
         self,
         files: PartitionFiles,
@@ -109,7 +85,7 @@ class Prover:
     ) -> int:
         """Stores a proof that verifies. Returns the most other partitions that ran beside it."""
         with timings.stage("load"):
-            witness = _checked_witness(files)
+            witness = checked_witness(files)
             mapped = self.key_cache.load(parameters, grant.resident, pipeline.check, pipeline.log)
         with (
             self.device.backend(pipeline.log) as backend,
@@ -125,7 +101,7 @@ class Prover:
 
         # The device is blamed only once the files and the input are cleared.
         self.key_cache.forget(parameters)
-        _checked_witness(files)
+        checked_witness(files)
         fresh = self.key_cache.load(parameters, [], pipeline.check, pipeline.log)
         diagnosis.require_undamaged(fresh.key, pipeline.check)
         if fresh.fingerprints != mapped.fingerprints:
@@ -143,7 +119,7 @@ class Prover:
         )
 
 
-def _checked_witness(files: PartitionFiles) -> Witness:
+def checked_witness(files: PartitionFiles) -> Witness:
     try:
         return read_witness(files.witness, files.name)
     except DamagedFileError as error:

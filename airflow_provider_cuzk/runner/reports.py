@@ -1,20 +1,23 @@
 """Measures a step while it runs."""
 
+import logging
 import socket
+from collections.abc import Callable
 from typing import Literal
 
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.jobs.records import StepReport, now
 from airflow_provider_cuzk.resources.usage import Gauge, MemoryMonitor, disk_bytes_read
 from airflow_provider_cuzk.runner.protocol import Grant
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 
 class Measurement:
-    """Run the step inside it, then ask for the report."""
+    """Times the stages of the step that runs inside it, and samples its memory, for a report."""
 
-    def __init__(self, grant: Grant, gauge: Gauge, log: Log) -> None:
-        self.timings = Timings(lambda stage, seconds: log(f"{stage}: {seconds:.2f} s"))
+    def __init__(self, grant: Grant, gauge: Gauge, relay: Callable[[str], None] = log.info) -> None:
+        self.timings = Timings(lambda stage, seconds: relay(f"{stage}: {seconds:.2f} s"))
         self._grant, self._monitor = grant, MemoryMonitor(gauge)
         self._started, self._read_before = now(), disk_bytes_read()
 
@@ -49,5 +52,5 @@ class Measurement:
             limit_bytes=limit_bytes,
             shared_with=shared_with,
             disk_read_bytes=disk_bytes_read() - self._read_before,
-            series=self._monitor.series,
+            series=self._monitor.points,
         )

@@ -7,17 +7,20 @@ import traceback
 from contextlib import suppress
 from pathlib import Path
 
-from pydantic import TypeAdapter, ValidationError
-
 from airflow_provider_cuzk import _native
-from airflow_provider_cuzk.errors import CuzkError, DeviceFaultError, UnusableDeviceError, explain
+from airflow_provider_cuzk.errors import (
+    CuzkError,
+    DeviceFaultError,
+    ProtocolError,
+    UnusableDeviceError,
+    explain,
+)
 from airflow_provider_cuzk.resources import page_cache
 from airflow_provider_cuzk.resources.ledger import holding
 from airflow_provider_cuzk.runner import protocol
 from airflow_provider_cuzk.runner.limits import Limits
 from airflow_provider_cuzk.runner.pipeline import Listener, Pipeline
 from airflow_provider_cuzk.runner.protocol import (
-    AttachRequest,
     CancelRequest,
     Message,
     PreloadRequest,
@@ -26,13 +29,12 @@ from airflow_provider_cuzk.runner.protocol import (
     RetireRequest,
 )
 from airflow_provider_cuzk.runner.prove import Prover
+from airflow_provider_cuzk.runner.simulation import SimulatedProver
 
 _POLL_SECONDS = 0.05
 _SEND_SECONDS = 5
 
 Work = ProveRequest | PreloadRequest
-Request = Work | AttachRequest | CancelRequest | RetireRequest
-_REQUESTS: TypeAdapter[Request] = TypeAdapter(Request)
 
 
 class Server:
@@ -40,7 +42,9 @@ class Server:
 
     def __init__(self, spec: ProverSpec, limits: Limits) -> None:
         self._spec = spec
-        self._prover = Prover(spec, limits)
+        self._prover = (SimulatedProver if spec.device.backend == "simulated" else Prover)(
+            spec, limits
+        )
         self._idle_timeout = spec.idle_timeout
         self._first_fault = threading.Lock()
         self._proving: dict[tuple[Path, int] | None, Pipeline] = {}
@@ -82,8 +86,11 @@ class Server:
 
         with connection, connection.makefile("rb") as lines:
             try:
-                request = _REQUESTS.validate_json(lines.readline())
-            except (ValidationError, OSError):
+                request = protocol.decode(protocol.REQUESTS, lines.readline())
+            except OSError:
+                return
+            except ProtocolError as error:
+                send(Message(failure=error.to_data()))
                 return
             connection.settimeout(_SEND_SECONDS)
             if isinstance(request, ProveRequest | PreloadRequest):

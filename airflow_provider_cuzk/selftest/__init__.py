@@ -1,6 +1,7 @@
 """Checks every kernel of a back end, and one whole proof. CUDA's needs only numpy and CuPy."""
 
 import json
+import logging
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from pathlib import Path
@@ -15,7 +16,8 @@ from airflow_provider_cuzk.groth16.keys import read_proving_key
 from airflow_provider_cuzk.groth16.prover import prove_with
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.witness import read_witness
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 FIXTURE = Path(__file__).with_name("fixture")
 """A 2KiB WindowPoSt on development parameters, and a proof of it that Filecoin's verifier took."""
@@ -48,13 +50,13 @@ def _whole_proof(backend: Backend[Any]) -> bool:
     return bool(prove_fixture(backend, expected["u"], expected["v"]).hex() == expected["proof"])
 
 
-def run(name: str, log_size: int, say: Log, cpu_kernels: str = "auto") -> dict[str, Any]:
+def run(name: str, log_size: int, cpu_kernels: str = "auto") -> dict[str, Any]:
     with open_backend(name, cpu_kernels) as (backend, device):
-        say(f"Testing {device}")
+        log.info(f"Testing {device}")
         outcomes = {}
         for label, check in (*checks.all_checks(log_size), ("a whole WindowPoSt", _whole_proof)):
             outcomes[label] = check(backend)
-            say(f"{label}: {'ok' if outcomes[label] else 'WRONG'}")
+            log.info(f"{label}: {'ok' if outcomes[label] else 'WRONG'}")
     return {"backend": name, "device": device, "checks": outcomes, "passed": all(outcomes.values())}
 
 

@@ -1,21 +1,19 @@
 """Proves a fresh sample under the user's own parameters, by the path that real jobs take."""
 
 import shutil
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
 from airflow_provider_cuzk.engine.engine import Engine
-from airflow_provider_cuzk.errors import CuzkError, LaunchError, ParametersError
+from airflow_provider_cuzk.errors import CuzkError, ParametersError
 from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters.digests import Progress
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet, parameter_sets
-from airflow_provider_cuzk.jobs.job import sample_job
+from airflow_provider_cuzk.jobs.job import Job, sample_job
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.units import MiB
 
 
@@ -40,7 +38,7 @@ def cheapest_set(directory: Path, kind: Kind | None, size: str | None) -> Parame
 
 
 def prove_sample(
-    settings: Settings, parameters: ParameterSet, say: Log, warn: Log, progress: Progress
+    settings: Settings, parameters: ParameterSet, progress: Progress
 ) -> dict[str, Any]:
     """A failure is part of the report."""
     proof_type, started = parameters.proof_type, time.monotonic()
@@ -49,30 +47,21 @@ def prove_sample(
         parameters.require_provable(
             settings.allow_dev_parameters, settings.digests, progress=progress
         )
-        with tempfile.NamedTemporaryFile("w", prefix="cuzk-selftest-") as source:
-            with progress(f"Making a sample of {proof_type}", None):
-                job = sample_job(proof_type, sparse=proof_type.sector_size > MiB)
-            source.write(job.encode())
-            source.flush()
-            report |= _prove(settings, Path(source.name), say, warn, progress)
+        with progress(f"Making a sample of {proof_type}", None):
+            job = sample_job(proof_type, sparse=proof_type.sector_size > MiB)
+        report |= _prove(settings, job, progress)
     except CuzkError as error:
         report |= {"verified": False, "error": str(error)}
     return report | {"seconds": round(time.monotonic() - started, 1)}
 
 
-def _prove(
-    settings: Settings, source: Path, say: Log, warn: Log, progress: Progress
-) -> dict[str, Any]:
+def _prove(settings: Settings, job: Job, progress: Progress) -> dict[str, Any]:
     """In the user's own store: with another, a prover at work would have to make way."""
-    lines: list[str] = []
-    engine = Engine(settings, lines.append, warn, waiting=say)
-    plan = engine.plan(source, {})
+    engine = Engine(settings)
+    plan = engine.plan(job)
     try:
         with progress(f"Proving {plan.statement.proof_type}", 2 * plan.partitions) as advance:
             result = engine.finish(plan, advance=lambda: advance(1))
-    except LaunchError:
-        say("\n".join(lines[-20:]))
-        raise
     finally:
         engine.retire_own_provers()
         shutil.rmtree(engine.files(plan.job_id).directory, ignore_errors=True)

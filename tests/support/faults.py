@@ -80,7 +80,7 @@ class Subject:
     """A new WindowPoSt. It is planned ahead, so that its files are known."""
 
     def __init__(self, settings, directory, partitions=1):
-        self.host, variant = Host(settings, print), next(_variants)
+        self.host, variant = Host(settings), next(_variants)
         sectors = 2 * partitions - 1
         self.source = material.job_file(directory, "window-post", sectors=sectors, variant=variant)
         self.job = read_job(self.source)

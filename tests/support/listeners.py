@@ -7,7 +7,7 @@ import threading
 from contextlib import suppress
 from pathlib import Path
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 from tests.support.waiting import until
 
 

@@ -38,9 +38,9 @@ def main(archive):
         cuzk = Command({}, ROOT, {"AIRFLOW_HOME": str(airflow.directory)})
         until((ROOT / "outbox" / "deadline-7.json.proof").exists, seconds=300)
 
-        engine, half = Engine(airflow.settings, print, print), ROOT / "half.json"
+        engine, half = Engine(airflow.settings), ROOT / "half.json"
         half.write_text(material.job("window-post", sectors=5).encode())
-        job_id = engine.plan(half, {}).job_id
+        job_id = engine.plan_input(half, {}).job_id
         for partition in 0, 1:
             engine.synthesize(job_id, partition)
         engine.prove(job_id, 0)

@@ -3,7 +3,7 @@
 import httpx
 import sqlalchemy
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 
 
 def tries(client, run):

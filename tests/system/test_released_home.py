@@ -46,7 +46,7 @@ def test_a_home_of_the_first_release_opens_whole(parameters, engine, cuzk, optio
     (receipt,) = Receipts(store, store.root / "inbox")
     assert (receipt.name, receipt.state) == ("deadline-7.json", "proved")
     assert receipt.run.run_id == "inbox__deadline-7-json__b62706262ddd9342-1"
-    assert engine().plan(tmp_path / "inbox" / receipt.name, {}).job_id == FROM_THE_INBOX
+    assert engine().plan_input(tmp_path / "inbox" / receipt.name, {}).job_id == FROM_THE_INBOX
 
     half = store.job(HALF_DONE)
     kept = half.partition(0).proof.read_bytes()

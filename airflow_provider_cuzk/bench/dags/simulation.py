@@ -10,13 +10,15 @@ from airflow_provider_cuzk import (
     SynthesizeOperator,
     task_defaults,
 )
+from airflow_provider_cuzk.dag_runs.xcoms import PartitionEntry
 
 
 class SimulateOperator(ProveOperator):
-    def run_step(self, context: Context) -> dict[str, Any]:
-        entry, seconds = self.adopt(self.partition, context), context["params"]["seconds"]
-        report = self.hook.engine.simulate(entry["job"], entry["partition"], seconds)
-        return entry | {"report": report.summary()}
+    def run_step(self, context: Context) -> PartitionEntry:
+        from airflow_provider_cuzk.bench.simulation import simulate
+
+        simulate(self.hook.engine, context["params"]["seconds"])
+        return super().run_step(context)
 
 
 def step(name: str) -> dict[str, Any]:

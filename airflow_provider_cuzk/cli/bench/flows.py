@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import common, logs
 from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.demo import demo_options
 from airflow_provider_cuzk.filecoin.kinds import Kind
@@ -87,14 +87,8 @@ def pipeline(
     )
     with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
         settings = own.changed(home=Path(scratch), store=Path(scratch, "store"), launcher="process")
-        result = run(
-            settings,
-            jobs,
-            parallel,
-            gpu_seconds=gpu_seconds,
-            compare_old=compare_old,
-            log=common.say,
-        )
+        with logs.hiding_steps():
+            result = run(settings, jobs, parallel, gpu_seconds=gpu_seconds, compare_old=compare_old)
     marks, heading = result.marks, _heading(proof_type, proofs, gpu_seconds, count)
     first, last = (marks[name].workers_private_bytes for name in ("first dropped", "all dropped"))
     facts: dict[str, Any] = {
@@ -114,7 +108,7 @@ def pipeline(
             "stage": name,
             "at": f"{mark.seconds:.1f} s",
             "private": format_size(mark.private_bytes),
-            "in workers": format_size(mark.workers_private_bytes),
+            "in runners": format_size(mark.workers_private_bytes),
             "mapped": format_size(mark.mapped_bytes),
         }
         for name, mark in marks.items()

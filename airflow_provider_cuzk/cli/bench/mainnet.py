@@ -18,7 +18,7 @@ from airflow_provider_cuzk.utils.files import require_room
 from airflow_provider_cuzk.utils.units import format_size, parse_size
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.dag_runs.rest import Task
+    from airflow_provider_cuzk.dag_runs.base import Task
     from airflow_provider_cuzk.filecoin.proof_types import ProofType
     from airflow_provider_cuzk.jobs.records import StepReport
 
@@ -93,8 +93,8 @@ def _prove(
             show(tasks)
 
         run = submit.submit_job(airflow.client, airflow.host.store, read_job(source))
-        result = submit.await_result(airflow.client, run, follow)
-        result |= {
+        result: dict[str, Any] = {
+            **submit.await_result(airflow.client, run, follow),
             "seconds": time.time() - started,
             "budget_bytes": airflow.host.budget.budget_bytes,
         }

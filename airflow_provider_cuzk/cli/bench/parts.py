@@ -44,7 +44,7 @@ def prove(
     facts: list[dict[str, Any]] = []
     for proof_type in [default_type(Kind(kind), size) for kind in kinds or Kind]:
         job = options.sample(proof_type, partitions)
-        result = compare(options.with_parameters(own, proof_type), job, rounds, common.say)
+        result = compare(options.with_parameters(own, proof_type), job, rounds)
         case = {"kind": proof_type.kind, "size": proof_type.size}
         facts.append(
             case
@@ -115,7 +115,7 @@ def synthesis(
 
     proof_type, directory = default_type(Kind(kind), size), Settings.from_environment().circuits
     job = options.sample(proof_type, 1)
-    circuit = None if witness_only else load_circuit(proof_type, directory, common.say)
+    circuit = None if witness_only else load_circuit(proof_type, directory)
     with common.progress(f"Synthesizing {proof_type}"):
         measured = [
             time_once(job, circuit, Settings.from_environment().cpu_kernels) for _ in range(rounds)
@@ -138,7 +138,7 @@ def synthesis(
         )
     if check:
         with common.progress("Comparing the rows"):
-            compiled = circuit or load_circuit(proof_type, directory, common.say)
+            compiled = circuit or load_circuit(proof_type, directory)
             facts["row_hashes"] = require_equal(job, compiled)
         lines.append("Every row holds, and equals that of ordinary synthesis")
     if plot:
@@ -196,7 +196,6 @@ def kernels(
         range(min(smallest, largest), largest + 1),
         rounds,
         shape,
-        common.say,
         Settings.from_environment().cpu_kernels,
     )
     common.emit(as_json, report, summary(report))

@@ -50,7 +50,7 @@ def contention(queued: int, rounds: int, as_json: bool) -> None:
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     with _airflow_for(default_type(Kind.WINDOW_POST, "2KiB")) as airflow:
-        result = measure(airflow, queued, rounds, common.say)
+        result = measure(airflow, queued, rounds)
     alone, behind = statistics.median(result.alone), statistics.median(result.behind)
     text = (
         f"WindowPoSt takes {alone:.1f} s alone and {behind:.1f} s behind {queued} PoRep runs: "
@@ -73,7 +73,7 @@ def gateway(size: str, queued: int, rounds: int, as_json: bool) -> None:
 
     winning = default_type(Kind.WINNING_POST, size)
     with _airflow_for(winning) as airflow:
-        result = measure(airflow, winning, queued, rounds, common.say)
+        result = measure(airflow, winning, queued, rounds)
     alone, behind = statistics.median(result.alone), statistics.median(result.behind)
     text = (
         f"{winning} is answered in {alone:.2f} s alone, and in {behind:.2f} s behind "

@@ -1,5 +1,6 @@
 """Gets a base for the worker image: from the engine, a registry, or debootstrap."""
 
+import logging
 import os
 import platform
 import shutil
@@ -12,17 +13,18 @@ from docker.errors import DockerException
 
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
 from airflow_provider_cuzk.launchers.docker import docker_errors
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 _REPOSITORY = "airflow-cuzk-base"
 
 
-def obtain_base(client: DockerClient, base: str, *, may_bootstrap: bool, log: Log) -> str:
+def obtain_base(client: DockerClient, base: str, *, may_bootstrap: bool) -> str:
     """The name of an image that the engine now has."""
     if client.images.list(base):
         return base
     try:
-        log(f"Pulling {base}")
+        log.info(f"Pulling {base}")
         client.images.pull(base)
     except (DockerException, OSError) as error:
         detail = getattr(error, "explanation", None) or error
@@ -34,7 +36,7 @@ def obtain_base(client: DockerClient, base: str, *, may_bootstrap: bool, log: Lo
     # The host's own release, so that the extension finds the C library it was built with.
     suite = host.get("VERSION_CODENAME", "stable") if host["ID"] == "debian" else "stable"
     if not client.images.list(f"{_REPOSITORY}:{suite}"):
-        log(f"{base} cannot be pulled ({detail}), so debootstrap makes a Debian {suite} base")
+        log.info(f"{base} cannot be pulled ({detail}), so debootstrap makes a Debian {suite} base")
         _bootstrap(client, suite)
     return f"{_REPOSITORY}:{suite}"
 

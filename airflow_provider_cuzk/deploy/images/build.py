@@ -1,6 +1,7 @@
 """Builds the images from the installed package."""
 
 import hashlib
+import logging
 import re
 import tempfile
 from collections.abc import Iterator
@@ -31,7 +32,8 @@ from airflow_provider_cuzk.launchers.docker import (
     connect_docker,
     docker_errors,
 )
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 CONTENT_LABEL = "airflow-cuzk.content"
 
@@ -87,12 +89,12 @@ def all_in_one_recipe() -> Recipe:
     return Recipe(PACKAGE / "images" / "all-in-one.Dockerfile", files, pins)
 
 
-def service_images(base: str | None, log: Log) -> tuple[str, str]:
+def service_images(base: str | None) -> tuple[str, str]:
     """Of PostgreSQL and of Redis: the official ones or, with no registry, one that we build."""
     client = connect_docker()
     with suppress(ConfigurationError):
         database, broker = (
-            obtain_base(client, name, may_bootstrap=False, log=log) for name in _OFFICIAL_SERVICES
+            obtain_base(client, name, may_bootstrap=False) for name in _OFFICIAL_SERVICES
         )
         return database, broker
     script = PACKAGE / "images" / "start-database.sh"
@@ -100,7 +102,7 @@ def service_images(base: str | None, log: Log) -> tuple[str, str]:
         script.with_name("services.Dockerfile"), {script.name: script}, [], None, "default"
     )
     if not client.images.list(_OWN_SERVICES):  # A rebuild might bring another PostgreSQL.
-        build(recipe, _OWN_SERVICES, base, log)
+        build(recipe, _OWN_SERVICES, base)
     return _OWN_SERVICES, _OWN_SERVICES
 
 
@@ -147,7 +149,7 @@ def is_current(recipe: Recipe, tag: str) -> bool:
     return False
 
 
-def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
+def build(recipe: Recipe, tag: str, base: str | None) -> None:
     """Without `base`: the default one or, where no registry answers, one from debootstrap."""
     client = connect_docker()
     if recipe.parent:
@@ -155,20 +157,19 @@ def build(recipe: Recipe, tag: str, base: str | None, log: Log) -> None:
             recipe.parent,
             parent := f"airflow-cuzk-layer:{recipe.parent.dockerfile.stem}",
             base,
-            log,
         )
         base = parent
     else:
-        base = obtain_base(client, base or recipe.default_base, may_bootstrap=base is None, log=log)
+        base = obtain_base(client, base or recipe.default_base, may_bootstrap=base is None)
     with tempfile.TemporaryDirectory(prefix="cuzk-image-") as directory:
         for name, content in recipe.contents():
             Path(directory, name).parent.mkdir(parents=True, exist_ok=True)
             Path(directory, name).write_bytes(content)
         if recipe.requirements:
-            log("Downloading dependencies")
+            log.info("Downloading dependencies")
             python_version = _python_version(client, base)
             wheels.download(recipe.requirements, python_version, Path(directory, "wheels"))
-        log(f"Building {tag} on {base}")
+        log.info(f"Building {tag} on {base}")
         output = ""
         with docker_errors(f"build {tag}"):
             for event in client.api.build(

@@ -44,7 +44,7 @@ def verify_file(
     name = path.name
     try:
         if not path.exists():
-            return Verdict(name, "missing", "it is a link to nothing" * path.is_symlink())
+            return Verdict(name, "missing", "it is a link to nothing" if path.is_symlink() else "")
         if not path.is_file():
             return Verdict(name, "unreadable", "it is not a file")
         digest = remembered_digest(path, memory, progress=progress)

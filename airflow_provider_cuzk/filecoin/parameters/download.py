@@ -1,5 +1,6 @@
 """Completes one file over HTTP. It knows nothing of digests, so the caller must check the file."""
 
+import logging
 import os
 import re
 import time
@@ -13,9 +14,10 @@ import httpx
 from airflow_provider_cuzk.errors import CuzkError, DiskFullError
 from airflow_provider_cuzk.filecoin.parameters.digests import Progress, short_name
 from airflow_provider_cuzk.utils.files import require_room
-from airflow_provider_cuzk.utils.logs import Log
 from airflow_provider_cuzk.utils.proxies import client_for
 from airflow_provider_cuzk.utils.units import KiB, MiB, format_size
+
+log = logging.getLogger(__name__)
 
 _CHUNK = 64 * KiB
 _TIMEOUT_SECONDS = 60
@@ -56,7 +58,6 @@ def size_of(path: Path) -> int:
 class Downloader:
     retries: int
     """How often in a row to ask again after a try that brought nothing new."""
-    say: Log
     progress: Progress
 
     def complete(self, url: httpx.URL, path: Path, about_bytes: int) -> None:
@@ -76,7 +77,7 @@ class Downloader:
                 kept = f"Run the command again to go on from the {format_size(before)} in {path}."
                 raise DownloadError(cause, kept if before else OTHER_SOURCE)
             pause = min(2**fruitless // 2, _LONGEST_PAUSE_SECONDS)
-            self.say(f"{cause}. Trying again" + f" in {pause} s" * bool(pause))
+            log.info("%s. Trying again%s", cause, f" in {pause} s" if pause else "")
             time.sleep(pause)
 
     def _ask(self, url: httpx.URL, path: Path, about_bytes: int) -> None:
@@ -103,7 +104,7 @@ class Downloader:
                 raise _RefusedError("the answer is far shorter than the file")
             require_disk(path.parent, (total or 0) - held, short_name(path.stem))
             if position < held:
-                self.say("The server does not resume, so the download starts again")
+                log.info("The server does not resume, so the download starts again")
             description = f"Fetching {short_name(path.stem)}"
             description += f" ({format_size(total)})" if total else ""
             path.touch()

@@ -2,21 +2,24 @@
 
 import errno
 import fcntl
+import logging
 import os
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+
+log = logging.getLogger(__name__)
 
 NAME = "fetch.lock"
 
 
 @contextmanager
-def fetch_lock(directory: Path, waiting: Callable[[str], None]) -> Iterator[None]:
+def fetch_lock(directory: Path) -> Iterator[None]:
     """A POSIX record lock, which `filelock`'s flock would not see, on a file that then goes."""
     path = directory / NAME
     if (descriptor := _try_lock(path)) is None:
-        waiting(f"Waiting for another fetcher, which holds {path}")
+        log.info("Waiting for another fetcher, which holds %s", path)
     while descriptor is None:
         time.sleep(0.2)
         descriptor = _try_lock(path)

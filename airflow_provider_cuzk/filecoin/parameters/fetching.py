@@ -1,5 +1,6 @@
 """Fetches parameter files. A file gets its name only once it has its digest."""
 
+import logging
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping
@@ -25,6 +26,8 @@ from airflow_provider_cuzk.filecoin.parameters.download import (
 from airflow_provider_cuzk.filecoin.parameters.fetch_lock import fetch_lock
 from airflow_provider_cuzk.filecoin.parameters.files import official_digests
 from airflow_provider_cuzk.utils.files import nearest_existing
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -81,16 +84,16 @@ class Fetcher:
                 yield self._get(name, wanted[name])
 
     def _get(self, name: str, about_bytes: int) -> tuple[Verdict, bool]:
-        with fetch_lock(self.directory, self.downloader.say):
+        with fetch_lock(self.directory):
             if (verdict := self._verify(name)).matches:  # Whoever had the lock has fetched it.
                 self._partial(name).unlink(missing_ok=True)
                 return verdict, False
             path = self._place(name)
             if verdict.status == "damaged" and self._is_unfinished(name, about_bytes):
-                self.downloader.say(f"{name} is unfinished, so the download goes on from its end")
+                log.info(f"{name} is unfinished, so the download goes on from its end")
                 path.replace(self._partial(name))
             elif verdict.status != "missing":
-                self.downloader.say(f"{name} is {verdict.status}, and stays until we have another")
+                log.info(f"{name} is {verdict.status}, and stays until we have another")
             self._download(name, about_bytes).replace(path)
             digests.remember(self.directory / name, self.digest_memory, self.catalogue[name].digest)
             return self._verify(name), True
@@ -100,7 +103,7 @@ class Fetcher:
             try:
                 return self._download_from(source, name, about_bytes)
             except DownloadError as error:
-                self.downloader.say(f"{error.message}. Asking the next server")
+                log.info(f"{error.message}. Asking the next server")
         return self._download_from(self.sources[-1], name, about_bytes)
 
     def _download_from(self, source: Source, name: str, about_bytes: int) -> Path:
@@ -120,7 +123,7 @@ class Fetcher:
                     f"{digest}, not {listing.digest}",
                     OTHER_SOURCE,
                 )
-            self.downloader.say("The resumed download has the wrong digest, so it starts again")
+            log.info("The resumed download has the wrong digest, so it starts again")
 
     def _verify(self, name: str) -> Verdict:
         """Raises for a file that we must not replace."""

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import cache
+from functools import cache, lru_cache
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +23,7 @@ from airflow_provider_cuzk.groth16.keys import (
     read_proving_key,
     read_verifying_key,
 )
+from airflow_provider_cuzk.utils.files import fingerprint
 
 Origin = Literal["official", "development"]
 
@@ -31,6 +32,12 @@ Origin = Literal["official", "development"]
 def official_digests() -> dict[str, str]:
     """By file name."""
     return {name: listing.digest for name, listing in official_catalogue().items()}
+
+
+@lru_cache
+def _vk_digest(path: Path, _fingerprint: str) -> str:
+    """Hashes a `.vk` once for each state of the file, though every step asks several times."""
+    return file_digest(path)
 
 
 @dataclass(frozen=True)
@@ -65,14 +72,14 @@ class ParameterSet:
 
     def vk_digest(self) -> str:
         with self._reading(self.vk_path):
-            return file_digest(self.vk_path)
+            return _vk_digest(self.vk_path, fingerprint(self.vk_path))
 
     def vk_origin(self) -> Origin:
         official = official_digests().get(self.vk_path.name) == self.vk_digest()
         return "official" if official else "development"
 
     def require_allowed(self, allow_development: bool) -> Origin:
-        """Judges the `.vk`, which is all that verifying needs."""
+        """Checks the `.vk`, which is all that verifying needs."""
         origin = self.vk_origin()
         if origin == "development" and not allow_development:
             raise ParametersError(
@@ -118,7 +125,7 @@ class ParameterSet:
         except (PermissionError, IsADirectoryError, NotADirectoryError) as error:
             raise ParametersError(
                 f"{path} cannot be read: {error.strerror}",
-                "Let the workers' user read it.",
+                "Let the runners' user read it.",
             ) from None
 
 

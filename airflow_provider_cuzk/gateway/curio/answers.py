@@ -5,7 +5,7 @@ from datetime import datetime
 
 from airflow_provider_cuzk.errors import DamagedFileError, OtherKeyError, PermanentError
 from airflow_provider_cuzk.gateway.dispatcher import Dispatcher
-from airflow_provider_cuzk.gateway.orders import OrderRecord
+from airflow_provider_cuzk.gateway.states import OrderRecord
 from airflow_provider_cuzk.jobs.records import Result, StepReport, now
 
 

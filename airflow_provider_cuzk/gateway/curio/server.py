@@ -1,23 +1,22 @@
 """Runs the gateway until it is told to stop."""
 
 import asyncio
+import logging
 import signal
 from collections.abc import Callable
 from contextlib import suppress
-from functools import cache
 
 import grpc
 
-from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.gateway.addresses import Address, Tls
 from airflow_provider_cuzk.gateway.curio import messages
 from airflow_provider_cuzk.gateway.curio.listeners import Listeners
 from airflow_provider_cuzk.gateway.curio.service import Service
-from airflow_provider_cuzk.gateway.dispatcher import Dispatcher
+from airflow_provider_cuzk.gateway.gateway import Gateway
 from airflow_provider_cuzk.gateway.peers import Peers
-from airflow_provider_cuzk.gateway.reconciler import Reconciler
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 86400
 """For open calls. Their callers give up long before, and a second signal ends the wait."""
@@ -46,33 +45,19 @@ def serve(
     addresses: list[Address],
     tls: Tls | None,
     queue_limit: int,
-    log: Log,
     on_ready: Callable[[list[Address]], None],
 ) -> None:
-    directory = settings.home / "gateway"
-    warn = cache(lambda line: log(f"Warning: {line}"))  # Each one once.
-    peers = Peers(directory)
-    with peers.present():
-        host, dispatcher = (
-            Host(settings, warn),
-            Dispatcher(settings, directory, peers, queue_limit, log, warn),
-        )
-        host.announce()
-        reconciler, service = Reconciler(dispatcher, log, warn), Service(dispatcher, host, log)
+    with Gateway(settings, queue_limit).present() as gateway:
+        service = Service(gateway.dispatcher, gateway.host)
 
         def begin(bound: list[Address]) -> None:
-            peers.announce(bound)
-            dispatcher.refresh()
-            dispatcher.adopt_orphans()
-            reconciler.start()
+            gateway.start(bound)
             on_ready(bound)
 
         try:
-            asyncio.run(_listen(service, addresses, tls, peers, begin, log))
+            asyncio.run(_listen(service, addresses, tls, gateway.peers, begin))
         finally:
             service.stop()
-            reconciler.stop()
-            dispatcher.stop()
 
 
 async def _listen(
@@ -81,7 +66,6 @@ async def _listen(
     tls: Tls | None,
     peers: Peers,
     begin: Callable[[list[Address]], None],
-    log: Log,
 ) -> None:
     server = grpc.aio.server(handlers=[service.handler()], options=_OPTIONS)
     signals: asyncio.Queue[int] = asyncio.Queue()
@@ -98,7 +82,7 @@ async def _listen(
         begin(listeners.addresses)
         await _serve_until(asyncio.create_task(signals.get()), listeners, peers)
         peers.announce_stop()
-        log("Stopping once the open calls are answered. A second signal stops at once")
+        log.info("Stopping once the open calls are answered. A second signal stops at once")
         second = asyncio.create_task(signals.get())
         await _serve_until_relieved(second, service, listeners, peers)
     finally:

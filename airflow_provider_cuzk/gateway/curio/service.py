@@ -1,6 +1,7 @@
 """The eight calls. They wait on the event loop, so any number of callers can block in `Prove`."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -15,19 +16,23 @@ from airflow_provider_cuzk.engine.cancellation import Cancellation, StepContext
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError, explain
 from airflow_provider_cuzk.filecoin.kinds import Kind
-from airflow_provider_cuzk.gateway import circuits
-from airflow_provider_cuzk.gateway.curio import messages
+from airflow_provider_cuzk.gateway.curio import circuits, messages
 from airflow_provider_cuzk.gateway.curio.answers import answer
 from airflow_provider_cuzk.gateway.curio.intake import Intake
 from airflow_provider_cuzk.gateway.curio.requests import job_of
+from airflow_provider_cuzk.gateway.curio.status import Status
 from airflow_provider_cuzk.gateway.dispatcher import DISK_KEPT_FOR_POST, Dispatcher, QueueFullError
-from airflow_provider_cuzk.gateway.orders import Order, kept_form
-from airflow_provider_cuzk.gateway.status import Status
+from airflow_provider_cuzk.gateway.orders import Order
+from airflow_provider_cuzk.gateway.states import (
+    Ended,
+    kept_form,
+)
 from airflow_provider_cuzk.resources import estimates
 from airflow_provider_cuzk.resources.budget import ResourceRequest
 from airflow_provider_cuzk.resources.page_cache import return_freed_memory
 from airflow_provider_cuzk.utils.files import require_room
-from airflow_provider_cuzk.utils.logs import Log
+
+log = logging.getLogger(__name__)
 
 Fields = dict[str, Any]
 Method = Callable[[Any], Awaitable[Fields]]
@@ -55,8 +60,8 @@ _CODES = (
 
 
 class Service:
-    def __init__(self, dispatcher: Dispatcher, host: Host, log: Log) -> None:
-        self._dispatcher, self._host, self._log = dispatcher, host, log
+    def __init__(self, dispatcher: Dispatcher, host: Host) -> None:
+        self._dispatcher, self._host = dispatcher, host
         self._status = Status(dispatcher, host)
         self._intake, self._stopping = Intake(), Cancellation()
         self._readers = {kind: ThreadPoolExecutor(_READS_AT_ONCE) for kind in Kind if kind.is_post}
@@ -119,7 +124,9 @@ class Service:
 
     async def _cancel(self, request: Any) -> Fields:
         order = self._dispatcher.find(request.job_id)
-        return {"was_running": bool(order and await asyncio.to_thread(order.end, "cancelled"))}
+        return {
+            "was_running": bool(order and await asyncio.to_thread(order.apply, Ended("cancelled")))
+        }
 
     async def _get_status(self, _: Any) -> Fields:
         return await asyncio.to_thread(self._status.fields)
@@ -166,7 +173,7 @@ class Service:
         try:
             with (
                 spool,
-                self._host.reserve(resources, StepContext(self._log, self._log, self._stopping)),
+                self._host.reserve(resources, StepContext(self._stopping)),
             ):
                 spool.seek(0)
                 return self._take(kind, _submission(call, spool.read()))
@@ -177,7 +184,7 @@ class Service:
         try:
             return self._dispatcher.take(job_of(kind, request), request.request_id)
         except CuzkError as error:
-            self._log(f"{kind} {kept_form(request.request_id)!r}: refused, because {error}")
+            log.info(f"{kind} {kept_form(request.request_id)!r}: refused, because {error}")
             raise
 
     async def _accepted(self, taking: "Future[Order]") -> Order:

@@ -10,7 +10,7 @@ from urllib.parse import unquote, urlsplit
 import pytest
 from playwright.sync_api import expect, sync_playwright
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 from tests.support import runs
 from tests.support.faults import Trial
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import psutil
 import pytest
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 from airflow_provider_cuzk.errors import ExpiredError
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.jobs.inputs.parse import read_job

@@ -6,6 +6,7 @@ from contextlib import closing
 
 import pytest
 
+from airflow_provider_cuzk.bench.simulation import simulate
 from tests.support import material
 from tests.support.containers import processes_of
 from tests.support.waiting import until
@@ -74,8 +75,11 @@ def test_dag_leaves_a_database_in_use_alone(cuzk, tmp_path):
 
 
 def test_a_simulation_stores_no_proof(engine, tmp_path):
-    files = engine().files(engine().plan(material.job_file(tmp_path, "window-post"), {}).job_id)
-    assert engine().simulate(files.id, 0, 0.1).device == "cpu (simulation)"
+    files = engine().files(
+        engine().plan_input(material.job_file(tmp_path, "window-post"), {}).job_id
+    )
+    simulate(engine(), 0.1)
+    assert engine().prove(files.id, 0).device == "cpu (simulation)"
     assert not [*files.directory.rglob("proof.bin"), *files.directory.rglob("prove-report.json")]
 
 

@@ -9,7 +9,8 @@ from docker.errors import ContainerError
 from docker.types import Mount
 
 from airflow_provider_cuzk.cli.image import ALL_IN_ONE, ensure_image
-from airflow_provider_cuzk.dag_runs.rest import AirflowClient, Run
+from airflow_provider_cuzk.dag_runs.base import Run
+from airflow_provider_cuzk.dag_runs.rest import AirflowClient
 from airflow_provider_cuzk.deploy.compose import Stack, compose_command
 from airflow_provider_cuzk.deploy.standalone import free_port
 from airflow_provider_cuzk.utils.units import GiB

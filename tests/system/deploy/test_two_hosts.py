@@ -12,7 +12,7 @@ import psutil
 import pytest
 from filelock import FileLock
 
-from airflow_provider_cuzk.dag_runs.rest import Run
+from airflow_provider_cuzk.dag_runs.base import Run
 from airflow_provider_cuzk.dag_runs.submit import await_result
 from airflow_provider_cuzk.deploy import process_tree
 from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
@@ -69,7 +69,7 @@ class Worker:
         shutil.copy(central.directory / "airflow.cfg", home / "airflow")
         own = {"home": home, "role": "all", "gpus": device}
         self.cuzk = Command(own, home, {"AIRFLOW_HOME": str(home / "airflow")})
-        self.host = Host(Settings.read(airflow_lookup(self.cuzk.environment)), print)
+        self.host = Host(Settings.read(airflow_lookup(self.cuzk.environment)))
         with (home / "log").open("wb") as log:
             command = [PROGRAM, "worker", "--skip-serve-logs"]
             self.process = subprocess.Popen(

@@ -61,7 +61,7 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
         assert holds_only(kind)
     assert not any("eviction_min_idle" in line for line in log)
 
-    with host.reserve(ResourceRequest("synthesize", "other work", 1), StepContext(print, print)):
+    with host.reserve(ResourceRequest("synthesize", "other work", 1), StepContext()):
         use("porep")
         idle_from = host.ledger.review().cached[str(paths["porep"])].last_used
         with ThreadPoolExecutor(1) as pool:
@@ -81,7 +81,7 @@ def test_an_srs_in_use_is_not_evicted(cuzk, engine, cold_params):
     assert srs["resident_bytes"] >= srs["bytes"] - MiB
 
     need = sizing.for_preload(host, material.parameters("winning-post").proof_type)
-    with host.reserve(need, StepContext(print, print)):
+    with host.reserve(need, StepContext()):
         assert "in use" in cuzk("cache", "evict", status=1).stderr
         # The kernel itself may reclaim a few pages at any time.
         assert resident_bytes(path) >= srs["bytes"] - MiB

@@ -36,7 +36,7 @@ def first_h_point():
 
 def test_work_avoids_a_drained_device_and_waits_for_the_last(options, engine, cuzk, log, tmp_path):
     options["gpus"] = "cpu0,cpu1"
-    plan = engine().plan(material.job_file(tmp_path, "window-post", sectors=3), {})
+    plan = engine().plan_input(material.job_file(tmp_path, "window-post", sectors=3), {})
     cuzk("devices", "drain", "cpu0")
     assert engine().finish(plan).device == "cpu1"
     cuzk("devices", "drain", "cpu1")
@@ -56,7 +56,7 @@ def test_only_several_jobs_make_a_device_faulty_and_a_post_still_tries_it(
     first, second = whole[at : at + 96], whole[at + 96 : at + 192]
     own_parameters.write_bytes(whole[:at] + second + first + whole[at + 192 :])
     sources = [material.job_file(tmp_path, "window-post", variant=number) for number in range(3)]
-    one, two, three = (engine().plan(source, {}).job_id for source in sources)
+    one, two, three = (engine().plan_input(source, {}).job_id for source in sources)
     for job in one, one, one, two, three:
         assert engine().host.health.state_of("cpu").status == "in use"
         with pytest.raises(InvalidProofError, match="cpu gave a proof"):
@@ -92,7 +92,7 @@ def test_work_moves_off_a_device_that_cannot_be_opened(options, engine, tmp_path
         return ask(prover, *arguments)
 
     monkeypatch.setattr(ResidentProver, "ask", fail_on_the_first)
-    plan = engine().plan(material.job_file(tmp_path, "window-post"), {})
+    plan = engine().plan_input(material.job_file(tmp_path, "window-post"), {})
     assert engine().finish(plan).device == "cpu1"
     assert engine().host.health.out_of_use() == {"cpu0": "faulty"}
 
@@ -104,7 +104,7 @@ def test_damaged_parameters_are_named_and_the_device_is_not_blamed(
     damaged = bytearray(own_parameters.read_bytes())
     damaged[first_h_point() + offset] ^= bit
     own_parameters.write_bytes(damaged)
-    job = engine().plan(material.job_file(tmp_path, "window-post"), {}).job_id
+    job = engine().plan_input(material.job_file(tmp_path, "window-post"), {}).job_id
     with pytest.raises(ParametersError, match=f"{own_parameters.name} is damaged"):
         engine().prove(job, 0)
     assert engine().host.health.state_of("cpu").failures == 0
@@ -124,6 +124,6 @@ def test_sealing_pauses_while_a_post_computes():
 
 def test_a_prover_with_other_settings_makes_way(options, engine, cuzk, tmp_path):
     source = material.job_file(tmp_path, "window-post")
-    engine().finish(engine().plan(source, {}))
+    engine().finish(engine().plan_input(source, {}))
     options["store"] = tmp_path / "another store"
     assert "prover with other settings" in cuzk("prove", source, "--out", "proof").stderr

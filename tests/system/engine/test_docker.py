@@ -37,7 +37,7 @@ def test_every_container_is_confined(
     in_docker, source, strict_umask, engine, docker, log, tmp_path, monkeypatch
 ):
     monkeypatch.setattr(ContainerHandle, "remove", lambda self: None)
-    engine().finish(engine().plan(source, {}))
+    engine().finish(engine().plan_input(source, {}))
     monkeypatch.undo()
     containers = containers_of(docker, engine().settings.home)
     roles = sorted(container.labels[ROLE_LABEL] for container in containers)
@@ -67,7 +67,7 @@ def test_the_image_has_no_airflow(docker, image):
 def test_a_missing_image_says_how_to_get_it(docker, options, engine, tmp_path):
     options.update(launcher="docker", image="airflow-cuzk-worker:absent")
     with pytest.raises(ConfigurationError, match="airflow-cuzk image build"):
-        engine().plan(material.job_file(tmp_path, "window-post"), {})
+        engine().plan_input(material.job_file(tmp_path, "window-post"), {})
 
 
 @pytest.mark.parametrize("launcher", ["auto", "docker"])

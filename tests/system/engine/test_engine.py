@@ -25,7 +25,7 @@ def partition_proofs(files):
 
 
 def test_stored_proofs_are_reused_unless_forced(either_launcher, engine, source):
-    plan = engine().plan(source, {})
+    plan = engine().plan_input(source, {})
     files = engine().files(plan.job_id)
     result = engine().finish(plan)
     first = partition_proofs(files)
@@ -33,14 +33,14 @@ def test_stored_proofs_are_reused_unless_forced(either_launcher, engine, source)
     assert files.proof.read_bytes() == b"".join(first)
     assert not list(files.directory.rglob("witness"))
 
-    engine().finish(engine().plan(source, {}))
+    engine().finish(engine().plan_input(source, {}))
     assert partition_proofs(files) == first
     engine().finish(plan, redo_before=time.time())
     assert not set(partition_proofs(files)) & set(first)
 
 
 def test_only_a_damaged_partition_is_proved_again(engine, source, log):
-    plan = engine().plan(source, {})
+    plan = engine().plan_input(source, {})
     files = engine().files(plan.job_id)
     engine().finish(plan)
     good, bad = partition_proofs(files)
@@ -51,7 +51,7 @@ def test_only_a_damaged_partition_is_proved_again(engine, source, log):
 
 
 def test_prove_rebuilds_a_missing_or_damaged_witness(engine, source, log):
-    job = engine().plan(source, {}).job_id
+    job = engine().plan_input(source, {}).job_id
     engine().synthesize(job, 1)
     witness = engine().files(job).partition(1).witness
     witness.write_bytes(material.flipped(witness.read_bytes(), 5000))
@@ -62,7 +62,7 @@ def test_prove_rebuilds_a_missing_or_damaged_witness(engine, source, log):
 
 
 def test_other_parameters_make_another_job(engine, options, source, cuzk, tmp_path):
-    first = engine().plan(source, {}).job_id
+    first = engine().plan_input(source, {}).job_id
     options["parameter_cache"] = tmp_path / "other"
     cuzk("params", "generate", "window-post", "--size", "2KiB")
     assert cuzk.json("prove", source, "--out", "proof")["job_id"] != first
@@ -75,7 +75,7 @@ def test_parameters_that_change_after_the_plan_are_refused(engine, options, sour
     shutil.copy(original.params_path, tmp_path / "copy")
     vk = tmp_path / "copy" / original.vk_path.name
     vk.write_bytes(original.vk_path.read_bytes())
-    job = engine().plan(source, {}).job_id
+    job = engine().plan_input(source, {}).job_id
     vk.write_bytes(material.flipped(vk.read_bytes(), 50))
     with pytest.raises(ParametersError, match="not the key that job"):
         engine().prove(job, 0)
@@ -85,7 +85,7 @@ def test_parameters_that_change_after_the_plan_are_refused(engine, options, sour
     ("job", "cause"), [("../../etc", "not a job's id"), (None, "no partition")]
 )
 def test_steps_refuse_what_the_plan_did_not_make(engine, source, job, cause):
-    planned = engine().plan(source, {}).job_id
+    planned = engine().plan_input(source, {}).job_id
     with pytest.raises(BadInputError, match=cause):
         engine().synthesize(job or planned, 2)
 
@@ -93,7 +93,7 @@ def test_steps_refuse_what_the_plan_did_not_make(engine, source, job, cause):
 @pytest.mark.slow
 @pytest.mark.timeout(1200)
 def test_snap_deals_with_two_partitions(in_docker, engine, tmp_path):
-    plan = engine().plan(material.job_file(tmp_path, "snap-deals", "16KiB"), {})
+    plan = engine().plan_input(material.job_file(tmp_path, "snap-deals", "16KiB"), {})
     result = engine().finish(plan)
     assert (result.verified, result.partitions) == (True, 2)
     swapped = b"".join(partition_proofs(engine().files(plan.job_id))[::-1])
@@ -106,13 +106,13 @@ def test_both_outputs_of_non_interactive_porep(engine, log, tmp_path):
     """They are two jobs. The second gets the first one's partition proofs, less one."""
     development.generate_aggregation_key(AggregationKey(material.parameters("porep").directory))
     (tmp_path / "job").write_text(sample_job(find_type(15, (Kind.POREP,))).encode())
-    plain = engine().plan(tmp_path / "job", {"circuit_proofs": True})
+    plain = engine().plan_input(tmp_path / "job", {"circuit_proofs": True})
     assert engine().finish(plain).partitions == 13
     proofs = engine().files(plain.job_id).read_proof()
     assert stock.verify(plain.statement, proofs, material.PARAMETERS)
     assert not stock.verify(plain.statement, proofs[192:] + proofs[:192], material.PARAMETERS)
 
-    folded = engine().plan(tmp_path / "job", {})
+    folded = engine().plan_input(tmp_path / "job", {})
     files, damaged = engine().files(folded.job_id), material.flipped(proofs, 5 * 192 + 9)
     for index in range(13):
         files.partition(index).proof.write_bytes(damaged[192 * index :][:192])

@@ -48,7 +48,7 @@ def test_a_second_command_takes_over_from_one_that_was_killed(request, cuzk, ste
 
 
 def test_two_that_are_cancelled_together_stop_the_work(job, engine, log):
-    engines = [engine(), Engine(engine().settings, log.append, log.append)]
+    engines = [engine(), Engine(engine().settings)]
     with job.stalled("synthesize"), ThreadPoolExecutor(2) as pool:
         futures = [pool.submit(each.synthesize, job.files.id, 0) for each in engines]
         job.runner("synthesize")
@@ -81,17 +81,17 @@ def test_a_hung_prover_is_killed_and_replaced(job, engine):
 
 
 def test_the_heartbeat_stops_when_no_kernel_gets_further():
-    precedence, backend = Preemption(), CpuBackend()
-    assert all(precedence.is_advancing() for _ in range(2))
-    with precedence.computing(backend, 0):
-        assert [precedence.is_advancing() for _ in range(2)] == [True, False]
+    preemption, backend = Preemption(), CpuBackend()
+    assert all(preemption.is_advancing() for _ in range(2))
+    with preemption.computing(backend, 0):
+        assert [preemption.is_advancing() for _ in range(2)] == [True, False]
         backend.msm(vectors.multiples(Group.G1, [2, 3]), to_scalars([5, 7]))
-        assert [precedence.is_advancing() for _ in range(2)] == [True, False]
+        assert [preemption.is_advancing() for _ in range(2)] == [True, False]
 
 
 @pytest.mark.slow
 def test_a_cancel_stops_a_porep_in_the_middle_of_its_kernels(in_docker, engine, log, tmp_path):
-    job = engine().plan(material.job_file(tmp_path, "porep"), {}).job_id
+    job = engine().plan_input(material.job_file(tmp_path, "porep"), {}).job_id
     with ThreadPoolExecutor(1) as pool:
         future = pool.submit(engine().prove, job, 0)
         until(lambda: any(line.startswith("quotient") for line in log))

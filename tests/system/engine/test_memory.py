@@ -42,18 +42,18 @@ def test_in_a_small_container_the_budget_derives_from_its_limit(docker, image, l
     "kinds", [POSTS, pytest.param(["porep", "snap-deals", *POSTS], marks=pytest.mark.slow)], ids=len
 )
 def test_twelve_jobs_under_a_budget_for_two(
-    in_docker, options, engine, docker, cold_params, tmp_path, kinds
+    log, in_docker, options, engine, docker, cold_params, tmp_path, kinds
 ):
     budget = budgets.for_two_at_a_time(kinds)
     options.update(total_budget=budget, pipelines_per_gpu=12)
     sources = [material.job_file(tmp_path, kinds[n % len(kinds)], variant=n) for n in range(12)]
     for kind in kinds:
         cold_params(kind)
-    settings, log = engine().settings, []
+    settings = engine().settings
 
     def prove(source):
-        own = Engine(settings, log.append, log.append)
-        return own.finish(own.plan(source, {}))
+        own = Engine(settings)
+        return own.finish(own.plan_input(source, {}))
 
     with budgets.ContainerWatch(docker, settings.home) as watch, ThreadPoolExecutor(12) as pool:
         results = list(pool.map(prove, sources))
@@ -84,16 +84,16 @@ def test_estimates_are_close_above_the_measured_peaks(in_docker, cuzk, tmp_path,
 def test_work_that_can_never_fit_fails_at_once_with_both_figures(options, engine, tmp_path):
     options["total_budget"] = "150MiB"
     with pytest.raises(TooLargeError, match=r"synthesizing .* needs 80\.?\d?MiB .* at most 70MiB"):
-        engine().plan(material.job_file(tmp_path, "window-post"), {})
+        engine().plan_input(material.job_file(tmp_path, "window-post"), {})
     with pytest.raises(TooLargeError, match=r"needs 2\d\d\.?\d?MiB .* at most 70MiB"):
-        engine().plan(material.job_file(tmp_path, "porep"), {})
+        engine().plan_input(material.job_file(tmp_path, "porep"), {})
 
 
 @pytest.mark.timeout(120)
 def test_a_retry_after_a_kill_asks_for_more(
     either_launcher, options, engine, tmp_path, monkeypatch
 ):
-    job = engine().plan(material.job_file(tmp_path, "winning-post"), {}).job_id
+    job = engine().plan_input(material.job_file(tmp_path, "winning-post"), {}).job_id
     # Enough to start, and too little to finish. A container's limit covers its code too.
     limit = 46 if options["launcher"] == "docker" else 22
     monkeypatch.setattr(estimates, "synthesis_bytes", lambda *_: limit * MiB)
@@ -109,7 +109,7 @@ def test_an_srs_that_cannot_stay_resident_streams(
     kind = "winning-post"
     cold_params(kind)
     source = material.job_file(tmp_path, kind)
-    plan = Engine(engine().settings, print, print).plan(source, {})
+    plan = Engine(engine().settings).plan_input(source, {})
     engine().synthesize(plan.job_id, 0)
     engine.cache_clear()
     options["total_budget"] = estimates.RUNNER_BYTES + budgets.pipeline(kind) + 8 * MiB
@@ -122,19 +122,19 @@ def test_an_srs_that_cannot_stay_resident_streams(
 
 def test_a_post_is_planned_as_a_post_without_the_kind_flag(options, engine, tmp_path):
     options.update(total_budget="1GiB", post_reserve="930MiB")
-    assert engine().plan(material.job_file(tmp_path, "winning-post"), {}).partitions == 1
+    assert engine().plan_input(material.job_file(tmp_path, "winning-post"), {}).partitions == 1
     with pytest.raises(TooLargeError, match="post_reserve keeps 930MiB"):
-        engine().plan(material.job_file(tmp_path, "porep"), {})
+        engine().plan_input(material.job_file(tmp_path, "porep"), {})
 
 
 def test_by_default_sealing_leaves_room_for_a_winning_post(options, engine, tmp_path):
     source = material.job_file(tmp_path, "winning-post")
     options["total_budget"] = "2GiB"
-    host, quiet = engine().host, StepContext(print, print)
+    host, quiet = engine().host, StepContext()
     rules, _ = host.fit(ResourceRequest("prove", "sealing", 1))
     with host.reserve(
         ResourceRequest("prove", "all that sealing may have", rules.ceiling(0)), quiet
     ):
         engine().cancellation.deadline = datetime.now(UTC) + timedelta(minutes=2)
-        assert engine().finish(engine().plan(source, {})).verified
+        assert engine().finish(engine().plan_input(source, {})).verified
     assert 0 < rules.winning_reserve < rules.capacity // 4

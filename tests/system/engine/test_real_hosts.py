@@ -61,10 +61,12 @@ def test_a_store_that_refuses_chown_just_works(in_docker, cuzk, source, tmp_path
 
 
 def test_a_probe_names_the_file_that_a_worker_cannot_use(image, tmp_path):
-    order = ProbeSpec(files=[], directories=[tmp_path]).model_dump_json()
-    spec = LaunchOptions(tmp_path.name, "probe", order, MemoryLimit(GiB), (), read_only=(tmp_path,))
+    spec = ProbeSpec(files=[], directories=[tmp_path]).model_dump_json()
+    launch = LaunchOptions(
+        tmp_path.name, "probe", spec, MemoryLimit(GiB), (), read_only=(tmp_path,)
+    )
     tmp_path.chmod(0o777)
-    runner = DockerLauncher(image, tmp_path).start(spec)
+    runner = DockerLauncher(image, tmp_path).start(launch)
     lines, ended = list(runner.log()), runner.wait()
     runner.remove()
     assert (ended.status, str(tmp_path) in lines[-1], "Read-only" in lines[-1]) == (1, True, True)
@@ -75,7 +77,7 @@ def test_a_device_node_outlasts_a_change_of_the_limit(
 ):
     """/dev/kmsg stands in for a card: like one, it is closed to a container unless named."""
     monkeypatch.setattr("airflow_provider_cuzk.resources.cards.Device.nodes", (Path("/dev/kmsg"),))
-    engine().finish(engine().plan(source, {}))
+    engine().finish(engine().plan_input(source, {}))
     (prover,) = containers_of(docker, engine().settings.home)
     prover.update(mem_limit=2 * GiB, memswap_limit=2 * GiB)
     assert prover.exec_run(["python3", "-c", "open('/dev/kmsg', 'w')"], user="0").exit_code == 0
@@ -96,7 +98,7 @@ def test_the_user_suits_an_engine_with_user_namespaces(image, tmp_path, feature,
 def test_under_selinux_a_container_is_not_labelled(in_docker, engine, docker, source):
     launcher = engine().host.launcher
     launcher._engine = launcher._engine | {"SecurityOptions": ["name=selinux"]}
-    engine().finish(engine().plan(source, {}))
+    engine().finish(engine().plan_input(source, {}))
     (prover,) = containers_of(docker, engine().settings.home)
     assert prover.attrs["HostConfig"]["SecurityOpt"] == ["no-new-privileges", "label=disable"]
 
@@ -117,7 +119,7 @@ def test_an_image_with_other_code_under_this_version_is_refused(
 def test_a_plain_process_gets_none_of_its_tasks_secrets(engine, source, monkeypatch):
     monkeypatch.setenv("AIRFLOW__DATABASE__SQL_ALCHEMY_CONN", "postgresql://a:secret@b/c")
     monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "secret")
-    engine().finish(engine().plan(source, {}))
+    engine().finish(engine().plan_input(source, {}))
     (prover,) = engine().host.launcher.runners()
     environment = psutil.Process(int(prover.description.split()[1])).environ()
     assert "PATH" in environment

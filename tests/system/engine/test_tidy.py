@@ -52,7 +52,7 @@ def test_a_finished_jobs_input_expires_and_its_proof_stays(options, engine, cuzk
     store, jobs = engine().store, [material.job("window-post", variant=n) for n in range(3)]
     inputs = [Path(stage(store, job)["input"]) for job in jobs]
     done, resubmitted, released = (
-        store.job(engine().finish(engine().plan(path, {})).job_id) for path in inputs
+        store.job(engine().finish(engine().plan_input(path, {})).job_id) for path in inputs
     )
     stage(store, jobs[1])
     (store.root / "expiring" / f"{released.id}.json").unlink()  # Release 0.1.0 wrote none.
@@ -61,11 +61,11 @@ def test_a_finished_jobs_input_expires_and_its_proof_stays(options, engine, cuzk
     assert [each.job.exists() for each in (done, resubmitted, released)] == [False, False, True]
     assert sum(path.stat().st_size for path in done.directory.rglob("*") if path.is_file()) < 30_000
     assert stock.verify(done.read_plan().statement, done.read_proof(), material.PARAMETERS)
-    assert engine().finish(engine().plan(inputs[1], {})).verified
+    assert engine().finish(engine().plan_input(inputs[1], {})).verified
 
 
 def test_the_expiry_is_set_when_the_job_finishes(options, engine, cuzk, tmp_path):
-    result = engine().finish(engine().plan(material.job_file(tmp_path, "window-post"), {}))
+    result = engine().finish(engine().plan_input(material.job_file(tmp_path, "window-post"), {}))
     options["retention"] = "0"
     cuzk("tidy")
     assert engine().files(result.job_id).job.exists()

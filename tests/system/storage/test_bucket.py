@@ -47,7 +47,7 @@ def host(s3, bucket, options, tmp_path, log):
         fields = {"login": "cuzk", "password": s3.secret, "host": s3.url, "port": None}
         found = SimpleNamespace(**fields | {"extra_dejson": {}} | (connection or {}))
         store = open_store(settings, lambda _: found, wait=wait)
-        made.append(Engine(settings, log.append, log.append, store=store))
+        made.append(Engine(settings, store=store))
         return made[-1]
 
     yield make
@@ -56,7 +56,7 @@ def host(s3, bucket, options, tmp_path, log):
 
 
 def planned(engine, tmp_path, sectors=3):
-    return engine.plan(material.job_file(tmp_path, "window-post", sectors=sectors), {})
+    return engine.plan_input(material.job_file(tmp_path, "window-post", sectors=sectors), {})
 
 
 def test_a_host_with_only_the_vk_feeds_one_that_proves(
@@ -117,15 +117,15 @@ def test_an_input_may_be_an_object(host, s3, bucket):
     engine, job = host("one"), material.job("window-post")
     location = stage(host("laptop").store, job)["input"]
     assert location.startswith(f"s3://{bucket}/our/proofs/submitted/")
-    assert engine.plan(location, {}).input_digest == job.digest
+    assert engine.plan_input(location, {}).input_digest == job.digest
 
     s3.client.put_object(Bucket=bucket, Key="a b/$(c) %2F.json", Body=b"nonsense")
     with pytest.raises(BadInputError) as refusal:
-        engine.plan(f"s3://{bucket}/a b/$(c) %2F.json", {})
+        engine.plan_input(f"s3://{bucket}/a b/$(c) %2F.json", {})
     assert refusal.value.message.startswith(f"s3://{bucket}/a b/$(c) %2F.json: ")
     for wrong, words in (f"s3://{bucket}/none", "there is no"), (f"s3://{bucket}", "no object"):
         with pytest.raises(BadInputError, match=words):
-            engine.plan(wrong, {})
+            engine.plan_input(wrong, {})
     with pytest.raises(PermanentError, match=f"there is no s3://{bucket}/our/proofs/jobs/0"):
         engine.prove("0" * 32, 0)
     assert not list((engine.store.root / "inputs").iterdir())
@@ -198,10 +198,10 @@ def test_tidying_keeps_all_that_cannot_be_rebuilt(host, s3, bucket, tmp_path):
 
     directory = one.files(job).directory
     os.utime(one.files(job).activity, (0, 0))
-    tidy_host(one.host, print)
+    tidy_host(one.host)
     assert {path.name for path in directory.glob("[!.]*.*")} == {"plan.json", "plan-report.json"}
     os.utime(directory, (0, 0))
-    tidy_host(one.host, print)
+    tidy_host(one.host)
     assert not directory.exists()
     assert one.assemble(job).verified
 
@@ -294,9 +294,9 @@ def test_a_wrong_url_is_refused_and_not_repeated(url):
 def test_a_finished_jobs_input_expires_in_the_bucket(host, s3, bucket):
     one, other = host("one", retention="0"), host("other")
     location = stage(one.store, material.job("window-post"))["input"]
-    job = one.finish(one.plan(location, {})).job_id
+    job = one.finish(one.plan_input(location, {})).job_id
     before = s3.keys(bucket)
-    tidy_host(other.host, print)
+    tidy_host(other.host)
     gone = {key.split("/")[2 if "/jobs/" not in key else -1] for key in before - s3.keys(bucket)}
     assert gone == {"expiring", "submitted", "job.json"}
     assert other.store.finished(job).read_proof()

@@ -69,7 +69,7 @@ def test_a_build_reads_its_base_under_the_local_log_driver(docker, image):
 
 
 def test_a_prover_sees_the_limit_of_its_slice(in_docker, engine, docker, source):
-    engine().finish(engine().plan(source, {}))
+    engine().finish(engine().plan_input(source, {}))
     (prover,) = containers_of(docker, engine().settings.home)
     prover.update(mem_limit=GiB, memswap_limit=GiB)
     with limited(DOCKER_CONFIG["cgroup-parent"], 700 * MiB):
@@ -97,7 +97,7 @@ def test_the_budget_heeds_a_parent_slice_and_doctor_says_when_it_is_hidden(cuzk)
 
 
 def test_a_provers_limit_never_falls_below_what_it_uses(in_docker, engine, source, monkeypatch):
-    engine().finish(engine().plan(source, {}))
+    engine().finish(engine().plan_input(source, {}))
     (runner,) = engine().host.launcher.runners()
     prover = ResidentProver(engine().host, engine().host.devices["cpu"])
     monkeypatch.setattr(estimates, "idle_prover_bytes", lambda _: 6 * MiB)

@@ -4,6 +4,7 @@ import subprocess
 import psutil
 
 from airflow_provider_cuzk.deploy import process_tree
+from airflow_provider_cuzk.utils.processes import ProcessId
 from tests.support.waiting import until
 
 
@@ -11,7 +12,8 @@ def test_recorded_processes_are_stopped_and_a_later_one_with_the_same_id_is_not(
     with subprocess.Popen(["sh", "-c", "sleep 600 & wait"]) as process:
         head = psutil.Process(process.pid)
         (child,) = until(head.children)
-        (tmp_path / "components.json").write_text(json.dumps([[head.pid, head.create_time() - 60]]))
+        earlier = head.pid, ProcessId.of(head.pid).started - 1
+        (tmp_path / "components.json").write_text(json.dumps([earlier]))
         process_tree.stop_recorded(tmp_path)
         survived = process.poll() is None
 

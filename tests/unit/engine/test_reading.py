@@ -22,7 +22,7 @@ def fifo(tmp_path):
 def test_a_task_reads_only_regular_files(engine, fifo):
     for location in fifo, fifo.as_uri(), "/dev/zero":
         with pytest.raises(BadInputError, match="a task reads only regular files"):
-            engine().plan(location, {})
+            engine().plan_input(location, {})
         with pytest.raises(BadInputError, match="regular files"), engine().reading(location, {}):
             pass
 
@@ -35,7 +35,7 @@ def test_the_deadline_ends_a_read_that_hangs(engine, tmp_path):
         fcntl.fcntl(holder, fcntl.F_SETLEASE, fcntl.F_WRLCK)
         engine().cancellation.deadline = datetime.now(UTC) + timedelta(seconds=1)
         with pytest.raises(ExpiredError):
-            engine().plan(source, {})
+            engine().plan_input(source, {})
         assert fcntl.fcntl(holder, fcntl.F_GETLEASE) != fcntl.F_UNLCK  # The open still waits.
     signal.signal(signal.SIGIO, before)
 

@@ -52,7 +52,7 @@ def proved(made, srs, engine, tmp_path):
     """A function that plans the job and stores its partition proofs."""
 
     def plan(**flags):
-        files = engine().files(engine().plan(tmp_path / "job", flags).job_id)
+        files = engine().files(engine().plan_input(tmp_path / "job", flags).job_id)
         for index, proof in enumerate(made.proofs):
             files.partition(index).proof.write_bytes(proof)
         return files
@@ -110,7 +110,7 @@ def test_damaged_partitions_are_named_for_proving_again(made, proved, engine, tm
     files.partition(12).proof.unlink()
     grant = Grant(hold=tmp_path / "hold", estimate_bytes=0, waited_seconds=0, resident=[])
     with pytest.raises(assemble.DamagedProofsError) as caught:
-        assemble.assemble(engine().settings, files, "", grant, print)
+        assemble.assemble(engine().settings, files, "", grant)
     assert caught.value.partitions == [2, 7, 12]
     assert not files.proof.exists()
 

@@ -97,7 +97,7 @@ def test_the_hook_reads_no_proof_of_a_replaced_key(ours, engine, options, tmp_pa
     made = [material.seeded_parameters(tmp_path / name, "winning-post", name) for name in "ab"]
     options["parameter_cache"] = made[0].directory
     (tmp_path / "job").write_text(material.job("winning-post").encode())
-    name = engine().finish(engine().plan(tmp_path / "job", {})).job_id
+    name = engine().finish(engine().plan_input(tmp_path / "job", {})).job_id
 
     def read_with(directory):
         hook = ours.CuzkHook()

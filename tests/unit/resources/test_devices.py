@@ -56,7 +56,7 @@ def fail_with(monkeypatch, code):
 
 
 def host(**options):
-    return Host(Settings.of(**options), print)
+    return Host(Settings.of(**options))
 
 
 @pytest.mark.parametrize(

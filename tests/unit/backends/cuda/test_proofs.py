@@ -108,10 +108,10 @@ from pathlib import Path
 from airflow_provider_cuzk.errors import DeviceFaultError
 from airflow_provider_cuzk.filecoin.proof_types import Kind, default_type
 from airflow_provider_cuzk.launch.engine import Engine, Settings
-engine = Engine(Settings.from_environment(), print, print)
+engine = Engine(Settings.from_environment())
 try:
     engine.preload(default_type(Kind.WINDOW_POST, "2KiB"))
-    plan = engine.plan({str(source)!r}, {{}})
+    plan = engine.plan_input({str(source)!r}, {{}})
     Path({str(fault)!r}).touch()
     try:
         engine.prove(plan.job_id, 0)

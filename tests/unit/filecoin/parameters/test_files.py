@@ -11,6 +11,7 @@ from airflow_provider_cuzk.filecoin.parameters.digests import file_digest
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, REGISTERED_SIZES, default_type
 from airflow_provider_cuzk.groth16.setup import proving_key_bytes
+from airflow_provider_cuzk.jobs.inputs.parse import read_job
 from airflow_provider_cuzk.settings import FILECOIN_PARAMETER_CACHE
 from tests.support import material
 
@@ -83,8 +84,8 @@ def test_hashing_an_official_file_can_be_cancelled(published, engine, options, t
     source, cancellation = material.job_file(tmp_path, "window-post"), engine().cancellation
     cancellation.request()
     with pytest.raises(CancelledError):
-        make_plan(engine().settings, source, {}, cancellation.check)
-    assert make_plan(engine().settings, source, {}).parameters == "official"
+        make_plan(engine().settings, read_job(source), cancellation.check)
+    assert make_plan(engine().settings, read_job(source)).parameters == "official"
 
 
 def test_a_truncated_file_is_named(copy):

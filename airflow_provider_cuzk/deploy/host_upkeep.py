@@ -1,56 +1,48 @@
 """What no DAG can do, because a task runs on one host and these concern each."""
 
+import logging
 import math
 import os
-import threading
 import time
-from collections.abc import Callable
 
 from airflow_provider_cuzk.dag_runs.rest import AirflowClient
-from airflow_provider_cuzk.deploy.history import prune_history
+from airflow_provider_cuzk.deploy.history import PRUNE_SECONDS, prune_history
 from airflow_provider_cuzk.engine import host_registry
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.engine.host_registry import SILENT_SECONDS, read_host_id
 from airflow_provider_cuzk.engine.tidy import tidy_host
-from airflow_provider_cuzk.errors import explain
 from airflow_provider_cuzk.scheduling.pools import Pool
 from airflow_provider_cuzk.scheduling.queues import Queues
-from airflow_provider_cuzk.utils.logs import Log
+from airflow_provider_cuzk.utils.periodic import PeriodicTasks
+
+log = logging.getLogger(__name__)
 
 _REPORT_SECONDS = SILENT_SECONDS / 6
-_AGAIN_SECONDS = 5
 _TIDY_SECONDS = 3600
 
 
-class PeriodicTasks:
-    def __init__(self, host: Host, queues: Queues, log: Log) -> None:
-        self._host, self._queues, self._log = host, queues, log
-        self._client = AirflowClient(host.settings)
+class HostUpkeep:
+    """Reports this host to the store, resizes the pools and tidies, in the background."""
+
+    def __init__(self, host: Host, queues: Queues) -> None:
+        self._host, self._queues = host, queues
+        self._client, self._tasks = AirflowClient(host.settings), PeriodicTasks()
         self._synced: list[Pool] = []
         self._cut_off_at = -math.inf
-        self._stopping = threading.Event()
         self.stands_back = False
         """As of the last report: this host's devices are out of use, and another's are not."""
 
     def start(self, *, prunes: bool) -> None:
-        tasks = [(self._report, _REPORT_SECONDS), (self._tidy, _TIDY_SECONDS)]
-        for task in tasks + [(self._prune, _TIDY_SECONDS)] * prunes:
-            threading.Thread(target=self._repeat, args=task, daemon=True).start()
+        self._tasks.every(_REPORT_SECONDS, self._report)
+        self._tasks.every(_TIDY_SECONDS, lambda: tidy_host(self._host))
+        if prunes:
+            settings = self._host.settings
+            self._tasks.every(
+                PRUNE_SECONDS, lambda: prune_history(self._client, settings, os.environ)
+            )
 
     def stop(self) -> None:
-        self._stopping.set()
-
-    def _repeat(self, task: Callable[[], None], seconds: float) -> None:
-        last_problem, failures = "", 0
-        while not self._stopping.is_set():
-            try:
-                task()
-                last_problem, failures = "", 0
-            except Exception as error:
-                if (problem := str(explain(error))) != last_problem:
-                    self._log(f"Warning: {problem}")
-                last_problem, failures = problem, failures + 1
-            self._stopping.wait(min(seconds, _AGAIN_SECONDS * failures) or seconds)
+        self._tasks.stop()
 
     def _report(self) -> None:
         host = self._host
@@ -80,10 +72,4 @@ class PeriodicTasks:
         if pools != self._synced:
             self._client.sync_pools(pools)
             self._synced = pools
-            self._log("Pools: " + ", ".join(f"{pool.name} {pool.slots}" for pool in pools))
-
-    def _tidy(self) -> None:
-        tidy_host(self._host, self._log)
-
-    def _prune(self) -> None:
-        prune_history(self._client, self._host.settings, os.environ)
+            log.info("Pools: %s", ", ".join(f"{pool.name} {pool.slots}" for pool in pools))

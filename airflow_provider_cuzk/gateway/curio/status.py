@@ -1,15 +1,19 @@
 """The answers to `GetStatus` and `GetMetrics`: the gateway's orders, and this host's ledger."""
 
 import time
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
+
+from prometheus_client import generate_latest
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
 
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters.files import parameter_sets
-from airflow_provider_cuzk.gateway.circuits import circuit_id
+from airflow_provider_cuzk.gateway.curio.circuits import circuit_id
 from airflow_provider_cuzk.gateway.dispatcher import Dispatcher
-from airflow_provider_cuzk.gateway.orders import Outcome
+from airflow_provider_cuzk.gateway.states import Outcome
 from airflow_provider_cuzk.resources.cards import free_vram
 from airflow_provider_cuzk.resources.ledger_state import State
 
@@ -52,25 +56,28 @@ class Status:
         }
 
     def prometheus_text(self) -> str:
-        fields, outcomes = self.fields(), self._dispatcher.outcomes
-        labels = {kind: f'{{proof_kind="{name}"}}' for kind, name in _KIND_NAMES.items()}
-        queues = dict(zip(Kind, fields["queues"], strict=True))
-        metrics = {
-            "proofs_completed_total": {labels[k]: outcomes[k, "completed"] for k in Kind},
-            "proofs_failed_total": {labels[k]: outcomes[k, "failed"] for k in Kind},
-            "proofs_cancelled_total": {labels[k]: outcomes[k, "cancelled"] for k in Kind},
-            "proofs_pending": {labels[k]: queues[k]["pending"] for k in Kind},
-            "proofs_in_progress": {labels[k]: queues[k]["in_progress"] for k in Kind},
-            "uptime_seconds": {"": fields["uptime_seconds"]},
-            "memory_bytes": {"": fields["pinned_memory_bytes"]},
-            "memory_limit_bytes": {"": fields["pinned_memory_limit_bytes"]},
-            "airflow_up": {"": int(not self._dispatcher.outage)},
-        }
-        lines = []
-        for name, series in metrics.items():
-            lines.append(f"# TYPE cuzk_{name} {'counter' if name.endswith('_total') else 'gauge'}")
-            lines += [f"cuzk_{name}{label} {value}" for label, value in series.items()]
-        return "\n".join(lines) + "\n"
+        return generate_latest(self).decode()
+
+    def collect(self) -> Iterator[Metric]:
+        """Yields the metrics, as a collector of prometheus_client's."""
+        fields, by_kind = self.fields(), ["proof_kind"]
+        for outcome in get_args(Outcome):
+            ended = CounterMetricFamily(f"cuzk_proofs_{outcome}", f"Jobs {outcome}", labels=by_kind)
+            for kind, name in _KIND_NAMES.items():
+                ended.add_metric([name], self._dispatcher.outcomes[kind, outcome])
+            yield ended
+        for key, text in ("pending", "Jobs not yet planned"), ("in_progress", "Jobs under way"):
+            jobs = GaugeMetricFamily(f"cuzk_proofs_{key}", text, labels=by_kind)
+            for queue in fields["queues"]:
+                jobs.add_metric([queue["proof_kind"]], queue[key])
+            yield jobs
+        for name, text, value in (
+            ("uptime_seconds", "The gateway's age", fields["uptime_seconds"]),
+            ("memory_bytes", "Reserved and cached", fields["pinned_memory_bytes"]),
+            ("memory_limit_bytes", "The host's budget", fields["pinned_memory_limit_bytes"]),
+            ("airflow_up", "Whether Airflow takes runs", int(not self._dispatcher.outage)),
+        ):
+            yield GaugeMetricFamily(f"cuzk_{name}", text, value)
 
     def _count(self, outcome: Outcome) -> int:
         return sum(self._dispatcher.outcomes[kind, outcome] for kind in Kind)
