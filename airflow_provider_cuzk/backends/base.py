@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Protocol, TypeVar
+from typing import NewType, Protocol, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -35,6 +35,10 @@ class Group(IntEnum):
     G2 = 192
 
 
+Point = NewType("Point", bytes)
+"""One point of G1 or G2, encoded as in `Points`. Its length tells its group."""
+
+
 @dataclass(frozen=True)
 class Points:
     """Points in the uncompressed big-endian encoding of a `.params` file."""
@@ -43,7 +47,7 @@ class Points:
     data: Bytes
 
     @classmethod
-    def of(cls, *points: bytes) -> "Points":
+    def of(cls, *points: Point) -> "Points":
         return cls(Group(len(points[0])), np.frombuffer(b"".join(points), np.uint8))
 
     def __len__(self) -> int:
@@ -90,7 +94,7 @@ class Backend(Protocol[Vector]):
 
     A vector's length is a power of two. It holds a polynomial's coefficients in natural order,
     or its values in bit-reversed order: the value at `shift * root**i` lies at the reversal of
-    i. Points come back uncompressed.
+    i.
     """
 
     def turn(
@@ -118,10 +122,10 @@ class Backend(Protocol[Vector]):
     def subtract_interpolated(self, target: Vector, other: Vector, factor: int) -> None:
         """`target` becomes `(target - interpolate(other)) * factor`. It uses up `other`."""
 
-    def msm(self, points: Points, scalars: Vector) -> bytes:
+    def msm(self, points: Points, scalars: Vector) -> Point:
         """The sum of each point times its scalar. Scalars beyond the last point are ignored."""
 
-    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> Point:
         """The sum of each point times its variable. `used` has the variables with a point.
 
         Most of a SHA-256 witness is bits, and a bit's point needs one addition at most.

@@ -10,6 +10,7 @@ from airflow_provider_cuzk.backends.base import (
     Bitmap,
     Group,
     Matrix,
+    Point,
     Points,
     Scalars,
     Witness,
@@ -70,10 +71,10 @@ class CpuBackend:
         self.interpolate(other)
         _native.pointwise(target, other, scalar_bytes(factor), self._control)
 
-    def msm(self, points: Points, scalars: Scalars) -> bytes:
+    def msm(self, points: Points, scalars: Scalars) -> Point:
         return self._msm(points, scalars, None)
 
-    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> Point:
         ones = self._msm(points, None, (used, witness.ones))
         whole = self._msm(points, witness.values, (used, witness.whole))
         return self._msm(Points.of(ones, whole), None, None)
@@ -92,10 +93,10 @@ class CpuBackend:
 
     def _msm(
         self, points: Points, scalars: Scalars | None, selection: tuple[Bitmap, Bitmap] | None
-    ) -> bytes:
+    ) -> Point:
         total = _native.msm(points.group, points.data, scalars, selection, self._control)
         self._raise_if_cancelled()
-        return total
+        return Point(total)
 
     def _raise_if_cancelled(self) -> None:
         if self._control.stopped:

@@ -11,6 +11,7 @@ from airflow_provider_cuzk.backends.base import (
     Bitmap,
     Group,
     Matrix,
+    Point,
     Points,
     Scalars,
     Witness,
@@ -28,7 +29,7 @@ _FIRST, _STEP = pow(3, 1001, R), pow(5, 1001, R)
 _PIECE = 1 << 19
 
 
-def times_generator(group: Group, scalar: int) -> bytes:
+def times_generator(group: Group, scalar: int) -> Point:
     return curve.encode(curve.times(curve.decode(curve.GENERATORS[group]), scalar % R), group)
 
 
@@ -54,7 +55,7 @@ def scalars(count: int, seed: int = 0) -> Scalars:
     return values
 
 
-def msm(group: Group, values: Scalars) -> bytes:
+def msm(group: Group, values: Scalars) -> Point:
     """What `points(group, len(values))` times `values` comes to."""
     total = 0
     for start in range(0, len(values), _PIECE):
@@ -63,7 +64,7 @@ def msm(group: Group, values: Scalars) -> bytes:
     return times_generator(group, total)
 
 
-def msm_witness(group: Group, used: Bitmap, witness: Witness) -> bytes:
+def msm_witness(group: Group, used: Bitmap, witness: Witness) -> Point:
     total = points_seen = values_seen = 0
     for word in range(0, len(used), _PIECE // 64):
         has_point, ones, whole = (

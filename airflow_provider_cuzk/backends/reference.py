@@ -12,6 +12,7 @@ from airflow_provider_cuzk.backends.base import (
     WIRE,
     Bitmap,
     Matrix,
+    Point,
     Points,
     Scalars,
     Witness,
@@ -67,16 +68,16 @@ class ReferenceBackend:
         self.interpolate(other)
         target[:] = [(x - y) * factor % R for x, y in zip(target, other, strict=True)]
 
-    def msm(self, points: Points, scalars: list[int]) -> bytes:
+    def msm(self, points: Points, scalars: list[int]) -> Point:
         self._raise_if_cancelled()
         encoded = points.data.reshape(-1, points.group)
         products = (
-            curve.times(curve.decode(point.tobytes()), scalar)
+            curve.times(curve.decode(Point(point.tobytes())), scalar)
             for point, scalar in zip(encoded, scalars[: len(points)], strict=True)
         )
         return curve.encode(reduce(curve.add, products, None), points.group)
 
-    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> Point:
         values = unpack(witness)
         return self.msm(points, [values[variable] for variable in np.flatnonzero(to_bits(used))])
 

@@ -126,8 +126,8 @@ def _partition(shape: str) -> Case:
         sums = (
             known.msm_witness(group, each, witness) for group, each in zip(Group, used, strict=True)
         )
-        expected = b"".join(map(compress, sums))
-        return seconds, [proof[:144] for proof in proofs] == [expected], timings.seconds
+        expected = tuple(map(compress, sums))
+        return seconds, [(proof.a, proof.b) for proof in proofs] == [expected], timings.seconds
 
     return case
 

@@ -12,7 +12,7 @@ from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.groth16.keys import REPLACE_FILE
-from airflow_provider_cuzk.groth16.prover import PROOF_BYTES
+from airflow_provider_cuzk.groth16.proof import PROOF_BYTES
 
 _AGGREGATE_COUNT = slice(1488, 1492)
 """Where an aggregate says how many proofs it holds: after five points of GT and one of G1."""

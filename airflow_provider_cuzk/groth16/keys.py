@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from airflow_provider_cuzk.backends.base import Group, Points, population
+from airflow_provider_cuzk.backends.base import Group, Point, Points, population
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.groth16.circuit import Circuit
 
@@ -19,12 +19,12 @@ REPLACE_FILE = "Replace the file with a whole copy."
 
 @dataclass(frozen=True)
 class VerifyingKey:
-    alpha_g1: bytes
-    beta_g1: bytes
-    beta_g2: bytes
-    gamma_g2: bytes
-    delta_g1: bytes
-    delta_g2: bytes
+    alpha_g1: Point
+    beta_g1: Point
+    beta_g2: Point
+    gamma_g2: Point
+    delta_g1: Point
+    delta_g2: Point
     inputs: Points
 
     def encode(self) -> bytes:
@@ -94,7 +94,7 @@ class _Reader:
     def verifying_key(self) -> VerifyingKey:
         g1, g2 = Group.G1, Group.G2
         alpha, beta_g1, beta_g2, gamma, delta_g1, delta_g2 = (
-            bytes(self._take(group)) for group in (g1, g1, g2, g2, g1, g2)
+            Point(bytes(self._take(group))) for group in (g1, g1, g2, g2, g1, g2)
         )
         return VerifyingKey(alpha, beta_g1, beta_g2, gamma, delta_g1, delta_g2, self.vector(g1))
 

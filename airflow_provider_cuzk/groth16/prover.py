@@ -12,24 +12,23 @@ from airflow_provider_cuzk.backends.base import (
     GENERATOR,
     Backend,
     Bitmap,
+    Point,
     Points,
     Vector,
     Witness,
     to_scalars,
 )
-from airflow_provider_cuzk.backends.curve import compress
 from airflow_provider_cuzk.backends.moduli import R
 from airflow_provider_cuzk.groth16.circuit import Circuit
 from airflow_provider_cuzk.groth16.keys import ProvingKey
+from airflow_provider_cuzk.groth16.proof import Proof
 from airflow_provider_cuzk.groth16.timing import Timings
-
-PROOF_BYTES = 192
 
 
 def prove(
     backend: Backend[Any], circuit: Circuit, key: ProvingKey, witness: Witness, timings: Timings
-) -> bytes:
-    """A, B and C, compressed. A witness that breaks a constraint gives a proof that fails."""
+) -> Proof:
+    """Proves with fresh blinding. A witness that breaks a constraint gives a bad proof."""
     u, v = (1 + secrets.randbelow(R - 1) for _ in range(2))
     return prove_with(backend, circuit, key, witness, timings, u, v)
 
@@ -42,14 +41,14 @@ def prove_with(
     timings: Timings,
     u: int,
     v: int,
-) -> bytes:
-    """With given blinding, to compare back ends. Whoever knows u and v can undo it."""
+) -> Proof:
+    """Proves with given blinding, to compare back ends. Whoever knows u and v can undo it."""
 
-    def combine(*terms: tuple[bytes, int]) -> bytes:
+    def combine(*terms: tuple[Point, int]) -> Point:
         points, scalars = zip(*terms, strict=True)
         return backend.msm(Points.of(*points), backend.upload(to_scalars(scalars)))
 
-    def plus_witness(first: bytes, points: Points, used: Bitmap) -> bytes:
+    def plus_witness(first: Point, points: Points, used: Bitmap) -> Point:
         return combine((first, 1), (backend.msm_witness(points, used, witness), 1))
 
     key.require_fit(circuit)
@@ -69,12 +68,11 @@ def prove_with(
         with timings.stage("msm_b"):
             b = plus_witness(key.vk.beta_g2, key.b_g2, circuit.b_used)
         with timings.stage("blinding"):
-            blinded = (
+            return Proof.of(
                 combine((a, pow(u, -1, R))),
                 combine((b, u), (key.vk.delta_g2, u * v)),
                 combine((c, 1), (a, v)),
             )
-    return b"".join(map(compress, blinded))
 
 
 def quotient(backend: Backend[Vector], circuit: Circuit, witness: Witness) -> Vector:

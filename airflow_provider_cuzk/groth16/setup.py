@@ -14,6 +14,7 @@ from airflow_provider_cuzk.backends.base import (
     Bitmap,
     Group,
     Matrix,
+    Point,
     Points,
     Scalars,
     population,
@@ -72,12 +73,12 @@ def generate(
     public = mixed[:inputs].copy()
     backend.multiply(public, np.repeat(to_scalars([delta * pow(gamma, -1, R)]), inputs, axis=0))
     vk = VerifyingKey(
-        alpha_g1=g1.multiply(to_scalars([alpha])),
-        beta_g1=g1.multiply(to_scalars([beta])),
-        beta_g2=g2.multiply(to_scalars([beta])),
-        gamma_g2=g2.multiply(to_scalars([gamma])),
-        delta_g1=g1.multiply(to_scalars([delta])),
-        delta_g2=g2.multiply(to_scalars([delta])),
+        alpha_g1=Point(g1.multiply(to_scalars([alpha]))),
+        beta_g1=Point(g1.multiply(to_scalars([beta]))),
+        beta_g2=Point(g2.multiply(to_scalars([beta]))),
+        gamma_g2=Point(g2.multiply(to_scalars([gamma]))),
+        delta_g1=Point(g1.multiply(to_scalars([delta]))),
+        delta_g2=Point(g2.multiply(to_scalars([delta]))),
         inputs=Points(Group.G1, np.frombuffer(g1.multiply(public), np.uint8)),
     )
     write(vk.encode())

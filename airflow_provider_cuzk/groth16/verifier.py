@@ -7,20 +7,19 @@ from airflow_provider_cuzk.backends.base import Scalars, to_scalars
 from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.curve import compress, negate
 from airflow_provider_cuzk.groth16.keys import VerifyingKey
-from airflow_provider_cuzk.groth16.prover import PROOF_BYTES
+from airflow_provider_cuzk.groth16.proof import PROOF_BYTES, Proof
 
 
-def verify(vk: VerifyingKey, inputs: Scalars, proof: bytes) -> bool:
+def verify(vk: VerifyingKey, inputs: Scalars, proof: Proof) -> bool:
     """Whether e(A, B) = e(alpha, beta) e(inputs, gamma) e(C, delta). `inputs` omits ONE."""
-    if len(proof) != PROOF_BYTES or len(inputs) + 1 != len(vk.inputs):
+    if len(proof.encode()) != PROOF_BYTES or len(inputs) + 1 != len(vk.inputs):
         return False
-    a, b, c = proof[:48], proof[48:144], proof[144:]
     public = CpuBackend("portable").msm(vk.inputs, np.concatenate([to_scalars([1]), inputs]))
     return _native.pairings_cancel(
         [
-            (a, b),
+            (proof.a, proof.b),
             (compress(vk.alpha_g1), compress(negate(vk.beta_g2))),
             (compress(public), compress(negate(vk.gamma_g2))),
-            (c, compress(negate(vk.delta_g2))),
+            (proof.c, compress(negate(vk.delta_g2))),
         ]
     )

@@ -6,6 +6,7 @@ from typing import Literal
 
 from airflow_provider_cuzk.errors import DamagedFileError, ParametersError
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
+from airflow_provider_cuzk.groth16.proof import Proof
 from airflow_provider_cuzk.groth16.verifier import verify
 from airflow_provider_cuzk.groth16.witness import read_witness
 from airflow_provider_cuzk.jobs.files import PartitionFiles
@@ -31,7 +32,7 @@ def has_proof(
     try:
         if files.proof.stat().st_mtime < redo_before:
             return False
-        proof = files.proof.read_bytes()
+        proof = Proof.decode(files.proof.read_bytes())
     except OSError:
         return False
     return verify(parameters.verifying_key(), plan.statement.public_inputs(files.index), proof)

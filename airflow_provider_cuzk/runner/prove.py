@@ -96,7 +96,7 @@ class Prover:
         with timings.stage("verify"):
             valid = verifier.verify(mapped.key.vk, plan.statement.public_inputs(files.index), proof)
         if valid:
-            atomic_write(files.proof, proof)
+            atomic_write(files.proof, proof.encode())
             return active.most_others
 
         # The device is blamed only once the files and the input are cleared.

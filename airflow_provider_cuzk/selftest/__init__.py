@@ -42,7 +42,7 @@ def open_backend(name: str, cpu_kernels: str) -> Iterator[tuple[Backend[Any], st
 def prove_fixture(backend: Backend[Any], u: int, v: int) -> bytes:
     circuit, key = read_circuit(FIXTURE / "circuit"), read_proving_key(FIXTURE / "key")
     witness = read_witness(FIXTURE / "witness", "selftest")
-    return prove_with(backend, circuit, key, witness, Timings(), u, v)
+    return prove_with(backend, circuit, key, witness, Timings(), u, v).encode()
 
 
 def _whole_proof(backend: Backend[Any]) -> bool:

@@ -19,6 +19,8 @@ def prove(job, parameters, directory):
     circuit = material.circuit(job.statement.kind, job.statement.proof_type.size)
     key = parameters.proving_key()
     return [
-        prover.prove(CpuBackend(), circuit, key, witness(job, partition, directory), Timings())
+        prover.prove(
+            CpuBackend(), circuit, key, witness(job, partition, directory), Timings()
+        ).encode()
         for partition in range(job.statement.partitions)
     ]

@@ -10,6 +10,7 @@ from airflow_provider_cuzk.backends.base import (
     SCALAR_BYTES,
     Bitmap,
     Matrix,
+    Point,
     Points,
     Scalars,
     Witness,
@@ -113,12 +114,12 @@ class CudaBackend:
         ntt.inverse(self._lane, other.block, other.levels, 1, minuend=target.block, factor=factor)
         self._lane.finish()  # It ends the quotient, whose time would else count as the MSM's.
 
-    def msm(self, points: Points, scalars: DeviceVector) -> bytes:
+    def msm(self, points: Points, scalars: DeviceVector) -> Point:
         if scalars.length < len(points):
             raise ValueError("there are too few scalars")
         return msm.dense(self._lane, points, scalars.block)
 
-    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> bytes:
+    def msm_witness(self, points: Points, used: Bitmap, witness: Witness) -> Point:
         return msm.of_witness(self._lane, points, used, self._on_device(witness))
 
     def cancel(self) -> None:

@@ -3,7 +3,14 @@
 from dataclasses import dataclass
 
 from airflow_provider_cuzk.backends import curve
-from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Bitmap, Points, Witness, population
+from airflow_provider_cuzk.backends.base import (
+    SCALAR_BYTES,
+    Bitmap,
+    Point,
+    Points,
+    Witness,
+    population,
+)
 from airflow_provider_cuzk.backends.cuda.arena import Block
 from airflow_provider_cuzk.backends.cuda.lane import Lane
 from airflow_provider_cuzk.backends.cuda.scan import bits_before
@@ -31,7 +38,7 @@ class DeviceWitness:
         return cls(witness, ones, whole, before, values)
 
 
-def dense(lane: Lane, points: Points, scalars: Block) -> bytes:
+def dense(lane: Lane, points: Points, scalars: Block) -> Point:
     total, chunk = len(points), lane.layout.chunk_points
     if not total:
         return curve.encode(None, points.group)
@@ -43,7 +50,7 @@ def dense(lane: Lane, points: Points, scalars: Block) -> bytes:
     return curve.encode(buckets.total(), points.group)
 
 
-def of_witness(lane: Lane, points: Points, used: Bitmap, witness: DeviceWitness) -> bytes:
+def of_witness(lane: Lane, points: Points, used: Bitmap, witness: DeviceWitness) -> Point:
     """Each chunk of bases comes once, and serves both the ones and the whole values."""
     group, words, chunk_words = points.group, len(used), lane.layout.chunk_points // 64
     starts = range(0, words, chunk_words)

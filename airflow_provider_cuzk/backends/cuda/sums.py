@@ -48,7 +48,7 @@ class Buckets:
             lane.launch(kernel, threads, *parts, left, span, buckets, *spills)
             parts, spills = spills, parts
 
-    def total(self) -> curve.Point:
+    def total(self) -> curve.Affine:
         lane, windows, size = self._lane, self._windows, sum_bytes(self._group)
         plain, weighted, shift = self._buckets, None, 0
         while nodes := (1 << (windows.bits - 1) >> shift) // 2 * 2:
@@ -76,7 +76,7 @@ class BitSum:
         kernel, lanes = f"{self._module}.sum_bits", self._count
         self._lane.launch(kernel, lanes, points, pairs, count, self._sums, lanes)
 
-    def total(self) -> curve.Point:
+    def total(self) -> curve.Affine:
         count = self._count
         while count > 1:
             kept = -(-count // self._lane.layout.tree_span)
@@ -85,7 +85,7 @@ class BitSum:
         return _to_affine(self._lane, self._sums, self._group)
 
 
-def _to_affine(lane: Lane, sums: Block, group: Group) -> curve.Point:
+def _to_affine(lane: Lane, sums: Block, group: Group) -> curve.Affine:
     """The first of the sums. The Montgomery radix cancels in the two divisions."""
     data = lane.download(sums, sum_bytes(group)).reshape(4, -1, 48)
     numbers = [[int.from_bytes(part.tobytes(), "little") for part in each] for each in data]

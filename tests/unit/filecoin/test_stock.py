@@ -6,6 +6,7 @@ from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import find_type
+from airflow_provider_cuzk.groth16.proof import Proof
 from airflow_provider_cuzk.groth16.verifier import verify
 from airflow_provider_cuzk.jobs.job import sample_job
 from tests.support import material, proving
@@ -41,7 +42,7 @@ def test_the_stock_prover_on_our_parameters(kind):
     job, vk = material.job(kind), material.parameters(kind).verifying_key()
     proof = stock.prove(job.statement, job.vanilla, PARAMETERS)
     assert stock.verify(job.statement, proof, PARAMETERS)
-    assert verify(vk, job.statement.public_inputs(0), proof)
+    assert verify(vk, job.statement.public_inputs(0), Proof.decode(proof))
 
 
 def test_the_older_window_post_whose_challenges_depend_on_the_partition(tmp_path):

@@ -8,6 +8,7 @@ from airflow_provider_cuzk.backends.cpu import CpuBackend
 from airflow_provider_cuzk.backends.reference import ReferenceBackend
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.groth16 import diagnosis, prover
+from airflow_provider_cuzk.groth16.proof import Proof
 from airflow_provider_cuzk.groth16.timing import Timings
 from airflow_provider_cuzk.groth16.verifier import verify
 from tests.support import material, proving
@@ -26,8 +27,8 @@ def test_proofs_verify_and_are_blinded(case):
     first, second = (prover.prove(CpuBackend(), circuit, key, witness, Timings()) for _ in "12")
     assert verify(key.vk, statement.public_inputs(0), first)
     assert verify(key.vk, statement.public_inputs(0), second)
-    for point in slice(48), slice(48, 144), slice(144, 192):
-        assert first[point] != second[point]
+    assert not {first.a, first.b, first.c} & {second.a, second.b, second.c}
+    assert Proof.decode(first.encode()) == first
 
 
 def test_the_verifier_rejects_damage_and_other_inputs(case):
@@ -36,8 +37,9 @@ def test_the_verifier_rejects_damage_and_other_inputs(case):
     inputs = statement.public_inputs(0)
     assert not verify(key.vk, statement.public_inputs(1), proof)
     assert not verify(key.vk, inputs[1:], proof)
-    assert not verify(key.vk, inputs, proof[:-1])
-    assert not any(verify(key.vk, inputs, material.flipped(proof, at)) for at in range(0, 192, 7))
+    data = proof.encode()
+    damaged = data[:-1], data + b"\0", *(material.flipped(data, at) for at in range(0, 192, 7))
+    assert not any(verify(key.vk, inputs, Proof.decode(each)) for each in damaged)
 
 
 def test_a_wrong_witness_gives_no_valid_proof(case):
