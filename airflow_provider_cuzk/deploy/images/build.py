@@ -50,6 +50,7 @@ class Recipe:
     files: dict[str, bytes | Path]
     """The build context, besides the wheels."""
     requirements: list[str]
+    preferred: list[str]
     """The host's own versions, so that both launchers run the same code."""
     parent: "Recipe | None" = None
     """The image that this one adds to."""
@@ -66,7 +67,7 @@ class Recipe:
     @property
     def digest(self) -> str:
         hasher = hashlib.sha256(
-            repr((self.requirements, self.parent and self.parent.digest)).encode()
+            repr((self.requirements, self.preferred, self.parent and self.parent.digest)).encode()
         )
         for name, content in self.contents():
             hasher.update(name.encode() + hashlib.sha256(content).digest())
@@ -74,8 +75,8 @@ class Recipe:
 
 
 def worker_recipe() -> Recipe:
-    pins = [f"{name}=={metadata.version(name)}" for name in _RUNNER_NEEDS]
-    return Recipe(PACKAGE / "images" / "worker.Dockerfile", _in_context(runner_sources()), pins)
+    files, pins = _in_context(runner_sources()), [_pin(name) for name in _RUNNER_NEEDS]
+    return Recipe(PACKAGE / "images" / "worker.Dockerfile", files, [*_RUNNER_NEEDS], pins)
 
 
 def all_in_one_recipe() -> Recipe:
@@ -85,8 +86,8 @@ def all_in_one_recipe() -> Recipe:
     for name in "METADATA", "entry_points.txt":
         text = metadata.distribution(_DISTRIBUTION).read_text(name) or ""
         files[f"source/{PACKAGE.name}-{__version__}.dist-info/{name}"] = text.encode()
-    pins = _pinned(_DISTRIBUTION, _ALL_IN_ONE_EXTRAS)
-    return Recipe(PACKAGE / "images" / "all-in-one.Dockerfile", files, pins)
+    wanted = [*_declared("", *_ALL_IN_ONE_EXTRAS), _pin("apache-airflow")]
+    return Recipe(PACKAGE / "images" / "all-in-one.Dockerfile", files, wanted, _installed())
 
 
 def service_images(base: str | None) -> tuple[str, str]:
@@ -99,7 +100,7 @@ def service_images(base: str | None) -> tuple[str, str]:
         return database, broker
     script = PACKAGE / "images" / "start-database.sh"
     recipe = Recipe(
-        script.with_name("services.Dockerfile"), {script.name: script}, [], None, "default"
+        script.with_name("services.Dockerfile"), {script.name: script}, [], [], None, "default"
     )
     if not client.images.list(_OWN_SERVICES):  # A rebuild might bring another PostgreSQL.
         build(recipe, _OWN_SERVICES, base)
@@ -108,11 +109,8 @@ def service_images(base: str | None) -> tuple[str, str]:
 
 def with_cuda(parent: Recipe, major: int = 12) -> Recipe:
     """Adds what the `cuda` extra names, or that for CUDA 13, whether installed here or not."""
-    extra = {"extra": "cuda" if major == 12 else f"cuda{major}"}
-    listed = map(Requirement, metadata.requires(_DISTRIBUTION) or ())
-    wanted = [f"{r.name}{r.specifier}" for r in listed if r.marker and r.marker.evaluate(extra)]
-    numpy = f"numpy=={metadata.version('numpy')}"
-    return Recipe(PACKAGE / "images" / "cuda.Dockerfile", {}, [*wanted, numpy], parent)
+    wanted = [*_declared("cuda" if major == 12 else f"cuda{major}"), "numpy"]
+    return Recipe(PACKAGE / "images" / "cuda.Dockerfile", {}, wanted, [_pin("numpy")], parent)
 
 
 def _in_context(sources: list[Path]) -> dict[str, bytes | Path]:
@@ -121,24 +119,24 @@ def _in_context(sources: list[Path]) -> dict[str, bytes | Path]:
     }
 
 
-def _pinned(root: str, extras: tuple[str, ...]) -> list[str]:
-    """All that `root` needs, however indirectly, at the installed version if there is one."""
-    seen, wanted, pending = set(), set(), [(root, extra) for extra in ("", *extras)]
-    while pending:
-        name, extra = current = pending.pop()
-        if current in seen:
-            continue
-        seen.add(current)
-        for needed in map(Requirement, metadata.requires(name) or ()):
-            if needed.marker and not needed.marker.evaluate({"extra": extra}):
-                continue
-            other, needed.marker = canonicalize_name(needed.name), None
-            try:
-                wanted.add(f"{other}=={metadata.version(other)}")
-                pending += [(other, each) for each in ("", *needed.extras)]
-            except metadata.PackageNotFoundError:
-                wanted.add(str(needed))
-    return sorted(wanted)
+def _declared(*extras: str) -> list[str]:
+    """The package's own requirements under any of `extras`, where "" stands for none."""
+    return [
+        f"{each.name}[{','.join(sorted(each.extras))}]{each.specifier}"
+        for each in map(Requirement, metadata.requires(_DISTRIBUTION) or ())
+        if any(
+            each.marker.evaluate({"extra": extra}) if each.marker else not extra for extra in extras
+        )
+    ]
+
+
+def _installed() -> list[str]:
+    names = {canonicalize_name(each.name) for each in metadata.distributions() if each.name}
+    return [_pin(name) for name in sorted(names)]
+
+
+def _pin(name: str) -> str:
+    return f"{name}=={metadata.version(name)}"
 
 
 def is_current(recipe: Recipe, tag: str) -> bool:
@@ -168,7 +166,9 @@ def build(recipe: Recipe, tag: str, base: str | None) -> None:
         if recipe.requirements:
             log.info("Downloading dependencies")
             python_version = _python_version(client, base)
-            wheels.download(recipe.requirements, python_version, Path(directory, "wheels"))
+            wheels.download(
+                recipe.requirements, recipe.preferred, python_version, Path(directory, "wheels")
+            )
         log.info(f"Building {tag} on {base}")
         output = ""
         with docker_errors(f"build {tag}"):
