@@ -63,7 +63,13 @@ def is_aggregate(data: bytes) -> bool: ...
 def development_srs(proofs: int) -> bytes:
     """The content of an `.srs` file for aggregates of up to so many proofs, a power of two."""
 
-def json_members(json: bytes) -> dict[str, tuple[int, int]]:
+def json_extent(text: bytes, levels: int, max_depth: int) -> tuple[int, int]:
+    """A document's depth, up to `max_depth + 1`, and the values in its first `levels`.
+
+    It builds none of them. It raises `EOFError` if the text ends early.
+    """
+
+def json_members(text: bytes) -> dict[str, tuple[int, int]]:
     """Where each value of a JSON object starts and ends. It builds none of them."""
 
 _Statement = Mapping[str, object]

@@ -1,4 +1,4 @@
-"""`cache`: the SRS and compiled circuits that the budget keeps in memory."""
+"""`cache`: the parameters and compiled circuits that the budget keeps in memory."""
 
 import time
 from pathlib import Path
@@ -17,7 +17,7 @@ _FREEING_SECONDS = 10
 @common.json_option
 @click.pass_context
 def cache(context: click.Context, as_json: bool) -> None:
-    """List, preload and evict the SRS and compiled circuits in memory."""
+    """List, preload and evict the parameters and compiled circuits in memory."""
     if not context.invoked_subcommand:
         context.invoke(list_, as_json=as_json)
 
@@ -53,7 +53,7 @@ def list_(as_json: bool) -> None:
 @common.kind_argument
 @common.size_option
 def preload(kind: Kind, size: str) -> None:
-    """Compile the circuit and load the SRS ahead of the first proof."""
+    """Compile the circuit and load the parameters ahead of the first proof."""
     from airflow_provider_cuzk.engine.engine import Engine
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 

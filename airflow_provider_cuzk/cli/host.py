@@ -111,7 +111,7 @@ def capacity(
         resident = facts["pipelines"] = plan.pipelines_in(ram)
         streaming = plan.pipelines_in(ram, streaming_bytes=STREAMING_BYTES)
         facts["pipelines_streaming"] = streaming
-        text += f"\n{format_size(ram)} holds {resident} pipeline(s) with the SRS resident"
+        text += f"\n{format_size(ram)} holds {resident} pipeline(s) with the parameters resident"
         text += "" if resident else f", and {streaming} with it streaming from disk"
     common.emit(as_json, facts, text)
 

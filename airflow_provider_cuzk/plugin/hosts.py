@@ -48,7 +48,7 @@ def load(store: Store) -> list[HostView]:
         cached = [
             Cached(
                 names.get(Path(path).stem, Path(path).stem),
-                "SRS" if path.endswith(".params") else "PCE",
+                "Parameters" if path.endswith(".params") else "Circuit",
                 file.bytes,
                 status.ledger.users_of(path),
                 file.last_used,

@@ -10,7 +10,7 @@ from airflow_provider_cuzk.resources.cards import BackendName
 
 @dataclass(frozen=True)
 class Capacity:
-    """Every pipeline proves while one synthesis runs for it, with the SRS resident."""
+    """Every pipeline proves while one synthesis runs for it, with the parameters resident."""
 
     devices: int
     pipelines_per_device: int
@@ -73,7 +73,7 @@ class Capacity:
         return ram_bytes - margin_for(ram_bytes, self.safety_margin)
 
     def pipelines_in(self, ram_bytes: int, *, streaming_bytes: int | None = None) -> int:
-        """With `streaming_bytes`, each pipeline streams the SRS through that much cache."""
+        """With `streaming_bytes`, each pipeline streams the parameters through that much cache."""
         room, each = self.budget_in(ram_bytes) - self.static_bytes, self.per_pipeline_bytes
         if streaming_bytes is not None:
             room, each = room + self.srs_bytes, each + streaming_bytes

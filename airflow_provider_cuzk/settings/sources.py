@@ -27,10 +27,10 @@ _DAEMON_KEYS = {
     "gpus.devices": "gpus",
 }
 _DEAD_KEYS = {
-    "pinned_budget": "total_budget, which covers the SRS too",
+    "pinned_budget": "total_budget, which covers the parameters too",
     "working_memory_budget": "total_budget",
     "partition_workers": "total_budget and the cuzk_synthesis pool, which bound synthesis",
-    "preload": "`airflow-cuzk cache preload`; an SRS also loads on demand",
+    "preload": "`airflow-cuzk cache preload`; parameters also load on demand",
 }
 
 

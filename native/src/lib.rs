@@ -2,6 +2,7 @@
 
 mod circuit;
 mod filecoin;
+mod json;
 mod kernels;
 mod python;
 mod witness;
@@ -11,6 +12,7 @@ use pyo3::prelude::*;
 #[pymodule]
 fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     python::errors::register(module)?;
+    python::json::register(module)?;
     python::kernels::register(module)?;
     python::filecoin::register(module)
 }

@@ -1,9 +1,8 @@
 """What can be learnt of an input in constant memory, before there is room to read it."""
 
-import json
 import os
 import re
-import zlib
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -12,27 +11,23 @@ from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import find_type
 from airflow_provider_cuzk.jobs.inputs.content import Flags
 from airflow_provider_cuzk.jobs.inputs.reading import MAX_INPUT_BYTES
-from airflow_provider_cuzk.jobs.inputs.unpacking import GZIP_MAGIC, gunzipped_size
+from airflow_provider_cuzk.jobs.inputs.unpacking import GZIP_MAGIC, gunzipped_pieces, to_text
 
 _HEAD_BYTES = 2048
 
 
 def guess_kind(path: Path, flags: Flags) -> Kind | None:
-    """From the flags and the file's first bytes, to rank the work."""
+    """Ranks the work by the flags or, for one of our job files, by the kind at its start."""
     if flags.get("kind"):
         return Kind.parse(str(flags["kind"]))
     if flags.get("randomness"):
         with suppress(BadInputError):
             posts = (Kind.WINDOW_POST, Kind.WINNING_POST)
             return find_type(flags.get("registered_proof"), posts).kind
-    if os.path.isfile(path):  # noqa: PTH113 - it never raises. A pipe can be read only once.
-        with suppress(OSError, BadInputError, zlib.error):
-            head = _head(path)
-            if head.startswith(GZIP_MAGIC):
-                head = zlib.decompressobj(wbits=31).decompress(head, _HEAD_BYTES)
-            text = head.decode(json.detect_encoding(head), errors="ignore")
-            if named := re.search(r'"kind"\s*:\s*"([^"]+)"', text):
-                return Kind.parse(named[1])
+    with suppress(OSError, BadInputError):
+        head = next(_pieces(path), b"")[:_HEAD_BYTES]
+        if named := re.search(r'"kind"\s*:\s*"([^"]+)"', to_text(head)):
+            return Kind.parse(named[1])
     return None
 
 
@@ -40,14 +35,21 @@ def unpacked_size(path: Path) -> int:
     """The most that reading holds of it in one form. What is wrong with it, reading will say."""
     size = 0
     with suppress(OSError, BadInputError):
-        if os.path.isfile(path) and path.stat().st_size <= MAX_INPUT_BYTES:  # noqa: PTH113
+        if _is_file(path) and path.stat().st_size <= MAX_INPUT_BYTES:
             size = path.stat().st_size
-            if _head(path).startswith(GZIP_MAGIC):
-                with path.open("rb") as file:
-                    size = max(size, gunzipped_size(file))
+            # Counted, since gzip's own figure is only the last member's, and modulo 4 GiB.
+            size = max(size, sum(map(len, _pieces(path))))
     return size
 
 
-def _head(path: Path) -> bytes:
-    with path.open("rb") as file:
-        return file.read(_HEAD_BYTES)
+def _is_file(path: Path) -> bool:
+    return os.path.isfile(path)  # noqa: PTH113 - it never raises.
+
+
+def _pieces(path: Path) -> Iterator[bytes]:
+    """All that gzip unpacks to, the start of a plain file, and nothing of a pipe."""
+    if _is_file(path):
+        with path.open("rb") as file:
+            head = file.read(_HEAD_BYTES)
+            file.seek(0)
+            yield from gunzipped_pieces(file) if head.startswith(GZIP_MAGIC) else [head]

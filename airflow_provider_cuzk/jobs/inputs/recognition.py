@@ -1,6 +1,5 @@
 """Tells the shapes of input apart by their content."""
 
-import json
 import re
 
 from airflow_provider_cuzk.errors import BadInputError
@@ -31,10 +30,11 @@ def recognise(data: bytes) -> Content:
         return vanilla.one_sector(data)
     if commit1.is_supraseal(data):
         return commit1.supraseal(data)
-    return _text(unpacking.to_utf8(data))
+    return _text(data)
 
 
 def _text(data: bytes) -> Content:
+    data = unpacking.to_text(data).encode()
     first = re.match(rb"\s*+(.)", data, re.DOTALL)
     if not first:
         raise BadInputError("the file is empty")
@@ -63,14 +63,13 @@ def _bare_text(data: bytes, start: int) -> Content:
     """Hex or base64 of one sector's proof, or of any JSON input. `jq` leaves it in quotes."""
     head = values.peek(data[start : start + 1024].decode("latin-1").lstrip('"'))
     is_proof = vanilla.is_one_sector(head)
-    text = head.decode(json.detect_encoding(head), errors="ignore")
-    if not (is_proof or re.match(r'\s*[{[]\s*"', text)):
+    if not (is_proof or re.match(r'\s*[{[]\s*"', unpacking.to_text(head))):
         raise BadInputError("this is not valid JSON, nor another input that we know", _SHAPES)
     name = f"the vanilla proof of sector {int.from_bytes(head[:8], 'little')}"
     decoded = values.parse_binary(
         name if is_proof else "the file", data.strip(b'" \t\r\n').decode("latin-1")
     )
-    return vanilla.one_sector(decoded) if is_proof else _text(unpacking.to_utf8(decoded))
+    return vanilla.one_sector(decoded) if is_proof else _text(decoded)
 
 
 def _own_job(document: Document) -> Content:

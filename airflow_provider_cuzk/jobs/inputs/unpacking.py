@@ -4,6 +4,7 @@ import gzip
 import io
 import json
 import zlib
+from collections.abc import Iterator
 from typing import BinaryIO
 
 from airflow_provider_cuzk.errors import BadInputError
@@ -14,6 +15,9 @@ GZIP_MAGIC = b"\x1f\x8b\x08"
 
 MAX_RATIO = 500
 """Only runs of one byte pack this well. It stops most bombs long before the limit on size."""
+
+_USUAL_RATIO = 6
+"""Proofs pack less well than this, and so much memory is reserved even for a file that is bad."""
 
 
 class _Watched:
@@ -29,8 +33,8 @@ class _Watched:
         return self._file.read(size)
 
 
-def gunzipped_size(packed: BinaryIO) -> int:
-    """Counted, since gzip's own figure is only the last member's, and modulo 4 GiB."""
+def gunzipped_pieces(packed: BinaryIO) -> Iterator[bytes]:
+    """Unpacks gzip a little at a time, and refuses it as soon as it breaks a limit."""
     size = 0
     try:
         with gzip.open(_Watched(packed)) as stream:
@@ -44,24 +48,26 @@ def gunzipped_size(packed: BinaryIO) -> int:
                         f"the gzip data unpacks to more than {MAX_RATIO} times its size, "
                         "which no proof does"
                     )
+                yield piece
     except EOFError:
         raise BadInputError("the gzip data is truncated", "Copy the whole file again.") from None
     except (OSError, zlib.error) as error:
         raise BadInputError(f"the gzip data is damaged: {error}") from None
-    return size
 
 
 def gunzip(data: bytes) -> bytes:
-    """Measures first, so that a bomb takes no memory."""
-    size = gunzipped_size(io.BytesIO(data))
-    with gzip.open(io.BytesIO(data)) as stream:
-        return stream.read(size)
+    """Unpacks in one pass. Data that grows unusually is checked first, so a bomb takes no room."""
+    pieces, unpacked = gunzipped_pieces(io.BytesIO(data)), io.BytesIO()
+    for piece in pieces:
+        unpacked.write(piece)
+        if unpacked.tell() > _USUAL_RATIO * len(data) + MiB:
+            size = unpacked.tell() + sum(map(len, pieces))
+            unpacked.close()
+            with gzip.open(io.BytesIO(data)) as stream:
+                return stream.read(size)
+    return unpacked.getvalue()
 
 
-def to_utf8(data: bytes) -> bytes:
-    """UTF-8 itself is left for the parsers to check."""
-    encoding = json.detect_encoding(data)
-    try:
-        return data if encoding == "utf-8" else data.decode(encoding).encode()
-    except UnicodeError:
-        raise BadInputError("this is not JSON text, nor a binary that we know") from None
+def to_text(data: bytes) -> str:
+    """Decodes JSON's encodings. A byte that belongs to none is left for the parser to refuse."""
+    return data.decode(json.detect_encoding(data), errors="replace")

@@ -46,7 +46,7 @@ impl<'de, T: Deserialize<'de>> Visitor<'de> for EachPartition<T> {
 }
 
 pub fn partitions_of_json<T: DeserializeOwned>(json: &[u8]) -> Result<Vec<T>> {
-    let body: Body<T> = serde_json::from_slice(json)?;
+    let body: Body<T> = crate::json::parse(json)?;
     ensure!(body.vanilla_proofs.len() <= 1, "vanilla_proofs has more than one key");
     Ok(body.vanilla_proofs.into_values().next().context("vanilla_proofs is empty")?.0)
 }

@@ -113,7 +113,7 @@ pub trait Scheme: Send + Sync {
     }
 
     /// Folds the joined circuit proofs of a non-interactive PoRep with SnarkPack.
-    fn stock_aggregate(&self, _claim: &Statement, _proofs: &[u8]) -> Result<Vec<u8>> {
+    fn stock_aggregate(&self, _statement: &Statement, _proofs: &[u8]) -> Result<Vec<u8>> {
         bail!("only PoRep has an aggregate")
     }
 }

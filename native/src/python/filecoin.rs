@@ -1,13 +1,11 @@
 //! The Filecoin bridge as a Python class.
 
-use std::collections::HashMap;
 use std::path::PathBuf;
 
 use anyhow::ensure;
 use pyo3::prelude::*;
 use pyo3::pybacked::PyBackedBytes;
 use pyo3::types::{PyBytes, PyDict};
-use serde_json::value::RawValue;
 use storage_proofs_core::parameter_cache::{PARAMETERS_DATA, SRS_PARAMETERS_DATA, VERSION};
 
 use super::buffers::to_bytes;
@@ -180,18 +178,6 @@ impl Scheme {
 }
 
 #[pyfunction]
-fn json_members(py: Python, json: &[u8]) -> PyResult<HashMap<String, (usize, usize)>> {
-    let span = |value: &RawValue| {
-        let start = value.get().as_ptr() as usize - json.as_ptr() as usize;
-        (start, start + value.get().len())
-    };
-    detached(py, || {
-        let members: HashMap<String, &RawValue> = serde_json::from_slice(json)?;
-        Ok(members.into_iter().map(|(key, value)| (key, span(value))).collect())
-    })
-}
-
-#[pyfunction]
 fn development_srs(py: Python, proofs: usize) -> PyResult<Vec<u8>> {
     detached(py, || aggregate::development_srs(proofs))
 }
@@ -203,7 +189,6 @@ fn is_aggregate(py: Python, data: &[u8]) -> PyResult<bool> {
 
 pub fn register(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add_class::<Scheme>()?;
-    module.add_function(wrap_pyfunction!(json_members, module)?)?;
     module.add_function(wrap_pyfunction!(development_srs, module)?)?;
     module.add_function(wrap_pyfunction!(is_aggregate, module)?)?;
     module.add("OFFICIAL_SRS_JSON", SRS_PARAMETERS_DATA)?;

@@ -3,4 +3,5 @@
 mod buffers;
 pub mod errors;
 pub mod filecoin;
+pub mod json;
 pub mod kernels;

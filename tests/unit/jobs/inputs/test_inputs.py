@@ -85,7 +85,7 @@ def test_a_cid_is_its_digest():
         (b'{"format": "airflow-cuzk-job", "van', "truncated"),
         (b"[1, 2", "truncated"),
         (b"<html>", "not valid JSON"),
-        (b"\xff\xfe\xfd", "not JSON text"),
+        (b"\xff\xfe\xfd", "not valid JSON"),
         (b"[" * 100_000, "nested too deeply"),
         (b'{"a": 1}', "no input that we know"),
         (b"[17]", "must be a base64 or hex string"),
