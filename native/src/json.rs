@@ -12,8 +12,9 @@ use serde_json_lenient::Error;
 /// Standard JSON, except that a string may hold bare line breaks and tabs. A shell script that
 /// puts wrapped base64 between quotes writes those.
 fn parser(json: &[u8]) -> serde_json_lenient::Deserializer<SliceRead<'_>> {
-    let mut parser =
-        serde_json_lenient::Deserializer::new(SliceRead::new(json, false, true, true, false, false));
+    let mut parser = serde_json_lenient::Deserializer::new(SliceRead::new(
+        json, false, true, true, false, false,
+    ));
     parser.set_allow_comments(false);
     parser.set_ignore_trailing_commas(false);
     parser

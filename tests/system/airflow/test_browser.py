@@ -172,8 +172,8 @@ def test_the_overview_shows_reservations_waiters_and_queues(airflow, log_in, sub
         for text in (
             re.compile(r"proving partition \d of window-post"),
             "waits for a free pipeline on cpu",
-            "SRS of window-post at 2KiB",
-            "PCE of window-post at 2KiB",
+            "Parameters of window-post at 2KiB",
+            "Circuit of window-post at 2KiB",
             airflow.host.budget.source,
             "in use",
         ):
