@@ -42,7 +42,7 @@ deadline_option = click.option(
 
 
 def input_options(command: Command) -> Command:
-    """The input file, and the flags for what it does not carry."""
+    """Adds the argument for the input file, and the flags for what it does not carry."""
     for name, text in reversed(FLAG_HELP.items()):
         command = click.option(option_name(name), is_flag=name == "circuit_proofs", help=text)(
             command
@@ -68,7 +68,7 @@ def this_host() -> "Host":
 
 
 def reading(file: str, flags: Mapping[str, object]) -> AbstractContextManager["Job"]:
-    """The job in a command's file or pipe, read inside this host's budget."""
+    """Reads the job in a command's file or pipe, inside this host's budget."""
     from airflow_provider_cuzk.engine.cancellation import StepContext
     from airflow_provider_cuzk.engine.host import Host
     from airflow_provider_cuzk.engine.reading import admitted_job
@@ -78,7 +78,7 @@ def reading(file: str, flags: Mapping[str, object]) -> AbstractContextManager["J
 
 
 def parsed(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
-    """A callback that reads an option's text, such as a size."""
+    """Makes a click callback that reads an option's text, such as a size."""
 
     def callback(_context: click.Context, _parameter: click.Parameter, text: str | None) -> Any:
         try:
@@ -90,6 +90,7 @@ def parsed(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parame
 
 
 def emit(as_json: bool, data: object, text: str) -> None:
+    """Prints a command's result: `data` as JSON, or else `text`."""
     click.echo(json.dumps(data, indent=2) if as_json else text)
 
 
@@ -104,7 +105,10 @@ def table(rows: list[Mapping[str, object]]) -> str:
 
 
 def require_writable(out: Path, *inputs: Path) -> None:
-    """Checked before long work, whose result would otherwise have nowhere to go."""
+    """Raises if `out` has no directory, or is one of the inputs.
+
+    Call it before long work, whose result would otherwise have nowhere to go.
+    """
     if not out.parent.is_dir():
         raise BadInputError(f"{out} cannot be written: there is no directory {out.parent}")
     if out.resolve() in inputs:
@@ -132,7 +136,10 @@ def progress_display() -> Progress:
 
 @contextmanager
 def progress(description: str, total: int | None = None) -> Iterator[Callable[..., None]]:
-    """Yields a function that advances the bar. Where stderr is a log, it prints lines."""
+    """Shows a progress bar, and yields a function that advances it.
+
+    Where stderr is a log, it prints lines.
+    """
     with progress_display() as display:
         bar = display.add_task(description, total=total)
         if display.disable:
@@ -149,7 +156,7 @@ def progress(description: str, total: int | None = None) -> Iterator[Callable[..
 
 
 def task_reporter(prefix: str) -> Callable[[list["Task"]], None]:
-    """Prints each task of a DAG run as it starts and as it ends."""
+    """Makes a callback that prints each task of a DAG run as it starts and as it ends."""
     shown: set[Task] = set()
 
     def report(tasks: list["Task"]) -> None:

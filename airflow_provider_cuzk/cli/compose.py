@@ -1,4 +1,4 @@
-"""`compose`."""
+"""`compose`: starts and stops the whole stack in containers."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""`demo`."""
+"""`demo`: proves a sample of each kind in a standalone Airflow."""
 
 from contextlib import ExitStack
 from pathlib import Path
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from airflow_provider_cuzk.jobs.job import Job
 
 _WINDOW_POST_SECTORS = 5
-"""Three partitions, the last one padded."""
+"""The sectors of the sample WindowPoSt: three partitions, the last one padded."""
 
 
 @click.command()
@@ -49,7 +49,10 @@ def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
 
 
 def demo_options(own: Settings, directory: Path) -> dict[str, object]:
-    """Files of its own, on this host's devices. Builds the image if need be."""
+    """The `[cuzk]` options for a demo with files of its own, on this host's devices.
+
+    It builds the image if need be.
+    """
     return {
         "home": directory,
         "parameter_cache": directory / "parameters",

@@ -1,4 +1,4 @@
-"""`gateway`."""
+"""`gateway`: serves cuzk's gRPC interface."""
 
 import atexit
 import os
@@ -17,6 +17,7 @@ _PEM = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 
 def require_grpc() -> None:
+    """Raises if the gateway's extra is missing, and sets gRPC's options ahead of its import."""
     if not (find_spec("grpc") and find_spec("prometheus_client")):
         raise ConfigurationError(
             "the gateway needs gRPC and prometheus_client",

@@ -1,4 +1,4 @@
-"""`image`."""
+"""`image`: builds the Docker images."""
 
 import click
 
@@ -15,7 +15,10 @@ def image() -> None:
 
 
 def usual_cuda() -> int | None:
-    """A driver for CUDA 13 runs CUDA 12's code too."""
+    """The CUDA version for this host's image: 12 if it has GPUs, or else None.
+
+    A driver for CUDA 13 runs CUDA 12's code too.
+    """
     devices = common.this_host().devices.values()
     return 12 if any(device.backend == "cuda" for device in devices) else None
 
@@ -28,7 +31,10 @@ def ensure_image(
     cuda: int | None = None,
     keep_cuda: bool = False,
 ) -> None:
-    """With `keep_cuda`, an image that is current with any CUDA version stays as it is."""
+    """Builds an image, unless it is up to date and no `base` is given.
+
+    With `keep_cuda`, an image that is current with any CUDA version stays as it is.
+    """
     from airflow_provider_cuzk.deploy.images import build as images
 
     plain = images.all_in_one_recipe() if all_in_one else images.worker_recipe()

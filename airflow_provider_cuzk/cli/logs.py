@@ -12,7 +12,10 @@ from airflow_provider_cuzk.cli.common import say, warn
 _PACKAGE = "airflow_provider_cuzk"
 _OF_STEPS = tuple(f"{_PACKAGE}.{name}." for name in ("engine", "launchers", "runner"))
 _REPEAT_SECONDS = 3600
-"""A gateway meets the cause of a warning again with every job."""
+"""How long a warning is not shown again.
+
+A gateway meets the cause of a warning again with every job.
+"""
 
 
 class _Handler(logging.Handler):
@@ -41,6 +44,7 @@ _handler = _Handler()
 
 
 def show() -> None:
+    """Sends the package's log to stderr, from the level INFO up."""
     logger = logging.getLogger(_PACKAGE)
     logger.setLevel(logging.INFO)
     logger.addHandler(_handler)
@@ -54,7 +58,7 @@ def show_times() -> None:
 
 
 def hide_engine_warnings() -> None:
-    """For `doctor`, which has a check for each of them."""
+    """Hides the warnings of the engine, launchers and runners. `doctor` has a check for each."""
     for name in _OF_STEPS:
         logging.getLogger(name.rstrip(".")).setLevel(logging.ERROR)
 

@@ -74,7 +74,7 @@ for command in (
 
 def main() -> None:
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # Its idle threads spin as numpy starts.
-    # Like Ctrl-C, so that containers and the embedded Airflow are stopped on the way out.
+    # Like Ctrl-C, so that containers and a standalone Airflow are stopped on the way out.
     for number in (signal.SIGTERM, signal.SIGHUP):
         if signal.getsignal(number) != signal.SIG_IGN:
             signal.signal(number, signal.default_int_handler)

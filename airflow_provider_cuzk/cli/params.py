@@ -1,4 +1,4 @@
-"""`params` and `circuit`."""
+"""`params` and `circuit`: the commands for parameter files and compiled circuits."""
 
 from typing import TYPE_CHECKING
 
@@ -25,6 +25,7 @@ params.add_command(params_fetch.verify)
 
 
 def ensure_parameters(settings: Settings, proof_type: "ProofType") -> "ParameterSet":
+    """Returns a proof type's parameters, after making development ones if there are none."""
     from airflow_provider_cuzk.filecoin.circuits import load_circuit
     from airflow_provider_cuzk.filecoin.parameters import development
     from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet

@@ -1,4 +1,4 @@
-"""`params fetch` and `params verify`."""
+"""`params fetch` and `params verify`: download the official parameters, and check them."""
 
 import os
 import sys
@@ -155,7 +155,10 @@ def verify(
 
 
 def _catalogue(manifest: Path | None) -> "Catalogue":
-    """Filecoin lists the `.srs` apart, so a manifest need not have it."""
+    """The files and digests to go by: Filecoin's, or the manifest's.
+
+    Filecoin lists the `.srs` apart, so a manifest need not have it.
+    """
     from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME
     from airflow_provider_cuzk.filecoin.parameters.catalogue import (
         official_catalogue,
@@ -167,7 +170,10 @@ def _catalogue(manifest: Path | None) -> "Catalogue":
 
 
 def _needed(kinds: tuple[Kind, ...], sizes: tuple[str, ...], vk_only: bool) -> dict[str, int]:
-    """Each file's name and rough size. The `.srs` also verifies, so it goes with PoRep's `.vk`."""
+    """The name and rough size of each file that these kinds need at these sizes.
+
+    The `.srs` also verifies, so it goes with PoRep's `.vk`.
+    """
     from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
     from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME
     from airflow_provider_cuzk.filecoin.proof_types import default_type
@@ -182,7 +188,10 @@ def _needed(kinds: tuple[Kind, ...], sizes: tuple[str, ...], vk_only: bool) -> d
 
 
 def _absent_keys(directory: Path, catalogue: "Catalogue") -> dict[str, int]:
-    """The `.vk` files of all sizes, 5 MiB in all. Curio hangs if it has to wait to fetch them."""
+    """The missing `.vk` files of all sizes, which are 5 MiB in all.
+
+    Curio hangs if it has to wait to fetch them.
+    """
     from airflow_provider_cuzk.filecoin.proof_types import REGISTERED_SIZES
 
     sizes = _needed(tuple(Kind), REGISTERED_SIZES, vk_only=True)
@@ -194,7 +203,10 @@ def _absent_keys(directory: Path, catalogue: "Catalogue") -> dict[str, int]:
 
 
 def _present(directory: Path, kinds: tuple[Kind, ...], vk_only: bool) -> list[str]:
-    """With the `.vk` of each `.params`, which is of no use without it."""
+    """Names the parameter files that the directory has for these kinds.
+
+    The `.vk` of each `.params` is always named, since that is of no use without it.
+    """
     from airflow_provider_cuzk.filecoin.proof_types import REGISTERED_SIZES, TEST_SIZES
 
     def is_there(path: Path) -> bool:

@@ -1,4 +1,4 @@
-"""`sample`, `check`, `prove` and `verify`."""
+"""`sample`, `check`, `prove` and `verify`: the commands for one job, without Airflow."""
 
 import sys
 import time

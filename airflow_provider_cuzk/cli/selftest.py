@@ -1,4 +1,4 @@
-"""`selftest`."""
+"""`selftest`: checks the kernels, and proves a sample."""
 
 import os
 import sys
@@ -22,6 +22,7 @@ backend_option = click.option(
 
 
 def usual_backend() -> str:
+    """The back end of this host's first device. Points CUDA at that card, unless one is chosen."""
     device = next(iter(common.this_host().devices.values()))
     if device.uuid:
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", device.uuid)
@@ -80,7 +81,10 @@ def selftest(
 
 
 def _choose(settings: Settings, kind: Kind | None, size: str | None) -> "ParameterSet | None":
-    """What was asked for by name and cannot work is refused before the kernels take their time."""
+    """Picks the parameter set for the sample.
+
+    What was asked for by name and cannot work is refused before the kernels take their time.
+    """
     from airflow_provider_cuzk.filecoin.proof_types import default_type
     from airflow_provider_cuzk.selftest.sample import cheapest_set
 
@@ -99,5 +103,5 @@ def _choose(settings: Settings, kind: Kind | None, size: str | None) -> "Paramet
 
 
 def _fetch_command(kind: Kind | None, size: str | None) -> str:
-    """By default, the smallest set that mainnet uses."""
+    """The command that fetches a parameter set: by default, the smallest that mainnet uses."""
     return f"airflow-cuzk params fetch {kind or Kind.WINNING_POST} --size {size or '32GiB'}"

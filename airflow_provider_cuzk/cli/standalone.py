@@ -72,6 +72,7 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
 
 
 def keep_up(airflow: "StandaloneAirflow") -> None:
+    """Prints how to log in, then watches Airflow and prunes its history until Ctrl-C."""
     from airflow_provider_cuzk.deploy.history import PRUNE_SECONDS, prune_history
 
     # What is no terminal is a log, which others may read and which is kept.

@@ -1,4 +1,4 @@
-"""`submit`."""
+"""`submit`: has Airflow prove an input."""
 
 from collections.abc import Callable
 from datetime import datetime
@@ -62,7 +62,7 @@ def submit(
 
 
 def _reporter(client: "AirflowClient") -> Callable[[list["Task"]], None]:
-    """Prints the tasks' progress, and says when the scheduler stops and returns."""
+    """Makes a callback that prints the tasks' progress and any outage of the scheduler."""
     report_tasks, was_running = common.task_reporter(""), True
 
     def report(tasks: list["Task"]) -> None:

@@ -1,4 +1,4 @@
-"""`bench`."""
+"""`bench`: the commands that measure this host."""
 
 import click
 

@@ -105,7 +105,7 @@ def _prove(
 
 
 def _require_disk(settings: Settings, proof_type: "ProofType") -> None:
-    """For all of it, before the hours that the parameters may take."""
+    """Raises unless the disk has room for it all, before the hours that the parameters may take."""
     from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
     from airflow_provider_cuzk.filecoin.parameters.development import is_present
     from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet

@@ -39,7 +39,7 @@ plot = click.option("--plot", type=common.OUTPUT, callback=_checked_plot, help="
 
 
 def sample(proof_type: "ProofType", partitions: int) -> "Job":
-    """A sparse one, which takes moments and is nearly the same work to prove."""
+    """Makes a sparse sample, which takes moments and is nearly the same work to prove."""
     from airflow_provider_cuzk.jobs.job import sample_job
 
     is_window = proof_type.kind is Kind.WINDOW_POST
@@ -48,7 +48,10 @@ def sample(proof_type: "ProofType", partitions: int) -> "Job":
 
 
 def with_parameters(own: Settings, proof_type: "ProofType") -> Settings:
-    """parameter_cache if it has the set, and else development parameters under `home`."""
+    """Settings that have parameters for this proof type.
+
+    They use `parameter_cache` if it has the set, and else development parameters under `home`.
+    """
     from airflow_provider_cuzk.filecoin.parameters.development import is_present
     from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 
