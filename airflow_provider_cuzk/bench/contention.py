@@ -20,8 +20,10 @@ _SECTORS = 6
 
 @dataclass(frozen=True)
 class Contention:
+    """The seconds of each WindowPoSt run, alone and behind the queue."""
+
     porep_partition: float
-    """The prove step of one PoRep partition, with the host to itself."""
+    """The seconds of the prove step of one PoRep partition, with the host to itself."""
     alone: list[float]
     behind: list[float]
 
@@ -33,6 +35,7 @@ class Contention:
 
 
 def measure(airflow: StandaloneAirflow, queued: int, rounds: int) -> Contention:
+    """Times `rounds` WindowPoSt runs alone, and as many behind `queued` PoRep runs."""
     client, store = airflow.client, airflow.host.store
     porep, window = (default_type(kind, "2KiB") for kind in (Kind.POREP, Kind.WINDOW_POST))
 

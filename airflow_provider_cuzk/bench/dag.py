@@ -1,4 +1,4 @@
-"""Jobs through a real Airflow, all queued at once."""
+"""Times jobs through a real Airflow, all queued at once."""
 
 import time
 from datetime import datetime
@@ -18,11 +18,11 @@ DAGS = Path(__file__).with_name("dags")
 
 _SIMULATION = "cuzk_simulation"
 _POLL_SECONDS = 2
-"""Slow, because the API server shares the cores with the work."""
+"""The pause between polls. It is long, because the API server shares the cores with the work."""
 
 
 def require_empty(database: str) -> None:
-    """In one that is in use, our scheduler would take the tasks of another Airflow."""
+    """Raises if the database has tables: our scheduler would take another Airflow's tasks."""
     try:
         tables = sqlalchemy.inspect(sqlalchemy.create_engine(database)).get_table_names()
     except (sqlalchemy.exc.SQLAlchemyError, ImportError) as error:
@@ -34,7 +34,10 @@ def require_empty(database: str) -> None:
 def run(
     airflow: StandaloneAirflow, jobs: list[Job], gpu_seconds: float | None
 ) -> tuple[float, list[StepReport]]:
-    """The seconds from the first submission to the last result, and the partitions' reports."""
+    """Queues all the jobs, and waits for them. With `gpu_seconds`, the proving is simulated.
+
+    Returns the seconds from the first submission to the last result, and the partitions' reports.
+    """
     client, store = airflow.client, airflow.host.store
     airflow.await_dag(_SIMULATION)
 
@@ -56,7 +59,7 @@ def run(
 
 
 def central_cpu_seconds(airflow: StandaloneAirflow) -> dict[str, float]:
-    """So far, of the components that all hosts share. Not of their children, the tasks."""
+    """The CPU time so far of the components that all hosts share, without the tasks they start."""
     times = {name: airflow.component(name).cpu_times() for name in ("scheduler", "api-server")}
     return {name: each.user + each.system for name, each in times.items()}
 

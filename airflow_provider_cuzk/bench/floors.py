@@ -7,13 +7,13 @@ from airflow_provider_cuzk.backends.base import Bitmap, Witness, population, to_
 from airflow_provider_cuzk.groth16.circuit import Circuit
 
 _G1_ADDITION, _G2_ADDITION = 6, 17
-"""In products of coordinates, with the inversion shared."""
+"""The cost of a point addition, in products of coordinates, with the inversion shared."""
 
 _TIMED = 2_000_000
 
 
 def floors(circuit: Circuit, witness: Witness, kernels: str) -> dict[str, float]:
-    """Seconds for one partition, if every thread multiplied as fast as one does alone."""
+    """Each stage's seconds for one partition, if every thread multiplied as fast as one alone."""
     control = _native.Control(kernels)
     timings = [_native.time_multiplications(_TIMED, control) for _ in range(3)]
     coordinate, scalar = (
@@ -37,5 +37,5 @@ def floors(circuit: Circuit, witness: Witness, kernels: str) -> dict[str, float]
 
 
 def _additions(points: int) -> int:
-    """Of Pippenger's method with signed digits, at its best width."""
+    """The number of additions in Pippenger's method with signed digits, at its best width."""
     return min(-(-255 // bits) * (points + (1 << bits)) for bits in range(2, 25))

@@ -23,11 +23,13 @@ log = logging.getLogger(__name__)
 
 _KIND_NUMBERS = {kind: number for number, kind in messages.KINDS.items()}
 _PAUSE_SECONDS = 10
-"""Between two calls, so that one does not compete with the recording of the last."""
+"""The pause between two calls, so that one does not compete with the recording of the last."""
 
 
 @dataclass(frozen=True)
 class Answers:
+    """The seconds of each WinningPoSt call, alone and behind PoRep."""
+
     alone: list[float]
     behind: list[float]
 
@@ -38,6 +40,7 @@ def measure(
     queued: int,
     rounds: int,
 ) -> Answers:
+    """Times `rounds` WinningPoSt calls alone, and as many behind `queued` PoRep jobs."""
     with _gateway(airflow, queued) as call:
 
         def winning_post(label: str) -> float:

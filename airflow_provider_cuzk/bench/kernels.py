@@ -26,19 +26,25 @@ log = logging.getLogger(__name__)
 SMALLEST, LARGEST = 16, 27
 
 SHAPES = {"porep": (0.997, 0.254, 0.016, 5.5), "window-post": (0.76, 0.72, 0.99, 9.2)}
-"""At 32GiB: the shares of variables in A, in B and with whole values, and the terms of a row."""
+"""The proportions of two circuits at 32GiB.
+
+Each has the fractions of variables in A, in B and with whole values, and the terms of a row.
+"""
 
 Timed = tuple[list[float], bool, dict[str, float]]
 """The seconds of each round, whether all results were right, and the last round's stages."""
 
 Case = Callable[[Backend[Any], int, int], Timed]
-"""From the back end, the size and the rounds."""
+"""A function that times one case, given the back end, the size and the number of rounds."""
 
 
 def run(
     name: str, sizes: range, rounds: int, shape: str, cpu_kernels: str = "auto"
 ) -> dict[str, Any]:
-    """Each case runs once cold, which uploads its bases, and then `rounds` times."""
+    """Times NTT and MSM at each size, and one partition at the largest. Returns the report.
+
+    Each case runs once cold, which uploads its bases, and then `rounds` times.
+    """
     cases: list[tuple[str, int, Case]]
     cases = [(each.__name__[1:], size, each) for size in sizes for each in (_ntt, _msm_g1)]
     cases += [("msm_g2", sizes[-1] - 2, _msm_g2), (f"{shape} shape", sizes[-1], _partition(shape))]
@@ -111,7 +117,10 @@ def _msm_g2(backend: Backend[Any], size: int, rounds: int) -> Timed:
 
 
 def _partition(shape: str) -> Case:
-    """Random data with a real circuit's counts. It gives no proof: its A and B are checked."""
+    """The case that proves random data with a real circuit's counts.
+
+    The result is no valid proof, so its A and B are checked.
+    """
     in_a, in_b, whole, terms = SHAPES[shape]
 
     def case(backend: Backend[Any], size: int, rounds: int) -> Timed:
@@ -133,7 +142,7 @@ def _partition(shape: str) -> Case:
 
 
 def _key(circuit: Circuit) -> ProvingKey:
-    """Its fixed points are infinity, and its G1 sections share one array."""
+    """A synthetic proving key whose fixed points are infinity, with one array for all of G1."""
     g1 = known.points(Group.G1, circuit.domain_size)
     zero1, zero2 = (known.times_generator(group, 0) for group in Group)
 

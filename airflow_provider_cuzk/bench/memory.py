@@ -10,7 +10,10 @@ from airflow_provider_cuzk.resources.usage import MemoryMonitor, process_usage
 
 
 def _descendants(pid: int) -> list[int]:
-    """psutil would read every process of the host, which is too slow for each sample."""
+    """Lists the ids of a process's descendants, from `/proc`.
+
+    psutil would read every process of the host, which is too slow for each sample.
+    """
     children: list[int] = []
     with suppress(OSError):
         for thread in Path(f"/proc/{pid}/task").iterdir():
@@ -20,7 +23,7 @@ def _descendants(pid: int) -> list[int]:
 
 
 def tree_usage(*, with_self: bool = True) -> Usage:
-    """This process's descendants, together. `cache_bytes` is what they have mapped of files."""
+    """Sums the memory of this process's tree. `cache_bytes` is what it has mapped of files."""
     pids = _descendants(os.getpid()) + ([os.getpid()] if with_self else [])
     uses = [use for pid in pids if (use := process_usage(pid))]
     return Usage(sum(use.private_bytes for use in uses), sum(use.cache_bytes for use in uses))
@@ -28,7 +31,10 @@ def tree_usage(*, with_self: bool = True) -> Usage:
 
 @contextmanager
 def peaks_of_children() -> Iterator[dict[str, int]]:
-    """Yields `private_bytes` and `mapped_bytes`, which are final when the block ends."""
+    """Measures the peak memory of this process's descendants together.
+
+    Yields `private_bytes` and `mapped_bytes`, which are final when the block ends.
+    """
     peaks = {"private_bytes": 0, "mapped_bytes": 0}
 
     def gauge() -> Usage:

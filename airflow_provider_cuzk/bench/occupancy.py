@@ -5,17 +5,19 @@ from dataclasses import dataclass
 from airflow_provider_cuzk.jobs.records import StepReport
 
 Span = tuple[float, float]
-"""A start, from that of the first step, and a length."""
+"""A step's start, counted from that of the first step, and its length, in seconds."""
 
 
 @dataclass(frozen=True)
 class Occupancy:
+    """When the steps ran, and how busy they kept the devices."""
+
     lanes: dict[str, list[Span]]
-    """One for synthesis, and one for each device."""
+    """The spans of synthesis, and those of each device."""
     busy_seconds: float
-    """The mean of the devices."""
+    """The time that a device was at work, as the mean of all devices."""
     busy_share: float
-    """Of the time from the start of the first proof to the end of the last."""
+    """That time as a fraction of the time from the first proof's start to the last one's end."""
 
 
 def occupancy(reports: list[StepReport], devices: int) -> Occupancy:
@@ -32,7 +34,7 @@ def occupancy(reports: list[StepReport], devices: int) -> Occupancy:
 
 
 def _covered(spans: list[Span]) -> float:
-    """Two partitions on one device count once."""
+    """The seconds that sorted spans cover. Two partitions on one device count once."""
     total = reached = 0.0
     for start, length in spans:
         total += max(0, start + length - max(start, reached))

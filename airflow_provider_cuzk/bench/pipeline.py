@@ -26,15 +26,19 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Mark:
+    """The memory in use at one moment of the benchmark."""
+
     seconds: float
     private_bytes: int
-    """Of this process and its runners together."""
+    """The private memory of this process and its runners together."""
     workers_private_bytes: int
     mapped_bytes: int
 
 
 @dataclass
 class Pipeline:
+    """What the benchmark has measured."""
+
     marks: dict[str, Mark] = field(default_factory=dict)
     series: list[tuple[float, int, int]] = field(default_factory=list)
     reports: list[StepReport] = field(default_factory=list)
@@ -48,7 +52,10 @@ def run(
     gpu_seconds: float | None,
     compare_old: bool,
 ) -> Pipeline:
-    """`settings` name an empty home, so that the circuit is compiled first."""
+    """Proves one job alone and the rest `parallel` at a time, and marks the memory at each stage.
+
+    `settings` name an empty home, so that the circuit is compiled first.
+    """
     result, engine = Pipeline(), Engine(settings)
     if gpu_seconds is not None:
         simulate(engine, gpu_seconds)
@@ -108,7 +115,10 @@ def run(
 
 
 def require_room_for_the_old_way(settings: Settings, proof_type: ProofType, parallel: int) -> None:
-    """It runs in this process, where no ledger admits it."""
+    """Raises if synthesis as bellperson does it would not fit in the budget.
+
+    It runs in this process, where no ledger admits it.
+    """
     dimensions, budget = (
         dimensions_of(proof_type),
         budget_for(settings, [cgroups.effective_memory()]),
@@ -123,7 +133,7 @@ def require_room_for_the_old_way(settings: Settings, proof_type: ProofType, para
 
 
 def _synthesize_the_old_way(job: Job) -> None:
-    """A partition's A·w, B·w and C·w are held whole, as bellperson hands them to its prover."""
+    """Synthesizes a job as bellperson does, which holds a partition's A·w, B·w and C·w whole."""
     statement = job.statement
     for index in range(statement.partitions):
         rows: list[bytes] = []

@@ -19,7 +19,7 @@ def require_plottable(path: Path) -> None:
 
 
 def bars(path: Path, title: str, groups: Mapping[str, Mapping[str, float]]) -> None:
-    """`groups` has seconds, by group and then by series."""
+    """Draws a bar chart. `groups` has seconds, by group and then by series."""
     series = list(dict.fromkeys(name for group in groups.values() for name in group))
     axes = _axes(title, height=1.5 + 0.25 * len(groups) * len(series))
     for number, name in enumerate(series):
@@ -36,6 +36,7 @@ def bars(path: Path, title: str, groups: Mapping[str, Mapping[str, float]]) -> N
 def memory(
     path: Path, title: str, series: Sequence[tuple[float, int, int]], marks: Mapping[str, float]
 ) -> None:
+    """Plots private and mapped memory over time, with a vertical line at each mark."""
     axes, seconds = _axes(title), [point[0] for point in series]
     for column, name in (1, "private"), (2, "mapped files"):
         axes.plot(seconds, [point[column] / MiB for point in series], label=name)
@@ -47,7 +48,7 @@ def memory(
 
 
 def spans(path: Path, title: str, lanes: Mapping[str, Sequence[tuple[float, float]]]) -> None:
-    """Each lane has the start and the length of its spans."""
+    """Draws a timeline. Each lane has the start and the length of its spans."""
     axes = _axes(title, height=1.8 + 0.5 * len(lanes))
     for at, each in enumerate(lanes.values()):
         axes.broken_barh(each, (at - 0.35, 0.7), color=f"C{at}", edgecolor="white", alpha=0.7)

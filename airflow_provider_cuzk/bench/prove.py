@@ -1,4 +1,4 @@
-"""Our prover beside the stock one: whole commands, interleaved, each in a fresh process."""
+"""Times our prover beside the stock one: whole commands, interleaved, each in a fresh process."""
 
 import logging
 import os
@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Comparison:
+    """The seconds of each round for both provers, with our stages and the memory of both."""
+
     ours: list[float]
     stock: list[float]
     stages: dict[str, float]
@@ -43,7 +45,10 @@ class Comparison:
 
 
 def compare(settings: Settings, job: Job, rounds: int) -> Comparison:
-    """Both start warm: the parameters are in the page cache, and our circuit is compiled."""
+    """Proves a job `rounds` times with each prover, and verifies every proof.
+
+    Both start warm: the parameters are in the page cache, and our circuit is compiled.
+    """
     proof_type = job.statement.proof_type
     parameters = ParameterSet(settings.parameter_cache, proof_type)
     parameters.require_provable(settings.allow_dev_parameters, settings.digests)
@@ -89,7 +94,7 @@ def _read_through(path: Path) -> None:
 
 
 def _prove_ours(settings: Settings, job: Job) -> tuple[bytes, Result]:
-    """An empty store, so nothing is reused and a prover must start."""
+    """Runs our `prove` command on an empty store, so nothing is reused and a prover must start."""
     with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
         source, out = Path(scratch, "job.json"), Path(scratch, "proof.bin")
         source.write_text(job.encode())
@@ -130,7 +135,10 @@ def _median_stages(results: list[Result]) -> dict[str, float]:
 
 
 def _stages(result: Result) -> dict[str, float]:
-    """Partitions that run side by side share the cores, so that time must count once."""
+    """The seconds of each stage, summed over the partitions.
+
+    Partitions that run side by side share the cores, so that time must count once.
+    """
     summed = sum(report.seconds for report in result.reports if report.step == "prove")
     share = occupancy(result.reports, 1).busy_seconds / summed
     totals: dict[str, float] = defaultdict(float)

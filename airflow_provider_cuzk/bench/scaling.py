@@ -21,7 +21,7 @@ _DISTINCT_POINTS = 1 << 16
 
 
 def measure(threads: int, log_size: int, kernels: str, rounds: int) -> dict[str, dict[str, float]]:
-    """Seconds for each call: with the threads in one process, and with a process for each."""
+    """Times a call of each kernel: with the threads in one process, and with a process for each."""
     with ExitStack() as running:
 
         def start(own_threads: int) -> subprocess.Popen[str]:

@@ -6,7 +6,7 @@ from airflow_provider_cuzk.engine.engine import Engine
 
 
 def simulate(engine: Engine, partition_seconds: float) -> None:
-    """Makes each of its devices a simulated one. Its prove step then stores no proof."""
+    """Makes each of the engine's devices a simulated one. Its prove step then stores no proof."""
     engine.host.devices = {
         name: replace(device, backend="simulated", partition_seconds=partition_seconds)
         for name, device in engine.host.devices.items()

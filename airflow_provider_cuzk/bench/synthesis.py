@@ -1,4 +1,4 @@
-"""Ordinary synthesis, which builds and evaluates every row, beside a witness and the PCE."""
+"""Times ordinary synthesis, which builds every row, beside a witness and the compiled circuit."""
 
 import hashlib
 import tempfile
@@ -23,7 +23,7 @@ from airflow_provider_cuzk.resources.usage import MemoryMonitor, process_usage
 
 @contextmanager
 def witness_of(job: Job, partition: int = 0) -> Iterator[tuple[Witness, int]]:
-    """With the size of its file."""
+    """Synthesizes a partition, and yields its witness with the size of its file."""
     with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
         path = Path(scratch, "witness")
         synthesize(job.statement, job.vanilla, partition, path, "bench")
@@ -31,7 +31,7 @@ def witness_of(job: Job, partition: int = 0) -> Iterator[tuple[Witness, int]]:
 
 
 def time_once(job: Job, circuit: Circuit | None, cpu_kernels: str) -> dict[str, float]:
-    """Of the first partition. Without a circuit, the witness alone."""
+    """Times the first partition's synthesis both ways or, without a circuit, its witness alone."""
     timings, statement = Timings(), job.statement
     with ExitStack() as kept:
         with MemoryMonitor(process_usage) as monitor, timings.stage("witness"):
@@ -48,7 +48,10 @@ def time_once(job: Job, circuit: Circuit | None, cpu_kernels: str) -> dict[str, 
 
 
 def require_equal(job: Job, circuit: Circuit, partition: int = 0) -> list[str]:
-    """Every row must hold, and equal that of ordinary synthesis. Returns the sides' hashes."""
+    """Raises unless every row holds, and equals that of ordinary synthesis.
+
+    Returns the hashes of the three sides.
+    """
     statement, backend = job.statement, CpuBackend("portable")
     ordinary, ours = ([hashlib.sha256() for _ in "abc"] for _ in range(2))
 

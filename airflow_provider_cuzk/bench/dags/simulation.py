@@ -14,6 +14,8 @@ from airflow_provider_cuzk.dag_runs.xcoms import PartitionEntry
 
 
 class SimulateOperator(ProveOperator):
+    """The prove step, on devices that wait for the run's `seconds` in place of proving."""
+
     def run_step(self, context: Context) -> PartitionEntry:
         from airflow_provider_cuzk.bench.simulation import simulate
 
@@ -22,7 +24,10 @@ class SimulateOperator(ProveOperator):
 
 
 def step(name: str) -> dict[str, Any]:
-    """In sealing's pools whatever the kind: those are what keep a GPU fed."""
+    """The arguments of a step's task.
+
+    It is in sealing's pools whatever the kind: those are what keep a GPU fed.
+    """
     return {"task_id": name, **task_defaults("porep", name)}
 
 
