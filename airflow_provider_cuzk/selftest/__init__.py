@@ -27,7 +27,7 @@ DEFAULT_LOG_SIZE = 16
 
 @contextmanager
 def open_backend(name: str, cpu_kernels: str) -> Iterator[tuple[Backend[Any], str]]:
-    """The back end, and the name of its device."""
+    """Opens the `cpu` or the `cuda` back end, and yields it with the name of its device."""
     if name == "cpu":
         from airflow_provider_cuzk.backends.cpu import CpuBackend  # It needs the extension.
 
@@ -40,6 +40,7 @@ def open_backend(name: str, cpu_kernels: str) -> Iterator[tuple[Backend[Any], st
 
 
 def prove_fixture(backend: Backend[Any], u: int, v: int) -> bytes:
+    """Proves the fixture with the blinding scalars `u` and `v`, and returns the proof's bytes."""
     circuit, key = read_circuit(FIXTURE / "circuit"), read_proving_key(FIXTURE / "key")
     witness = read_witness(FIXTURE / "witness", "selftest")
     return prove_with(backend, circuit, key, witness, Timings(), u, v).encode()
@@ -51,6 +52,7 @@ def _whole_proof(backend: Backend[Any]) -> bool:
 
 
 def run(name: str, log_size: int, cpu_kernels: str = "auto") -> dict[str, Any]:
+    """Runs every check on a back end, and returns the report."""
     with open_backend(name, cpu_kernels) as (backend, device):
         log.info(f"Testing {device}")
         outcomes = {}

@@ -18,7 +18,10 @@ from airflow_provider_cuzk.utils.units import MiB
 
 
 def cheapest_set(directory: Path, kind: Kind | None, size: str | None) -> ParameterSet | None:
-    """Whole sets go before broken ones, and official ones before the rest."""
+    """Picks the smallest parameter set in the directory that has this kind and size, if given.
+
+    Whole sets go before broken ones, and official ones before the rest.
+    """
 
     def rank(parameters: ParameterSet) -> tuple[bool, bool, int]:
         cost = dimensions_of(parameters.proof_type).key_bytes
@@ -40,7 +43,7 @@ def cheapest_set(directory: Path, kind: Kind | None, size: str | None) -> Parame
 def prove_sample(
     settings: Settings, parameters: ParameterSet, progress: Progress
 ) -> dict[str, Any]:
-    """A failure is part of the report."""
+    """Makes and proves a sample, and returns a report. A failure is part of the report."""
     proof_type, started = parameters.proof_type, time.monotonic()
     report: dict[str, Any] = {"kind": proof_type.kind, "size": proof_type.size}
     try:
@@ -56,7 +59,10 @@ def prove_sample(
 
 
 def _prove(settings: Settings, job: Job, progress: Progress) -> dict[str, Any]:
-    """In the user's own store: with another, a prover at work would have to make way."""
+    """Proves a job, and removes its files.
+
+    It uses the user's own store: with another, a prover at work would have to make way.
+    """
     engine = Engine(settings)
     plan = engine.plan(job)
     try:
