@@ -28,7 +28,10 @@ def new_fernet_key() -> str:
 
 
 def kept_fernet_key(directory: Path) -> str:
-    """Made once, because the connections in the database cannot be read with another."""
+    """Returns the directory's Fernet key.
+
+    It is made once, because the connections in the database cannot be read with another.
+    """
     if not (path := directory / "fernet-key").exists():
         _write_private(path, new_fernet_key())
     return path.read_text().strip()
@@ -41,7 +44,7 @@ def _write_private(path: Path, text: str) -> None:
 
 
 def usual_sections(directory: Path, dags_folder: Path | None) -> Sections:
-    """`dags_folder` holds DAGs besides the provider's own."""
+    """The options of every Airflow that we set up. `dags_folder` holds DAGs besides our own."""
     bundles: list[dict[str, object]] = [
         {"name": "cuzk", "classpath": "airflow_provider_cuzk.bundle.CuzkDagBundle", "kwargs": {}}
     ]
@@ -66,7 +69,7 @@ def usual_sections(directory: Path, dags_folder: Path | None) -> Sections:
 
 
 def write_config(directory: Path, *layers: Sections) -> None:
-    """Later layers override earlier ones."""
+    """Writes `airflow.cfg`. Later layers override earlier ones."""
     config = configparser.ConfigParser()
     for layer in layers:
         for section, options in layer.items():

@@ -41,13 +41,15 @@ _PATHS = "store", "parameter_cache", "daemon_config", "inbox", "outbox"
 
 
 class Stack:
+    """Writes the Compose project in `home`, and runs Compose on it."""
+
     def __init__(self, home: Path) -> None:
         self.home, self.directory = home, home / "compose"
         self.airflow_home = self.directory / "airflow"
 
     @property
     def variables(self) -> dict[str, str]:
-        """Those of `.env`, which are kept from one start to the next."""
+        """The variables in `.env`, which are kept from one start to the next."""
         path = self.directory / ".env"
         found = {k: v or "" for k, v in dotenv_values(path, interpolate=False).items()}
         if (version := found.get("CUZK_STACK_VERSION", _VERSION)) != _VERSION:
@@ -62,7 +64,10 @@ class Stack:
         return Settings.read(airflow_lookup({"AIRFLOW_HOME": str(self.airflow_home)}))
 
     def configure(self, options: Mapping[str, str], own: Settings, port: int) -> None:
-        """With this host's settings. From then on `airflow.cfg` is the user's, but for the port."""
+        """Writes the stack's `airflow.cfg` from this host's settings, at the first start.
+
+        From then on the file is the user's, but for the port.
+        """
         self.directory.mkdir(parents=True, exist_ok=True)
         self.directory.chmod(0o700)
         url, config = f"http://127.0.0.1:{port}", self.airflow_home / "airflow.cfg"
@@ -87,6 +92,7 @@ class Stack:
         write_config(self.airflow_home, usual, sections)
 
     def write(self, changes: Mapping[str, object], cards: Sequence[Device]) -> None:
+        """Writes the Compose files, and `.env` with these changes."""
         settings, engine = self.settings, _docker_socket()
         _require_parameters(settings, f" in {self.airflow_home / 'airflow.cfg'}")
         atomic_write(self.directory / _SOURCE.name, _SOURCE.read_bytes())
@@ -114,13 +120,14 @@ class Stack:
         (self.directory / ".env").chmod(0o600)
 
     def run(self, *arguments: str) -> None:
+        """Runs a Compose command on the stack."""
         if "DATABASE_IMAGE" not in self.variables:  # The last that `compose up` writes.
             raise ConfigurationError(
                 f"{self.directory} has no stack", "Run `airflow-cuzk compose up`."
             )
         # The shell's variables would override those of `.env`.
         environment = {k: v for k, v in os.environ.items() if k not in self.variables}
-        environment.pop("DOCKER_CONTEXT", None)  # The engine that has the images, in any Compose.
+        environment.pop("DOCKER_CONTEXT", None)  # So any Compose finds our Docker engine.
         environment["DOCKER_HOST"] = f"unix://{_docker_socket()}"
         command = [*compose_command(), *arguments]
         done = subprocess.run(
@@ -130,7 +137,10 @@ class Stack:
             raise CuzkError(f"`{' '.join(command)}` failed", self.where_to_look)
 
     def _connection(self, settings: Settings) -> dict[str, str]:
-        """A new database has none, and no pool is made until the worker has reached the bucket."""
+        """The variable that gives the containers the bucket's connection, if there is a bucket.
+
+        A new database has no connection, and no pool is made until the worker reaches the bucket.
+        """
         name, kept = variable_of(settings.store_conn_id), self.directory / "store-connection"
         if not settings.bucket:
             return {}
@@ -163,7 +173,10 @@ def _require_parameters(settings: Settings, place: str) -> None:
 
 
 def _docker_socket() -> Path:
-    """Of the engine that `connect_docker` reaches: by the variable, or else by the context."""
+    """The socket of the Docker engine that `connect_docker` reaches.
+
+    `DOCKER_HOST` names it, or else Docker's current context.
+    """
     address = os.environ.get("DOCKER_HOST") or ContextAPI.kwargs_from_context().get("base_url")
     scheme, _, path = (address or "unix:///var/run/docker.sock").partition("://")
     if scheme not in ("unix", "http+unix"):
@@ -180,7 +193,10 @@ def _fresh_secrets() -> dict[str, str]:
 
 
 def _for_this_host(settings: Settings, environment: dict[str, str], cards: Sequence[Device]) -> str:
-    """What variables cannot say: the GPUs, and directories outside `home`. JSON is YAML too."""
+    """The text of `compose.host.yaml`, as JSON, which is YAML too.
+
+    It has what variables cannot say: the GPUs, and directories outside `home`.
+    """
     directories = [path for path in (settings.store, settings.inbox, settings.outbox) if path]
     for directory in directories:
         directory.mkdir(parents=True, exist_ok=True)

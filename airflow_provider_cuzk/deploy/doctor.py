@@ -39,6 +39,8 @@ Verdicts = Iterator[tuple[Status, str, str]]
 
 @dataclass(frozen=True)
 class Finding:
+    """One line of `doctor`'s report."""
+
     check: str
     status: Status
     detail: str
@@ -46,12 +48,12 @@ class Finding:
 
 
 def examine(settings: Settings) -> Iterator[Finding]:
-    """A check that fails does not stop the others."""
+    """Runs every check, and yields its findings. A check that fails does not stop the others."""
     for warning in settings.warnings:
         yield Finding("settings", "warn", warning, "Correct daemon_config.")
     for warning in misspelt_settings(os.environ):
         yield Finding("settings", "warn", warning, "Correct it, or it has no effect.")
-    # With an engine that is down or has no image, the other checks still need a launcher.
+    # With a Docker engine that is down or has no image, the other checks still need a launcher.
     lenient = settings.changed(launcher=settings.launcher.replace("docker", "auto"))
     host = Host(lenient, open_store(settings))
     checks: dict[str, Callable[[], Verdicts]] = {
@@ -180,7 +182,10 @@ def _parameters(host: Host) -> Verdicts:
 
 
 def _verifying_keys(settings: Settings) -> Verdicts:
-    """All that synthesis needs of the parameters: it looks for a stored proof that verifies."""
+    """Checks the `.vk` files, which are all that a host for synthesis needs of the parameters.
+
+    Synthesis uses them to look for a stored proof that verifies.
+    """
     present = [each for each in parameter_sets(settings.parameter_cache) if each.vk_path.exists()]
     if present:
         yield "ok", f"the .vk of {', '.join(str(each.proof_type) for each in present)}", ""
@@ -208,7 +213,7 @@ def _access(host: Host) -> Verdicts:
 
 
 def _aggregation_key(settings: Settings) -> Verdicts:
-    """Never a failure, because most providers make no non-interactive PoRep."""
+    """Checks SnarkPack's `.srs`. It only warns: most providers make no non-interactive PoRep."""
     key = AggregationKey(settings.parameter_cache)
     try:
         origin = key.require_allowed(settings.allow_dev_parameters, settings.digests)

@@ -13,14 +13,17 @@ from airflow_provider_cuzk.settings import Settings
 HOUSEKEEPING_DAGS = "cuzk_inbox", "cuzk_maintenance"
 
 PRUNE_SECONDS = 3600
-"""How often the stacks that we start do it."""
+"""How often an Airflow that we start prunes its history."""
 
 _LEAST_SECONDS = 3600
-"""Whatever `retention` says, so that the latest failure can still be read."""
+"""The least time that a run is kept, whatever `retention` says, so that a failure can be read."""
 
 
 def prune_history(client: AirflowClient, settings: Settings, environment: Mapping[str, str]) -> int:
-    """Returns the number of runs that it removed. `environment` is that of the Airflow."""
+    """Removes the housekeeping runs that are past `retention`, with their logs. Returns how many.
+
+    `environment` is that of the Airflow.
+    """
     usual = Path(environment.get("AIRFLOW_HOME", "~/airflow"), "logs")
     logs = Path(settings.lookup("logging", "base_log_folder") or usual).expanduser()
     oldest, count = time.time() - max(settings.retention, _LEAST_SECONDS), 0

@@ -1,4 +1,4 @@
-"""What no DAG can do, because a task runs on one host and these concern each."""
+"""The periodic tasks of every host. No DAG can do them, because a task runs on only one."""
 
 import logging
 import math
@@ -30,7 +30,7 @@ class HostUpkeep:
         self._synced: list[Pool] = []
         self._cut_off_at = -math.inf
         self.stands_back = False
-        """As of the last report: this host's devices are out of use, and another's are not."""
+        """Whether, at the last report, this host's devices were out of use and another's not."""
 
     def start(self, *, prunes: bool) -> None:
         self._tasks.every(_REPORT_SECONDS, self._report)
@@ -68,7 +68,7 @@ class HostUpkeep:
             self._resize(host_registry.cluster_pools(statuses))
 
     def _resize(self, pools: list[Pool]) -> None:
-        """Only when the hosts change, so that sizes that were set by hand last."""
+        """Resizes the pools, but only when the hosts change, so that sizes set by hand last."""
         if pools != self._synced:
             self._client.sync_pools(pools)
             self._synced = pools

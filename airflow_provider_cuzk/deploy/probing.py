@@ -1,4 +1,4 @@
-"""Does in small what a proof does to the store and in a runner, so that `doctor` fails first."""
+"""Tries the store and a runner as a proof would use them, so that `doctor` fails first."""
 
 import secrets
 import time
@@ -15,7 +15,10 @@ from airflow_provider_cuzk.utils.files import atomic_write
 
 
 def probe_store(store: Store) -> float:
-    """Looks for a missing file, writes it and removes it. Returns how far the clock is ahead."""
+    """Looks for a missing file, writes it and removes it.
+
+    Returns the seconds by which the store's clock is ahead of this host's.
+    """
     path = store.root / f".probe.{secrets.token_hex(6)}.tmp"
     store.pull(path)
     try:

@@ -20,6 +20,7 @@ def record(directory: Path, pids: Iterable[int]) -> None:
 
 
 def stop_recorded(directory: Path) -> None:
+    """Stops the processes that `record` has noted and that still run, with their descendants."""
     heads = []
     with suppress(FileNotFoundError, ValueError):
         heads = [ProcessId(*each) for each in json.loads((directory / _RECORD).read_bytes())]
@@ -28,6 +29,7 @@ def stop_recorded(directory: Path) -> None:
 
 
 def stop(pids: Iterable[int]) -> None:
+    """Terminates these processes and their descendants, and kills those that outlast the wait."""
     tree: list[psutil.Process] = []
     for pid in pids:
         with suppress(psutil.NoSuchProcess):

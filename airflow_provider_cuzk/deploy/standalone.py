@@ -51,7 +51,9 @@ def free_port() -> int:
 
 
 class StandaloneAirflow:
-    """`cuzk` is its `[cuzk]` section. `dags_folder` holds DAGs besides the provider's own.
+    """Runs an Airflow in `directory` for the length of a `with` block.
+
+    `cuzk` is its `[cuzk]` section. `dags_folder` holds DAGs besides the provider's own.
 
     `database` is a SQLAlchemy URL, in place of SQLite. `config` adds to Airflow's own sections.
     """

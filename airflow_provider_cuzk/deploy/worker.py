@@ -21,7 +21,10 @@ log = logging.getLogger(__name__)
 
 
 def serve(host: Host, queues: Queues, *, serve_logs: bool, prunes: bool) -> None:
-    """Until Ctrl-C or SIGTERM, after which running tasks finish. A second one stops them."""
+    """Runs this host's Celery workers and its periodic tasks until Ctrl-C or SIGTERM.
+
+    Running tasks then finish. A second signal stops them.
+    """
     served = queues.served(host.settings.role, host.pools)
     _require_celery()
     # Finding the budget also refuses an image or mounts that do not suit.
@@ -56,13 +59,18 @@ def _require_celery() -> None:
 
 
 class CeleryWorkers:
+    """Runs a Celery worker for each queue. The one for the queue `log_server` serves the logs."""
+
     def __init__(self, directory: Path, log_server: str | None) -> None:
         self._directory, self._log_server = directory, log_server
         self._serving: dict[str, subprocess.Popen[bytes]] = {}
         self._leaving: list[subprocess.Popen[bytes]] = []
 
     def keep(self, wanted: dict[str, int]) -> None:
-        """Raises if a worker has stopped by itself."""
+        """Starts and stops workers to match `wanted`, which has the concurrency of each queue.
+
+        Raises if a worker has stopped by itself.
+        """
         for queue in sorted(wanted.keys() - self._serving.keys()):
             log.info(f"Taking {wanted[queue]} task(s) at once from the queue {queue}")
             self._serving[queue] = self._start(queue, wanted[queue])
@@ -75,6 +83,7 @@ class CeleryWorkers:
                 raise CuzkError(f"the worker for the queue {queue} stopped", "Its log is above.")
 
     def stop(self) -> None:
+        """Stops the workers once their tasks have finished, or at once on another Ctrl-C."""
         try:
             for queue in list(self._serving):
                 self._dismiss(queue)

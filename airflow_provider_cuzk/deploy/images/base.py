@@ -1,4 +1,4 @@
-"""Gets a base for the worker image: from the engine, a registry, or debootstrap."""
+"""Gets a base for the worker image: from the Docker engine, a registry, or debootstrap."""
 
 import logging
 import os
@@ -20,7 +20,7 @@ _REPOSITORY = "airflow-cuzk-base"
 
 
 def obtain_base(client: DockerClient, base: str, *, may_bootstrap: bool) -> str:
-    """The name of an image that the engine now has."""
+    """Finds, pulls or bootstraps a base image, and returns its name in the Docker engine."""
     if client.images.list(base):
         return base
     try:

@@ -46,12 +46,14 @@ _OWN_SERVICES = "airflow-cuzk-services:1"
 
 @dataclass(frozen=True)
 class Recipe:
+    """All that goes into one image."""
+
     dockerfile: Path
     files: dict[str, bytes | Path]
     """The build context, besides the wheels."""
     requirements: list[str]
     preferred: list[str]
-    """The host's own versions, so that both launchers run the same code."""
+    """Pins of the host's own versions, so that both launchers run the same code."""
     parent: "Recipe | None" = None
     """The image that this one adds to."""
     network: str = "none"
@@ -91,7 +93,10 @@ def all_in_one_recipe() -> Recipe:
 
 
 def service_images(base: str | None) -> tuple[str, str]:
-    """Of PostgreSQL and of Redis: the official ones or, with no registry, one that we build."""
+    """Gets the images for PostgreSQL and for Redis, and returns their names.
+
+    They are the official ones or, with no registry, one that we build.
+    """
     client = connect_docker()
     with suppress(ConfigurationError):
         database, broker = (
@@ -108,7 +113,7 @@ def service_images(base: str | None) -> tuple[str, str]:
 
 
 def with_cuda(parent: Recipe, major: int = 12) -> Recipe:
-    """Adds what the `cuda` extra names, or that for CUDA 13, whether installed here or not."""
+    """A recipe that adds the `cuda` extra, or that for CUDA 13, whether installed here or not."""
     wanted = [*_declared("cuda" if major == 12 else f"cuda{major}"), "numpy"]
     return Recipe(PACKAGE / "images" / "cuda.Dockerfile", {}, wanted, [_pin("numpy")], parent)
 
@@ -148,7 +153,10 @@ def is_current(recipe: Recipe, tag: str) -> bool:
 
 
 def build(recipe: Recipe, tag: str, base: str | None) -> None:
-    """Without `base`: the default one or, where no registry answers, one from debootstrap."""
+    """Builds a recipe's image, after that of its parent.
+
+    Without `base`, it uses the default one or, where no registry answers, one from debootstrap.
+    """
     client = connect_docker()
     if recipe.parent:
         build(

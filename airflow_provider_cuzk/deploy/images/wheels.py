@@ -21,11 +21,14 @@ _PIP_OPTIONS_AS_VARIABLES = {
     "client-cert": "SSL_CLIENT_CERT",
     "proxy": "ALL_PROXY",
 }
-"""uv does not read pip's configuration. These may hold passwords, so they are no arguments."""
+"""The variable that passes each of pip's options to uv, which does not read pip's configuration.
+
+The values may hold passwords, so they are not given as arguments.
+"""
 
 
 def download(requirements: list[str], preferred: list[str], python: str, directory: Path) -> None:
-    """Fetches `requirements` and all that they need, for a full version such as 3.11.2.
+    """Downloads `requirements` and all that they need, for a full Python version such as 3.11.2.
 
     A pin in `preferred` is kept wherever that Python has a wheel of it.
     """
