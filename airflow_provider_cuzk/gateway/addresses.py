@@ -18,18 +18,26 @@ _SOCKET_PATH_BYTES = 107
 
 @dataclass(frozen=True)
 class TcpAddress:
+    """A host and a port to listen on."""
+
     host: str
     port: int
 
     @property
     def is_local(self) -> bool:
-        """No other name counts, since it may resolve differently when it is bound."""
+        """Whether the host is a loopback address or `localhost`.
+
+        No other name counts, since it may resolve differently when it is bound.
+        """
         with suppress(ValueError):
             return ipaddress.ip_address(self.host.strip("[]")).is_loopback
         return self.host.lower() == "localhost"
 
     def require_free(self) -> None:
-        """gRPC would share the port with another gRPC program, and get half of its calls."""
+        """Raises if the port is in use.
+
+        gRPC would share the port with another gRPC program, and get half of its calls.
+        """
         try:
             found = socket.getaddrinfo(self.host.strip("[]"), self.port, type=socket.SOCK_STREAM)
             for family, *_, place in found:
@@ -46,11 +54,16 @@ class TcpAddress:
 
 @dataclass(frozen=True)
 class UnixAddress:
+    """The path of a Unix socket to listen on."""
+
     path: Path
     is_local = True
 
     def require_free(self) -> None:
-        """gRPC would take the name from a program that still listens there."""
+        """Raises if the path is unusable or in use.
+
+        gRPC would take the name from a program that still listens there.
+        """
         if not self.path.parent.is_dir():
             raise ConfigurationError(f"there is no directory {self.path.parent} for the socket")
         if self.path.exists() and not self.path.is_socket():
@@ -74,7 +87,10 @@ def cannot_listen(address: Address) -> ConfigurationError:
 
 
 def parse_address(text: str) -> Address:
-    """As in Go, `:9820` means every interface. A bare port means loopback."""
+    """Reads a TCP or Unix address.
+
+    As in Go, `:9820` means every interface. A bare port means loopback.
+    """
     text = text.strip()
     if match := re.fullmatch(r"unix:(?://)?(.+)|(/.+)", text):
         path = Path(match[1] or match[2]).absolute()
@@ -91,12 +107,14 @@ def parse_address(text: str) -> Address:
 
 @dataclass(frozen=True)
 class Tls:
+    """The PEM files for mutual TLS."""
+
     certificate: Path
     key: Path
     client_ca: Path
 
     def require_usable(self) -> None:
-        """gRPC would only say that it cannot bind."""
+        """Raises if a file is not what it should be. gRPC would only say that it cannot bind."""
         context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
         try:
             context.load_cert_chain(self.certificate, self.key, password="")
@@ -112,6 +130,7 @@ class Tls:
 
 
 def require_guarded(addresses: list[Address], tls: Tls | None, insecure: bool) -> None:
+    """Raises for an address beyond loopback, unless there is TLS or `insecure` allows it."""
     for address in addresses:
         if not (address.is_local or tls or insecure):
             raise ConfigurationError(

@@ -43,7 +43,7 @@ log = logging.getLogger(__name__)
 
 _STARTS_AT_ONCE = 4
 DISK_KEPT_FOR_POST = GiB
-"""Sealing is refused rather than take the store's disk below this."""
+"""The free space on the store's disk that sealing may not take. It is refused instead."""
 
 
 class QueueFullError(CuzkError):
@@ -51,6 +51,8 @@ class QueueFullError(CuzkError):
 
 
 class Dispatcher:
+    """Keeps the orders, and starts each new one as a DAG run or on the express path."""
+
     def __init__(self, settings: Settings, directory: Path, peers: Peers, queue_limit: int) -> None:
         self.settings, self.queue_limit = settings, queue_limit
         # Requests and the express path keep to this host's files, so PoSt needs no bucket.
@@ -65,11 +67,11 @@ class Dispatcher:
         self._starters = {kind: ThreadPoolExecutor(_STARTS_AT_ONCE) for kind in Kind}
         self._peers, self._listed = peers, ""
         self.orders: tuple[Order, ...] = ()
-        """Of all gateways, the oldest first. Replaced whole, so that reading needs no lock."""
+        """The orders of all gateways, oldest first. Replaced whole, so reading needs no lock."""
 
     @property
     def own_orders(self) -> list[Order]:
-        """Those that this gateway must see through."""
+        """The accepted orders that this gateway must see through."""
         orders = (order for order in self.orders if order.record.owner == self._peers.own_id)
         return [order for order in orders if order.is_accepted]
 
@@ -168,7 +170,7 @@ class Dispatcher:
         return self._own.job(name)
 
     def fetch_proof(self, name: str) -> bool:
-        """`has_proof`, wherever it was made."""
+        """Fetches a job's proof if another host made it, and says whether there is one."""
         return self.has_proof(name) or self.has_proof(self._store.finished(name).id)
 
     def has_proof(self, name: str) -> bool:
@@ -178,7 +180,7 @@ class Dispatcher:
         return keys.current_proof(self._own, name, self.settings)
 
     def siblings(self, order: Order) -> list[Order]:
-        """The other attempts at its job."""
+        """The other orders for the same job."""
         name = order.record.job_id
         return [each for each in self.orders if each is not order and each.record.job_id == name]
 
@@ -228,7 +230,10 @@ class Dispatcher:
             self._refuse(order, cause)
 
     def _start(self, order: Order, job: Job | None) -> None:
-        """Sealing that gets no run waits, for the reconciler to find it one or the express path."""
+        """Starts an order's run or, for a PoSt that gets none, the express path. Then accepts it.
+
+        Sealing that gets no run waits, for the reconciler to find it one or the express path.
+        """
         try:
             if run_id := self._start_run(order):
                 order.apply(RunStarted(run_id))

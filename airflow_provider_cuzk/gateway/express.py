@@ -25,30 +25,35 @@ log = logging.getLogger(__name__)
 
 _TRIES = 3
 _JOBS_AT_ONCE = 8
-"""Of each kind. The ledger decides how many of them compute."""
+"""How many jobs of each kind it works on at once. The ledger decides how many of them compute."""
 
 
 class Express:
+    """Proves orders in background threads, without Airflow."""
+
     def __init__(self, settings: Settings) -> None:
         self._settings = settings
         self._lanes = {kind: ThreadPoolExecutor(_JOBS_AT_ONCE) for kind in Kind}
         self._at_work: set[Cancellation] = set()
         self._stopping = threading.Event()
         self._warm: dict[ProofType, str] = {}
-        """What was last said of each: empty if it is warm."""
+        """Why each proof type was not warm at the last try, or empty if it was."""
 
     def start(self, order: Order, job: Job | None = None) -> None:
         """Proves the order in the background. Without `job`, it reads the order's input."""
         self._lanes[order.record.kind].submit(self._prove, order, job)
 
     def stop(self) -> None:
-        """The orders stay open and their runners go on, for the next gateway to pick up."""
+        """Stops following the work.
+
+        The orders stay open and their runners go on, for the next gateway to pick up.
+        """
         self._stopping.set()
         for cancellation in list(self._at_work):
             cancellation.request(spare_work=True)
 
     def keep_warm(self) -> None:
-        """Has every device's prover up, with the WinningPoSt parameters of this host loaded."""
+        """Keeps every device's prover up, with the WinningPoSt parameters of this host loaded."""
         for parameters in parameter_sets(self._settings.parameter_cache):
             proof_type = parameters.proof_type
             if proof_type.kind is Kind.WINNING_POST and parameters.params_path.exists():

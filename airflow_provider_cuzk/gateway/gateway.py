@@ -1,4 +1,4 @@
-"""What every protocol's process stands on. Any number of them may share one `home`."""
+"""The part of a gateway that all protocols share. Any number of gateways may share one `home`."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +11,10 @@ from airflow_provider_cuzk.settings import Settings
 
 
 class Gateway:
-    """A protocol gives its jobs to `dispatcher.take`, and waits for the orders that it gets."""
+    """Holds one process's dispatcher and reconciler.
+
+    A protocol gives its jobs to `dispatcher.take`, and waits for the orders that it gets.
+    """
 
     def __init__(self, settings: Settings, queue_limit: int) -> None:
         directory = settings.home / "gateway"
@@ -21,7 +24,10 @@ class Gateway:
 
     @contextmanager
     def present(self) -> Iterator["Gateway"]:
-        """Keeps the others off its orders. After the block they may adopt what is open."""
+        """Marks this gateway as running, which keeps the others off its orders.
+
+        After the block they may adopt what is open.
+        """
         with self.peers.present():
             self.host.announce()
             try:
@@ -31,7 +37,10 @@ class Gateway:
                 self.dispatcher.stop()
 
     def start(self, addresses: Iterable[object] = ()) -> None:
-        """Begins the work. Call it once callers can reach this process, so that it is of use."""
+        """Announces the addresses, adopts orphaned orders and starts the reconciler.
+
+        Call it once callers can reach this process, so that it is of use.
+        """
         self.peers.announce(addresses)
         self.dispatcher.refresh()
         self.dispatcher.adopt_orphans()

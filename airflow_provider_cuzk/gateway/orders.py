@@ -41,11 +41,12 @@ class Order:
 
     @classmethod
     def new(cls, record: OrderRecord, directory: Path) -> "Order":
-        """Makes one that only this gateway knows of, until `accept` stores it."""
+        """Makes an order that only this gateway knows of, until `accept` stores it."""
         return cls(record, directory / f"{record.job_id}-{secrets.token_hex(4)}.json")
 
     @classmethod
     def load(cls, path: Path) -> "Order | None":
+        """Reads a stored order, or returns None if its file is gone or not valid."""
         try:
             seen = fingerprint(path)
             order = cls(OrderRecord.model_validate_json(path.read_bytes()), path)
@@ -78,6 +79,7 @@ class Order:
         return Run(self.record.kind.dag_id, self.record.run_id) if self.record.run_id else None
 
     def accept(self) -> None:
+        """Stores the order, and releases those who wait for `accepted`."""
         with self._lock:
             self._store()
             self.accepted.set_result(None)

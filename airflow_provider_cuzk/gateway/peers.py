@@ -13,7 +13,10 @@ _STOPPING = "stopping"
 
 
 class Peers:
-    """Each holds a lock on a file that lists its addresses. The lock dies with it."""
+    """Tells which gateways are running, and where they listen.
+
+    Each holds a lock on a file that lists its addresses. The lock dies with it.
+    """
 
     def __init__(self, directory: Path) -> None:
         self._directory, self.own_id = directory / "running", secrets.token_hex(6)
@@ -21,6 +24,7 @@ class Peers:
 
     @contextmanager
     def present(self) -> Iterator[None]:
+        """Lists this gateway as running during the block."""
         self._directory.mkdir(parents=True, exist_ok=True)
         with atomic_writer(self._path, durable=False) as file:
             # Before it has its name, or another gateway might take it for a dead one's.
@@ -40,7 +44,7 @@ class Peers:
         self.announce(["", _STOPPING])
 
     def alive(self) -> dict[str, list[str]]:
-        """The addresses of each by its id, this one included."""
+        """The addresses of each running gateway by its id, this one included."""
         found = {}
         for path in self._directory.glob("[!.]*"):
             with suppress(FileNotFoundError), path.open(errors="surrogateescape") as file:

@@ -1,4 +1,4 @@
-"""What the gateway does again and again, each in a thread of its own since any may block."""
+"""The gateway's periodic tasks, each in a thread of its own since any may block."""
 
 import logging
 from datetime import timedelta
@@ -26,10 +26,13 @@ _WARM_SECONDS = 60
 _FORGET_SECONDS = 600
 
 _EXPRESS_SEALING = 2
-"""Jobs at once. The rest wait their turn, and go to Airflow if that is back first."""
+"""How many sealing jobs take the express path at once.
+
+The rest wait their turn, and go to Airflow if that is back first.
+"""
 
 _LEAST_RETENTION = 3600
-"""Whatever `retention` says, a caller has so long to come for its outcome."""
+"""The seconds that a caller has to come for its outcome, whatever `retention` says."""
 
 
 class Reconciler:
@@ -57,7 +60,10 @@ class Reconciler:
         self._tasks.stop()
 
     def _collect_proofs(self) -> None:
-        """Ends orders from the store, which has a proof before Airflow knows, up or down."""
+        """Completes the orders whose proofs are in the store.
+
+        The store has a proof before Airflow knows of it, and while Airflow is down.
+        """
         dispatcher = self._dispatcher
         dispatcher.refresh()
         for order in dispatcher.orders:
@@ -111,7 +117,10 @@ class Reconciler:
             self._send_window_posts_express(error)
 
     def _rescue_the_stuck(self) -> None:
-        """What stops one WindowPoSt's run while the scheduler is up stops them all."""
+        """Sends every WindowPoSt express if the oldest one's run cannot go on.
+
+        What stops one WindowPoSt's run while the scheduler is up stops them all.
+        """
         if (orders := self._left_to_airflow(Kind.WINDOW_POST)) and not self._dispatcher.outage:
             try:
                 self._dispatcher.runs.require_progress(orders[0].record)
@@ -139,7 +148,7 @@ class Reconciler:
         if order.run and (error := self._dispatcher.runs.failure(order.run)):
             try:
                 is_proved = self._dispatcher.fetch_proof(order.record.job_id)
-            except CuzkError as trouble:  # The order stays open, for the next round.
+            except CuzkError as trouble:  # The order stays open, for the next poll.
                 log.warning(str(trouble))
                 if order.record.kind is Kind.WINDOW_POST:
                     self._dispatcher.send_express(order, trouble.message)

@@ -19,6 +19,8 @@ _UNCLAIMED_SECONDS = 60
 
 
 class Runs:
+    """Starts, follows and cancels the orders' runs through the REST API."""
+
     def __init__(self, settings: Settings, store: Store) -> None:
         self._client, self._store = AirflowClient(settings, _TIMEOUT_SECONDS), store
         self._seconds_allowed = {
@@ -37,7 +39,10 @@ class Runs:
             raise CuzkError(f"no worker has taken a task for {seconds:.0f} s")
 
     def start(self, record: OrderRecord, siblings: Collection[Order]) -> str:
-        """Returns its run's id. An earlier attempt's may await its cancel, and never serves."""
+        """Starts or joins the order's run, and returns its id.
+
+        An earlier attempt's run is never joined, since it may be about to be cancelled.
+        """
         self.require_scheduler()
         # Whoever pauses sealing wants it to wait. A PoSt cannot.
         self._client.require_ready(record.kind, even_if_paused=not record.kind.is_post)
@@ -87,7 +92,10 @@ class Runs:
         order.apply(Reconciled(run.run_id if run else None))
 
     def _alert(self, record: OrderRecord) -> dict[str, str]:
-        """A request carries no deadline, so a PoSt is given the longest that the chain allows."""
+        """The entry for a run's conf that arms a PoSt's deadline alert.
+
+        A request carries no deadline, so a PoSt is given the longest that the chain allows.
+        """
         seconds = self._seconds_allowed.get(record.kind)
         if not seconds or record.outcome in ("completed", "cancelled"):
             return {}

@@ -28,13 +28,15 @@ from airflow_provider_cuzk.jobs.records import now
 Outcome = Literal["completed", "failed", "cancelled"]
 
 EXPRESS_PAUSE = timedelta(seconds=60)
-"""After the express path has failed, Airflow has the order to itself for so long."""
+"""How long Airflow has an order to itself after the express path has failed."""
 
 _ID_LENGTH = 200
 _IDS_KEPT = 16
 
 
 class State(Enum):
+    """Where an order stands."""
+
     WAITING = auto()
     """Nothing works on it yet."""
     IN_AIRFLOW = auto()
@@ -90,20 +92,25 @@ class Requested:
 
 @dataclass(frozen=True)
 class Adopted:
-    """Its gateway has gone, and this one takes over."""
+    """The order's gateway has gone, and `owner` takes over."""
 
     owner: str
 
 
 @dataclass(frozen=True)
 class RunStarted:
-    """It may come after the end, and the run must then be cancelled or kept as the record."""
+    """The order has got a DAG run.
+
+    That may come after the end, and the run must then be cancelled or kept as the record.
+    """
 
     run_id: str
 
 
 @dataclass(frozen=True)
 class WentExpress:
+    """The gateway has begun to run the steps itself."""
+
     at: datetime = field(default_factory=now)
 
 
@@ -116,6 +123,8 @@ class HandedBack:
 
 @dataclass(frozen=True)
 class Ended:
+    """The order has its outcome."""
+
     outcome: Outcome
     error: str = ""
     at: datetime = field(default_factory=now)

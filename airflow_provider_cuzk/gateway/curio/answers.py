@@ -10,7 +10,10 @@ from airflow_provider_cuzk.jobs.records import Result, StepReport, now
 
 
 def answer(dispatcher: Dispatcher, name: str, record: OrderRecord | None) -> dict[str, object]:
-    """A stored proof overrules the record: a failed run may have been retried by hand."""
+    """The response's fields for a job: its proof and timings, or why there is none.
+
+    A stored proof overrules the record: a failed run may have been retried by hand.
+    """
     files = dispatcher.files(name)
     fields: dict[str, object] = {"job_id": files.id}
     if record:

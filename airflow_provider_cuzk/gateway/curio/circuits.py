@@ -1,4 +1,4 @@
-"""The SRS calls, and cuzk's names for circuits, such as `porep-32g`."""
+"""The `PreloadSRS` and `EvictSRS` calls, and cuzk's names for circuits, such as `porep-32g`."""
 
 import time
 from pathlib import Path
@@ -24,6 +24,7 @@ def circuit_id(proof_type: ProofType) -> str:
 
 
 def preload(engine: Engine, name: str) -> dict[str, object]:
+    """Loads a circuit and its parameters, and returns the fields of the response."""
     parameters, started = _named(engine.settings.parameter_cache, name), time.monotonic()
     was_loaded = str(parameters.params_path) in engine.host.ledger.review().cached
     engine.preload(parameters.proof_type)
@@ -32,7 +33,7 @@ def preload(engine: Engine, name: str) -> dict[str, object]:
 
 
 def evict(host: Host, name: str) -> dict[str, object]:
-    """What is in use stays."""
+    """Evicts a circuit and its parameters from memory. What is in use stays."""
     parameters, cached = _named(host.settings.parameter_cache, name), host.ledger.review().cached
     own = parameters.params_path, circuit_path(parameters.proof_type, host.settings.circuits)
     loaded = [str(path) for path in own if str(path) in cached]

@@ -11,18 +11,24 @@ from contextlib import asynccontextmanager
 
 _AT_ONCE = 3
 _PATIENCE_SECONDS = 2
-"""A connection that takes longer loses its turn to the next, and may still finish."""
+"""The length of a turn. A slower connection loses it to the next, and may still finish."""
 
 
 class Intake:
+    """Gives calls their turns to read their requests."""
+
     def __init__(self) -> None:
         self._free = _AT_ONCE
         self._waiting: list[tuple[str, asyncio.Future[None]]] = []
         self._reading: set[str] = set()
-        """One request from each, or a slow link would have all of its requests half here."""
+        """The connections that are being read.
+
+        Each sends one request at a time, or a slow link would have all of its requests half here.
+        """
 
     @asynccontextmanager
     async def turn(self, peer: str) -> AsyncIterator[None]:
+        """Waits until a call from the connection `peer` may read its request."""
         loop = asyncio.get_running_loop()
         granted: asyncio.Future[None] = loop.create_future()
         is_over = False
@@ -47,7 +53,7 @@ class Intake:
                 self._grant()
 
     def _grant(self) -> None:
-        """To the newest call of the connection that has the fewest waiting."""
+        """Gives each free turn to the newest call of the connection that has the fewest waiting."""
         self._waiting = [each for each in self._waiting if not each[1].done()]
         while self._free and (ready := [w for w in self._waiting if w[0] not in self._reading]):
             counts = Counter(peer for peer, _ in ready)

@@ -15,10 +15,12 @@ from airflow_provider_cuzk.gateway.addresses import Address, Tls, UnixAddress, c
 
 
 class Listeners:
+    """Binds a gRPC server to its addresses, and gives them up for a successor."""
+
     def __init__(self, server: grpc.aio.Server, tls: Tls | None) -> None:
         self._server, self._tls = server, tls
         self.addresses: list[Address] = []
-        """With the ports that they got."""
+        """The bound addresses, with the ports that they got."""
         self._own_names: dict[Path, Path] = {}
 
     def bind(self, address: Address) -> None:
@@ -39,7 +41,7 @@ class Listeners:
         self.addresses.append(address)
 
     def claim(self, address: Address) -> None:
-        """Points a Unix socket's path at this gateway. A TCP port needs no claim: it is shared."""
+        """Points a Unix socket's path at this gateway. A TCP port is shared, so needs nothing."""
         if isinstance(address, UnixAddress) and not self._has(address.path):
             own = self._own_names[address.path]
             link = own.with_suffix(".link")
@@ -60,7 +62,10 @@ class Listeners:
                 path.unlink(missing_ok=True)
 
     def _bind_socket(self, path: Path) -> None:
-        """Under another name, since gRPC removes its own as it stops, whoever has it by then."""
+        """Binds a Unix socket under another name, and links `path` to it.
+
+        gRPC removes the name that it bound as it stops, whoever has that by then.
+        """
         own = path.with_name(f".{secrets.token_hex(2)}")
         usual = os.umask(0o117)  # For the owner and the group, from the very start.
         try:

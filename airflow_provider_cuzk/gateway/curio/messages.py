@@ -16,14 +16,16 @@ from airflow_provider_cuzk.utils.units import MiB
 SERVICE = "cuzk.v1.ProvingEngine"
 
 MAX_MESSAGE_BYTES = 256 * MiB
-"""The limit of Curio's client."""
+"""The largest request that we take, which is the limit of Curio's client."""
 
 KINDS = {1: Kind.POREP, 2: Kind.SNAP_DEALS, 3: Kind.WINDOW_POST, 4: Kind.WINNING_POST}
-"""By `ProofKind`."""
+"""Our kind for each value of the protocol's `ProofKind`."""
 
 
 @dataclass(frozen=True)
 class Call:
+    """The message classes of one RPC."""
+
     request: Any
     response: Any
 

@@ -19,12 +19,15 @@ from airflow_provider_cuzk.settings import Settings
 log = logging.getLogger(__name__)
 
 _GRACE_SECONDS = 86400
-"""For open calls. Their callers give up long before, and a second signal ends the wait."""
+"""How long a stopping gateway waits for open calls.
+
+Their callers give up long before, and a second signal ends the wait.
+"""
 
 _LOOK_SECONDS = 0.1
 
 _CONNECTION_SECONDS = 4
-"""After so long a client makes its next calls on a new connection. Its open ones go on."""
+"""The age at which a client leaves a connection for a new one. Its open calls go on."""
 
 _OPTIONS = (
     ("grpc.max_receive_message_length", messages.MAX_MESSAGE_BYTES),
@@ -47,6 +50,7 @@ def serve(
     queue_limit: int,
     on_ready: Callable[[list[Address]], None],
 ) -> None:
+    """Serves until a signal comes. `on_ready` gets the bound addresses."""
     with Gateway(settings, queue_limit).present() as gateway:
         service = Service(gateway.dispatcher, gateway.host)
 
@@ -95,7 +99,10 @@ async def _listen(
 
 
 async def _serve_until(stop: asyncio.Task[int], listeners: Listeners, peers: Peers) -> None:
-    """Takes a socket's path back from a later gateway that stops or dies, as in a rollback."""
+    """Serves until `stop` is done.
+
+    It takes a socket's path back from a later gateway that stops or dies, as in a rollback.
+    """
     while not stop.done():
         with suppress(OSError):
             for address in listeners.addresses:
@@ -107,7 +114,10 @@ async def _serve_until(stop: asyncio.Task[int], listeners: Listeners, peers: Pee
 async def _serve_until_relieved(
     stop: asyncio.Task[int], service: Service, listeners: Listeners, peers: Peers
 ) -> None:
-    """Curio drops a sector after three refusals in a row, so the address is not left empty."""
+    """Goes on accepting calls until a successor listens, no call is open, or `stop` is done.
+
+    Curio drops a sector after three refusals in a row, so the address is not left empty.
+    """
     while not all(map(peers.has_successor, listeners.addresses)):
         if stop.done() or not service.open_calls:
             return

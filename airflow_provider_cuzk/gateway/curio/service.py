@@ -40,10 +40,10 @@ Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
 
 _READS_AT_ONCE = 2
-"""Of each kind of PoSt. Reading a request takes several times its size."""
+"""How many requests of each kind of PoSt are read at once. Each takes several times its size."""
 
 _DETAIL_LENGTH = 2000
-"""A status travels in a header, and clients drop the call if that is too long."""
+"""The longest error text. It travels in a header, and clients drop the call if that is too long."""
 
 
 class UnknownJobError(CuzkError):
@@ -60,6 +60,8 @@ _CODES = (
 
 
 class Service:
+    """Implements cuzk's `ProvingEngine` service on top of the dispatcher."""
+
     def __init__(self, dispatcher: Dispatcher, host: Host) -> None:
         self._dispatcher, self._host = dispatcher, host
         self._status = Status(dispatcher, host)
@@ -194,7 +196,7 @@ class Service:
         return order
 
     async def _find(self, name: str) -> Order | None:
-        """None for a job that only the store still knows."""
+        """Finds a job's order, or returns None for a job that only the store still knows."""
         if order := self._dispatcher.find(name):
             await asyncio.wrap_future(order.accepted)
             return order
@@ -204,7 +206,10 @@ class Service:
         raise UnknownJobError(f"there is no job {kept_form(name)!r}")
 
     async def _fetch_proof(self, name: str) -> bool:
-        """Not in the loop's own threads, which a slow bucket must not take from WinningPoSt."""
+        """Fetches a job's proof from the store, and says whether there is one.
+
+        It avoids the loop's own threads, which a slow bucket must not take from WinningPoSt.
+        """
         return await asyncio.wrap_future(self._fetchers.submit(self._dispatcher.fetch_proof, name))
 
     async def _outcome(self, order: Order | None, name: str, seconds: float | None) -> Fields:
@@ -261,7 +266,11 @@ def _unary(call: messages.Call, method: Method) -> Handler:
 
 
 def _unread(call: messages.Call, method: Method) -> Handler:
-    """The same on the wire. gRPC would read a unary request at once, and hold it to the end."""
+    """Makes the handler of a unary call whose method reads the request when it chooses.
+
+    It is declared as a stream, which is the same on the wire. gRPC would read a unary request at
+    once, and hold it to the end.
+    """
 
     async def handle(_: object, context: Context) -> Any:
         return await _answer(call, method(context), context)

@@ -26,6 +26,8 @@ _KIND_NAMES = {
 
 
 class Status:
+    """Reports the gateway's state in cuzk's terms."""
+
     def __init__(self, dispatcher: Dispatcher, host: Host) -> None:
         self._dispatcher, self._host, self._started = dispatcher, host, time.monotonic()
         self._circuits = {
@@ -83,7 +85,10 @@ class Status:
         return sum(self._dispatcher.outcomes[kind, outcome] for kind in Kind)
 
     def _queue(self, kind: Kind) -> dict[str, object]:
-        """A job is in progress from its plan on, whichever host made that."""
+        """Counts a kind's pending jobs, and those in progress.
+
+        A job is in progress from its plan on, whichever host made that.
+        """
         records = [o.record for o in self._dispatcher.orders if o.is_open and o.record.kind is kind]
         begun = sum(self._dispatcher.files(record.job_id).plan.exists() for record in records)
         name = _KIND_NAMES[kind]
