@@ -22,7 +22,10 @@ def airflow_root() -> str:
 
 
 class _LazyApp:
-    """Every task loads the plugins, and must not pay for importing a web framework."""
+    """Imports the page's app at its first request.
+
+    Every task loads the plugins, and must not pay for importing a web framework.
+    """
 
     @cached_property
     def _app(self) -> Any:
@@ -46,6 +49,8 @@ _VIEW = {"name": "Proving", "icon": _icon("#6b8cba"), "icon_dark_mode": _icon("#
 
 
 class CuzkPlugin(AirflowPlugin):
+    """Registers the page, the listeners, the weight rules and the deadline reference."""
+
     name = "cuzk"
 
     def __init__(self) -> None:

@@ -10,23 +10,30 @@ WIDTH, HEIGHT = 400, 130
 
 @dataclass(frozen=True)
 class Curve:
+    """The lines of one step in a memory chart."""
+
     report: StepReport
     is_finished: bool
     private: str
     with_cache: str
     limit: str
-    """The `points` of three polylines."""
+    """The `points` of a polyline, as are the two fields above."""
 
 
 @dataclass(frozen=True)
 class MemoryChart:
+    """The curves of a chart, and the position and the value of each tick on its axes."""
+
     curves: list[Curve]
     byte_ticks: list[tuple[float, int]]
     second_ticks: list[tuple[float, float]]
 
 
 def memory_chart(finished: list[StepReport], unfinished: list[StepReport]) -> MemoryChart | None:
-    """Each step's time counts from its own start."""
+    """Charts the steps' memory, or returns None if none has samples.
+
+    Each step's time counts from its own start.
+    """
     reports = [each for each in (*finished, *unfinished) if each.series]
     if not reports:
         return None

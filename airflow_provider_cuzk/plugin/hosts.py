@@ -15,6 +15,8 @@ from airflow_provider_cuzk.storage.directory import Store
 
 @dataclass(frozen=True)
 class Cached:
+    """A parameter file or a compiled circuit that a host keeps in memory."""
+
     circuit: str
     what: str
     bytes: int
@@ -24,13 +26,15 @@ class Cached:
 
 @dataclass(frozen=True)
 class HostView:
+    """One host on the page. `is_live` says that its ledger was read just now."""
+
     status: HostStatus
     is_live: bool
     cached: list[Cached]
 
     @property
     def shares(self) -> dict[str, int]:
-        """Of the budget, in the order of its bar."""
+        """The bytes of each part of the budget, in the order of its bar."""
         status, ledger = self.status, self.status.ledger
         return {
             "idle provers": status.idle_provers_bytes,
@@ -60,7 +64,10 @@ def load(store: Store) -> list[HostView]:
 
 
 def _freshen(status: HostStatus) -> bool:
-    """A task that is killed announces nothing, so this host's own ledger is asked."""
+    """Updates the status from the ledger if it is this host's, and says whether it did.
+
+    The stored status may be stale, since a task that is killed announces nothing.
+    """
     with suppress(OSError, CuzkError):
         if read_host_id(status.home) == status.id and (status.home / "ledger").is_dir():
             health = DeviceHealth(status.home)

@@ -20,13 +20,15 @@ from airflow_provider_cuzk.storage.directory import Store
 PAGE_ROWS = 25
 
 _SCANNED_ROWS = 200
-"""For one page. Whether a PoSt has a sector may take a look at its plan."""
+"""The rows to scan for one page. Whether a PoSt has a sector may take a look at its plan."""
 _PLANNERS = "PlanProofOperator", "ProveJobOperator"
 _KINDS = {kind.dag_id: kind.value for kind in Kind}
 
 
 @dataclass(frozen=True)
 class Row:
+    """One job in the page's list. `number` is its run's id in the database."""
+
     number: int
     run: Run
     state: str
@@ -34,18 +36,22 @@ class Row:
     name: str
     kind: str
     facts: dict[str, Any]
-    """Empty until the job is planned."""
+    """The job's `JobFacts`, or empty until it is planned."""
 
 
 @dataclass(frozen=True)
 class Page:
+    """One page of the list of jobs."""
+
     rows: list[Row]
     older: int | None
-    """What `before` gives the next page."""
+    """The value of `before` that gives the next page, if there is one."""
 
 
 @dataclass
 class Queue:
+    """The unfinished runs and the waiting tasks of one kind."""
+
     runs: int = 0
     oldest_run: datetime | None = None
     waiting_tasks: int = 0
@@ -53,7 +59,7 @@ class Queue:
 
 
 def proving_dags(session: Session) -> set[str]:
-    """Ours, and any other that has planned a job."""
+    """The ids of our proof DAGs, and of any other that has planned a job."""
     planned = select(XComModel.dag_id).where(XComModel.key == xcoms.JOB).distinct()
     return {*_KINDS, *session.scalars(planned)}
 
@@ -61,7 +67,7 @@ def proving_dags(session: Session) -> set[str]:
 def search(
     session: Session, store: Store, dag_ids: list[str], miner: str, sector: str, before: int | None
 ) -> Page:
-    """Newest first. Raises for a miner or a sector that cannot be one."""
+    """Finds one page of jobs, newest first. Raises for a miner or a sector that cannot be one."""
     query, facts = _jobs(dag_ids), XComModel.value
     number = parse_number("sector", sector.strip()) if sector.strip() else None
     if miner.strip():
@@ -84,7 +90,10 @@ def search(
 
 
 def queues(session: Session, dag_ids: list[str]) -> dict[str, Queue]:
-    """A task waits from when it could run until it does: for its pool, or for the executor."""
+    """Sums up the unfinished runs and the waiting tasks of each kind.
+
+    A task waits from when it could run until it does: for its pool, or for the executor.
+    """
     waits = (
         select(TaskInstance.dag_id, TaskInstance.run_id)
         .add_columns(func.count(), func.min(TaskInstance.scheduled_dttm))
@@ -104,7 +113,7 @@ def queues(session: Session, dag_ids: list[str]) -> dict[str, Queue]:
 
 
 def is_of_task(key: str) -> Any:
-    """Joins a task instance to its XCom."""
+    """The SQL condition that joins a task instance to its XCom entry with this key."""
     columns = "dag_id", "run_id", "task_id", "map_index"
     same = (getattr(XComModel, name) == getattr(TaskInstance, name) for name in columns)
     return and_(*same, XComModel.key == key)

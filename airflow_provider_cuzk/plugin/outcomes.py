@@ -51,7 +51,10 @@ def on_dag_run_success(dag_run: Any, msg: str) -> None:
 
 
 def _owes(task: Any, tasks: list[Any], dag: Any) -> bool:
-    """A proof that a branch has passed by is not owed. Its plan is then skipped too."""
+    """Whether a task should have returned a proof, and has not.
+
+    A proof that a branch has passed by is not owed. Its plan is then skipped too.
+    """
     if task.state != "skipped":
         return task.state in _FAILED
     if dag.fail_fast and any(each.state == "failed" for each in tasks):
@@ -76,7 +79,10 @@ def _lineage(dag: Any, task_id: str) -> set[str]:
 
 
 def _overturn(dag_run: Any, culprit: Any) -> None:
-    """Airflow goes on as for a success after this listener, so each of its steps is undone."""
+    """Turns a run's success into a failure.
+
+    Airflow goes on as for a success after this listener, so each of its steps is undone.
+    """
     from sqlalchemy import event
 
     session, dag = _session(dag_run), dag_run.dag
@@ -104,12 +110,18 @@ def _task_instances(dag_run: Any) -> list[Any]:
 
 
 def _skipped_before(dag_run: Any) -> set[object]:
-    """A session of its own sees the run as it was before the open transaction stopped it."""
+    """The ids of the tasks that were skipped before the run was stopped.
+
+    A session of its own sees the run as it was before the open transaction.
+    """
     with internals.create_session(scoped=False) as session:
         return {task.id for task in dag_run.get_task_instances(["skipped"], session=session)}
 
 
 def _fail(tasks: list[Any]) -> None:
-    """Leaves the writing to Airflow, which can retry after a deadlock where a listener cannot."""
+    """Marks the tasks failed.
+
+    It leaves the writing to Airflow, which can retry after a deadlock where a listener cannot.
+    """
     for task in tasks:
         task.state = "failed"

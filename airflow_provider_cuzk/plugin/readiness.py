@@ -18,11 +18,12 @@ log = logging.getLogger(__name__)
 
 _OPENING = "This run began with a fault:"
 _NOTE_LENGTH = 1000
-"""Of Airflow's column."""
+"""The length of Airflow's column for a run's note."""
 
 
 @hookimpl
 def on_dag_run_running(dag_run: Any) -> None:
+    """Notes unusable pools on the run, and tells tasks that start runs what Airflow has."""
     dag = dag_run.dag
     proves = bool(dag and markers.marked(dag, markers.RETURNS_PROOF))
     starts_runs = bool(dag and markers.marked(dag, markers.STARTS_RUNS))
@@ -46,7 +47,10 @@ def _has_triggerer(session: Any) -> bool:
 
 
 def _note(dag_run: Any, lines: list[str]) -> None:
-    """A cleared run begins again, and then loses the lines that no longer hold."""
+    """Puts these faults in the run's note, in place of earlier ones.
+
+    A cleared run begins again, and then loses the lines that no longer hold.
+    """
     for line in lines:
         log.warning("%s: %s", dag_run, line)
     old = dag_run.note or ""
@@ -57,7 +61,10 @@ def _note(dag_run: Any, lines: list[str]) -> None:
 
 
 def _tell_tasks(dag_run: Any, slots: dict[str, int], has_triggerer: bool) -> None:
-    """The conf is all that a task is shown of its run."""
+    """Puts the pools' faults, and whether a triggerer runs, in the run's conf.
+
+    The conf is all that a task is shown of its run.
+    """
     faults = {
         kind.dag_id: fault.to_data()
         for kind in Kind

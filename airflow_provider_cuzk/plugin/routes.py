@@ -1,4 +1,4 @@
-"""The page's routes. A plugin's are public unless it says otherwise, so the app as a whole does."""
+"""The page's routes. A plugin's routes are public by default, so the whole app demands a login."""
 
 from collections.abc import Iterator
 from typing import Annotated, Any
@@ -98,7 +98,10 @@ def overview(
 
 @app.get("/run")
 def run(view: VisibleRun, user: GetUserDep) -> Response:
-    """Its button calls Airflow's own route for clearing, which checks again and keeps a record."""
+    """Shows one run.
+
+    Its retry button calls Airflow's own route for clearing, which checks again and keeps a record.
+    """
     may_retry = _may(user, "PUT", DagAccessEntity.TASK_INSTANCE, view.run.dag_id)
     return render("run.html", view=view, may_retry=may_retry)
 

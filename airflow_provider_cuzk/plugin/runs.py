@@ -21,6 +21,8 @@ from airflow_provider_cuzk.utils.deadlines import AFTER_THE_DEADLINE
 
 @dataclass(frozen=True)
 class Failure:
+    """A failed task, with its cause. `is_final` is false if Airflow will try it again."""
+
     task_id: str
     map_index: int
     lane: str
@@ -32,6 +34,8 @@ class Failure:
 
 @dataclass(frozen=True)
 class JobView:
+    """One job of a run: its `JobFacts`, and the memory chart of each step."""
+
     facts: dict[str, Any]
     has_reused_work: bool
     charts: dict[str, MemoryChart]
@@ -39,11 +43,13 @@ class JobView:
 
 @dataclass(frozen=True)
 class RunView:
+    """All that the page shows of one run."""
+
     run: Run
     state: str
     jobs: list[JobView]
     results: dict[str, dict[str, Any]]
-    """By job id. Only of tasks that are green now: a cleared one keeps its old XCom."""
+    """The results by job id, only of tasks that are green now: a cleared one keeps its old XCom."""
     submitted: list[tuple[dict[str, str], str | None]]
     failures: list[Failure]
     timeline: Timeline | None
@@ -52,6 +58,8 @@ class RunView:
 
 
 def load(session: Session, store: Store, run: Run) -> RunView | None:
+    """Gathers a run's view from the database and the store, or None if there is no such run."""
+
     def of_run(model: Any) -> tuple[Any, Any]:
         return model.dag_id == run.dag_id, model.run_id == run.run_id
 

@@ -10,11 +10,14 @@ from typing import Any
 
 _WRITES = frozenset({"POST", "PUT", "PATCH", "DELETE"})
 _AIRFLOWS_OWN = "/api/v2/", "/execution/", "/ui/auth/"
-"""Not a plugin's routes, which might call these while they have the turn."""
+"""The paths whose writes take turns.
+
+A plugin's routes are left out, since they might call these while they have the turn.
+"""
 
 
 class OneWriteAtATime:
-    """ASGI middleware. SQLite has one writer in any case."""
+    """ASGI middleware that admits writing requests one by one. SQLite has one writer anyway."""
 
     def __init__(self, app: Any) -> None:
         self._app, self._turn = app, asyncio.Lock()

@@ -13,41 +13,51 @@ STEPS = {
     "SubmitProofOperator": "submit",
     "AssembleProofOperator": "assemble",
 }
-"""By operator, in the order of the lanes."""
+"""The step of each operator, in the order of the lanes."""
 
 _LONG_PAUSE = 20
 _SHOWN_PAUSE = 2
-"""Seconds. Or a retry on the next day would squeeze all else into a line."""
+"""A pause of more than `_LONG_PAUSE` seconds is drawn as so many.
+
+Otherwise a retry on the next day would squeeze all else into a line.
+"""
 
 
 @dataclass(frozen=True)
 class Bar:
+    """One try of a task, or its wait for a slot."""
+
     style: str
     left: float
     width: float
-    """Both in percent."""
+    """In percent of the timeline, as is `left`."""
     title: str
     seconds: float
 
 
 @dataclass
 class Lane:
+    """One row of the timeline: a partition, or a single task."""
+
     bars: list[Bar] = field(default_factory=list)
     state: str | None = None
     tries: int = 0
-    """Of its most tried task."""
+    """The number of tries of its most tried task."""
 
 
 @dataclass(frozen=True)
 class Timeline:
+    """A run's lanes, by their labels."""
+
     lanes: dict[str, Lane]
     pauses: list[tuple[float, float]]
-    """Where one was cut out, and its seconds."""
+    """The position and the seconds of each pause that was cut out."""
     start: datetime
     seconds: float
 
 
 def lane_of(task: Any) -> str:
+    """The label of the lane in which a task is drawn."""
     step, group = STEPS[task.operator], task.task_id.rpartition(".")[0]
     if task.map_index < 0:
         return str(task.task_id.removeprefix("proof."))
@@ -58,6 +68,7 @@ def lane_of(task: Any) -> str:
 
 
 def timeline(tasks: Sequence[Any], earlier_tries: Sequence[Any]) -> Timeline | None:
+    """Lays out the tasks and their earlier tries, or returns None if there is nothing to draw."""
     lanes: dict[str, Lane] = {}
     for task in sorted(tasks, key=_rank):
         lane = lanes.setdefault(lane_of(task), Lane(state="success"))
@@ -112,7 +123,7 @@ def _spans(task: Any) -> list[tuple[str, float, float]]:
 def _scale(
     spans: list[tuple[float, float]],
 ) -> tuple[Callable[[float], float], list[tuple[float, float]]]:
-    """From a time to a percentage, and the pauses that this leaves out."""
+    """Returns a function from a time to a percentage, and the pauses that it leaves out."""
     first = reached = min(start for start, _ in spans)
     pauses = []
     for start, end in sorted(spans):
