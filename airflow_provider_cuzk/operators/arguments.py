@@ -48,12 +48,12 @@ def is_constant(value: object) -> bool:
 
 
 def is_empty(value: object) -> bool:
-    """A template renders a Param that was left empty as "None"."""
+    """Whether an argument was left out. A template renders an empty Param as "None"."""
     return value is None or (isinstance(value, str) and value.strip() in ("", "None"))
 
 
 def parse_switch(name: str, value: object) -> bool:
-    """Templates render booleans as text, and the text "False" is true."""
+    """Reads a boolean argument. Templates render one as text, and the text "False" is true."""
     text = str(value).strip().lower()
     if text not in ("true", "false", "none", ""):
         raise BadInputError(f"{name} must be true or false, not {str(value)[:80]!r}")
@@ -95,7 +95,7 @@ def is_content(value: object) -> bool:
 
 @contextmanager
 def location_of(value: object) -> Iterator[str]:
-    """Where an `input` can be read. Content goes through a temporary file."""
+    """Yields the place where an `input` can be read. Content goes through a temporary file."""
     _require_input(value)
     if not is_content(value):
         yield str(value)

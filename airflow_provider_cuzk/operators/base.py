@@ -20,7 +20,10 @@ from airflow_provider_cuzk.operators.mapping import PartialOperator
 from airflow_provider_cuzk.scheduling import markers
 
 PROOFS = Asset(name="cuzk_proofs", uri="x-cuzk://proofs")
-"""Each event's `extra` is the result, as `AssembleProofOperator` returns it."""
+"""The asset that gets an event for each proof.
+
+Each event's `extra` is the result, as `AssembleProofOperator` returns it.
+"""
 
 if TYPE_CHECKING:
     from airflow_provider_cuzk.jobs.records import Result, ResultSummary, StepReport
@@ -31,6 +34,8 @@ _CORRECT = "Correct that, then clear this task with its downstream tasks or subm
 
 
 class CuzkOperator(BaseOperator):
+    """The base of our operators. A subclass names its `step` and implements `run_step`."""
+
     ui_color = "#d6ecff"
 
     step: ClassVar[str]
@@ -47,13 +52,16 @@ class CuzkOperator(BaseOperator):
         cls.template_fields = tuple(dict.fromkeys([*listed, *marks]))
 
     def __init__(self, *, job_arguments: Mapping[str, Any] | None = None, **kwargs: Any) -> None:
-        """`job_arguments` are those that a subclass has taken for itself."""
+        """Adds our defaults to the task's arguments, and checks them.
+
+        `job_arguments` are those that a subclass has taken for itself.
+        """
         given = {**kwargs.get("default_args", {}), **kwargs, **(job_arguments or {})}
         kind = self.kind_for_scheduling(given)
         super().__init__(**kwargs | self._additions(kind, given))
         self.scheduled_kind = kind
         self.proof_kind = "unknown"
-        """For the metrics, as soon as it is known."""
+        """The kind in the names of the metrics, set as soon as it is known."""
         # Airflow builds a mapped task once more when it runs, and leaves that one out of the DAG.
         if not given.get("dag") or given["dag"].task_dict.get(self.task_id) is self:
             self._declare(given)
@@ -70,7 +78,7 @@ class CuzkOperator(BaseOperator):
 
     @classmethod
     def partial(cls, **kwargs: Any) -> Any:
-        """As Airflow's, with the defaults and checks that the constructor has."""
+        """Begins a mapped task, with the defaults and checks that the constructor has."""
         partial = super().partial(**kwargs)
         dag, group = partial.kwargs["dag"], partial.kwargs["task_group"]
         given = {k: v for each in (dag, group) if each for k, v in each.default_args.items()}
@@ -95,7 +103,7 @@ class CuzkOperator(BaseOperator):
 
     @classmethod
     def declare(cls, given: Mapping[str, Any]) -> None:
-        """Runs once while the DAG is parsed, and raises for what could never work."""
+        """Checks the arguments once, while the DAG is parsed. Raises for what could never work."""
 
     @classmethod
     def _declare(cls, given: Mapping[str, Any]) -> None:
@@ -123,6 +131,7 @@ class CuzkOperator(BaseOperator):
         return CuzkHook()
 
     def run_step(self, context: Context) -> Any:
+        """Does the task's work, and returns its output."""
         raise NotImplementedError
 
     def execute(self, context: Context) -> Any:
@@ -153,12 +162,14 @@ class CuzkOperator(BaseOperator):
         raise (AirflowFailException if error.permanent else AirflowException)(str(error)) from None
 
     def record(self, *reports: "StepReport | None") -> None:
+        """Sends the metrics of these steps, and those of this host's memory."""
         for report in filter(None, reports):
             metrics.step_done(self.proof_kind, report)
         if state := self.hook.engine.host.ledger.peek():
             metrics.host_memory(state)
 
     def deliver(self, result: "Result", context: Context) -> "ResultSummary":
+        """Attaches the result's summary to the `PROOFS` event, and returns it."""
         context["outlet_events"][PROOFS].extra = cast(dict[str, Any], result.summary())
         return result.summary()
 

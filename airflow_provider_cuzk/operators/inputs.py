@@ -39,6 +39,8 @@ _NAME_LENGTH = 200
 
 
 class InputOperator(CuzkOperator):
+    """The base of the operators that take an input, with the arguments that describe its job."""
+
     template_fields: Sequence[str] = _ARGUMENTS
     operator_extra_links = (ProvingLink(),)
     label: ClassVar[str | None] = "task.shown_name"
@@ -115,6 +117,7 @@ class InputOperator(CuzkOperator):
 
     @property
     def shown_name(self) -> str:
+        """The job's name on the Proving page and in the label of a mapped task."""
         if not is_empty(self.job_name):
             name = str(self.job_name)
         elif is_content(self.input):
@@ -128,6 +131,7 @@ class InputOperator(CuzkOperator):
         return parse_switch("force", self.force)
 
     def flags(self) -> dict[str, object]:
+        """The arguments that the input's reader takes, without the empty ones."""
         given = {name: getattr(self, name) for name in ("kind", *FLAG_HELP)}
         flags = {name: value for name, value in given.items() if not is_empty(value)}
         if "kind" in flags:
@@ -135,11 +139,15 @@ class InputOperator(CuzkOperator):
         return flags | {"circuit_proofs": parse_switch("circuit_proofs", self.circuit_proofs)}
 
     def due(self, context: Context) -> datetime | None:
+        """The job's deadline. A duration counts from the run's start."""
         return parse_deadline(self.deadline, context["dag_run"].run_after)
 
 
 class PlanningOperator(InputOperator):
-    """Proves its job in its own run, which therefore needs the pools and the alert."""
+    """The base of the operators whose job is proved in their own run.
+
+    That run therefore needs the pools and the alert.
+    """
 
     @classmethod
     def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind | None:
@@ -155,6 +163,7 @@ class PlanningOperator(InputOperator):
             alerts.arm(dag, deadline, given.get("params"), is_constant=is_constant(deadline))
 
     def plan(self, context: Context) -> "Plan":
+        """Checks and stores the job, and pushes its `JobFacts` for the Proving page."""
         flags, deadline = self.flags(), self.due(context)
         self.hook.cancellation.deadline = deadline
         if deadline and not alerts.is_armed(context, deadline):
@@ -224,7 +233,10 @@ class ProveJobOperator(PlanningOperator):
 
     @classmethod
     def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind:
-        """It takes a device whatever its kind is, and sealing must stay out of PoSt's pools."""
+        """The kind whose pool and priority the task takes: PoRep's, if it is not known.
+
+        The task takes a device whatever its kind is, and sealing must stay out of PoSt's pools.
+        """
         return super().kind_for_scheduling(given) or Kind.POREP
 
     def run_step(self, context: Context) -> "ResultSummary":

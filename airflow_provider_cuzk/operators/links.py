@@ -10,6 +10,8 @@ RUN_TAB = "proving-run"
 
 
 class ProvingLink(BaseOperatorLink):
+    """Links a task to the Proving tab of its run."""
+
     @property
     def name(self) -> str:
         return "Proving"

@@ -6,11 +6,11 @@ from typing import Any
 from airflow_provider_cuzk import internals
 
 Prepare = Callable[[list[dict[str, Any]]], dict[str, Any]]
-"""Takes the mapped arguments of each task, as far as they are known. Returns more arguments."""
+"""A function from each task's mapped arguments, as far as they are known, to more arguments."""
 
 
 class PartialOperator:
-    """Airflow's result of `partial`. The arguments are whole only once it is expanded."""
+    """Wraps Airflow's result of `partial`, whose arguments are whole only once it is expanded."""
 
     def __init__(self, partial: Any, prepare: Prepare) -> None:
         self._partial, self._prepare = partial, prepare
@@ -48,7 +48,10 @@ def _unknown() -> None:
 
 
 class _StableParam:
-    """In `partial`, Airflow serialises a Param by its address, so each parse is a new version."""
+    """A DAG Param that serialises the same in every parse.
+
+    In `partial`, Airflow serialises a Param by its address, so each parse is a new version.
+    """
 
     def __init__(self, param: Any) -> None:
         self.resolve = param.resolve

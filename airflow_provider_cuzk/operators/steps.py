@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 
 def nested_mapping() -> BadInputError:
+    """The error for a proof's steps inside an expanded task group."""
     return BadInputError(
         "a proof's steps cannot be inside an expanded task group, as Airflow cannot nest mapping",
         "Use SubmitProofOperator there: it proves each input in a run of its own.",
@@ -28,11 +29,13 @@ def nested_mapping() -> BadInputError:
 
 
 class StepOperator(CuzkOperator):
+    """The base of the operators that take the plan's entries."""
+
     operator_extra_links = (ProvingLink(),)
 
     @classmethod
     def kind_for_scheduling(cls, given: Mapping[str, Any]) -> Kind | None:
-        """That of the nearest plan upstream."""
+        """The kind of the nearest plan upstream."""
         tasks = internals.source_tasks(given.get("partition", given.get("partitions")))
         for task in tasks:  # The list grows, which makes the search breadth-first.
             if isinstance(task, PlanProofOperator):
@@ -56,6 +59,8 @@ class StepOperator(CuzkOperator):
 
 
 class PartitionOperator(StepOperator):
+    """The base of the operators that run one step of one partition."""
+
     template_fields: Sequence[str] = ("partition",)
     label: ClassVar[str | None] = "'partition ' ~ task.partition['partition']"
 
