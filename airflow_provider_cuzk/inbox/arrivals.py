@@ -22,9 +22,11 @@ _KEYS = ("kind", *JOB_OPTIONS)
 
 @dataclass(frozen=True)
 class Arrival:
+    """An input file in the inbox, as it was when the inbox was listed."""
+
     path: Path
     stamp: str
-    """Changes with the content, and not with the owner or the mode."""
+    """A fingerprint that changes with the file or its flags, but not with the owner or the mode."""
     changed_at: float
 
     @property
@@ -62,7 +64,10 @@ class Arrival:
 
 
 def arrivals(inbox: Path) -> list[Arrival]:
-    """Oldest first. Names that copying tools give to unfinished files are passed over."""
+    """Lists the inbox's input files, oldest first.
+
+    Names that copying tools give to unfinished files are passed over.
+    """
     found = []
     for path in inbox.iterdir():
         if path.name.startswith(".") or path.name.lower().endswith((_FLAGS, *_UNFINISHED)):

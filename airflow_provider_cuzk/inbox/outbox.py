@@ -17,11 +17,16 @@ _LONGEST_STEM = 255 - len(_RESULT)
 
 
 class Outbox:
+    """Writes each input's outcome to a directory, under the name of the input's file."""
+
     def __init__(self, directory: Path) -> None:
         self._directory = directory
 
     def deliver(self, name: str, proof: bytes, result: bytes) -> None:
-        """The proof comes last, so whoever waits for it finds all in order."""
+        """Writes an input's result and proof.
+
+        The proof comes last, so whoever waits for it finds all in order.
+        """
         atomic_write(self._path(name, _RESULT), result)
         self._path(name, _ERROR).unlink(missing_ok=True)
         atomic_write(self._path(name, _PROOF), proof)
@@ -33,11 +38,12 @@ class Outbox:
         return None
 
     def refuse(self, name: str, error: CuzkError) -> None:
+        """Writes why an input has no proof, in place of any earlier outcome."""
         self.withdraw(name)
         atomic_write(self._path(name, _ERROR), json.dumps(error.to_data(), indent=1) + "\n")
 
     def withdraw(self, name: str) -> None:
-        """What an earlier file of that name led to must not pass for this one's."""
+        """Removes the outcome under this name, so that it cannot pass for a later file's."""
         for suffix in _PROOF, _RESULT, _ERROR:
             self._path(name, suffix).unlink(missing_ok=True)
 

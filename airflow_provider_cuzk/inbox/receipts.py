@@ -15,9 +15,11 @@ from airflow_provider_cuzk.utils.files import atomic_write
 
 
 class Receipt(BaseModel):
+    """What has become of one version of one file in the inbox."""
+
     version: Literal[1] = 1
     name_hex: str
-    """A file's name need not be text."""
+    """The file's name in hex, since a name need not be text."""
     stamp: str
     changed_at: float
     state: Literal["submitted", "proved", "failed", "refused"]
@@ -31,7 +33,10 @@ class Receipt(BaseModel):
 
 
 class Receipts:
-    """A lost one costs nothing: a file's run is found again by its id."""
+    """Keeps the receipts in the store.
+
+    A lost one costs nothing: a file's run is found again by its id.
+    """
 
     def __init__(self, store: Store, directory: Path) -> None:
         self._store, self._directory = store, directory

@@ -39,12 +39,15 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Swept:
+    """What one sweep did, and the failed runs that someone may yet retry."""
+
     counts: dict[str, int]
     """How many files came to each end. It is empty if there was nothing to do or to wait for."""
     failed_runs: list[Run]
 
 
 def sweep(settings: Settings, store: Store, api: TaskApi, context: StepContext) -> Swept:
+    """Submits the inbox's new files, and writes the outcomes of ended runs to the outbox."""
     with store.view() as view:  # The last sweep may have run on another host.
         return _Sweep(settings, view, api, context).run()
 
@@ -82,7 +85,10 @@ class _Sweep:
         self._counts: Counter[str] = Counter()
 
     def run(self) -> Swept:
-        """A file that cannot be dealt with now holds up no other, and is tried again next time."""
+        """Submits each new file, then follows each receipt's run.
+
+        A file that cannot be dealt with now holds up no other, and is tried again next time.
+        """
         troubles: list[Exception] = []
         with locked(self._state / "sweep.lock", self._context.check):
             present = {arrival.path.name: arrival for arrival in arrivals(self._inbox)}
@@ -173,7 +179,10 @@ class _Sweep:
         return False
 
     def _follow(self, receipt: Receipt, *, is_present: bool) -> None:
-        """A failed run is watched while its file is there, since someone may retry it."""
+        """Delivers the outcome of a run that has ended, and drops a vanished file's receipt.
+
+        A failed run is watched while its file is there, since someone may retry it.
+        """
         if receipt.run and receipt.state in ("submitted", "failed"):
             state = self._api.find_state(receipt.run)
             if state in UNFINISHED:
@@ -215,6 +224,9 @@ class _Sweep:
 
 
 def _stem(name: str, content: str) -> str:
-    """The same for the same file, so that Airflow itself refuses a second run."""
+    """The start of a file's run ids.
+
+    It is the same for the same file, so that Airflow itself refuses a second run.
+    """
     digest = hashlib.sha256(os.fsencode(name) + content.encode()).hexdigest()[:16]
     return f"inbox__{re.sub(r'[^A-Za-z0-9]+', '-', name)[:60]}__{digest}"

@@ -16,11 +16,11 @@ from airflow_provider_cuzk.dag_runs.base import Run
 from airflow_provider_cuzk.dag_runs.task_sdk import run_state
 
 LONGEST_IDLE_SECONDS = 1800
-"""It also bounds the delay if the triggerer dies meanwhile."""
+"""The longest wait in the triggerer. It also bounds the delay if the triggerer dies meanwhile."""
 
 
 def signature(inbox: Path, parameter_cache: Path) -> str:
-    """Changes with any file in the inbox, and with any key. It reads no content."""
+    """A hash that changes with any file in the inbox, and with any key. It reads no content."""
     facts = []
     with suppress(OSError):  # Then it differs from the worker's, which ends the wait.
         keys = (path for pattern in ("*.vk", "*.srs") for path in parameter_cache.glob(pattern))
