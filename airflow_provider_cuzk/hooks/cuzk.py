@@ -16,7 +16,10 @@ if TYPE_CHECKING:
     from airflow_provider_cuzk.storage.directory import Store
 
 _OUTAGE_SECONDS = 300
-"""A restart of the bucket's server must not use up the tries of every task that runs."""
+"""How long a task waits for a bucket that does not answer.
+
+A restart of the bucket's server must not use up the tries of every task that runs.
+"""
 
 
 def _configured(section: str, key: str) -> str | None:
@@ -28,7 +31,7 @@ def airflow_settings() -> Settings:
 
 
 def airflow_option(name: str) -> Any:
-    """One setting, for a caller that a fault in another setting must not stop."""
+    """Reads one setting, for a caller that a fault in another setting must not stop."""
     return read_option(_configured, name)
 
 
@@ -51,7 +54,10 @@ class CuzkHook(BaseHook):
 
     @cached_property
     def cancellation(self) -> Cancellation:
-        """Apart from the engine, which a signal handler must not have to import."""
+        """The means to stop this task's work.
+
+        It is kept apart from the engine, which a signal handler must not have to import.
+        """
         return Cancellation()
 
     @cached_property
