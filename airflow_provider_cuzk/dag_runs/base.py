@@ -20,31 +20,36 @@ UNFINISHED = ("queued", "running")
 
 @dataclass(frozen=True)
 class Run:
+    """Identifies a DAG run."""
+
     dag_id: str
     run_id: str
 
     @property
     def path(self) -> str:
+        """The run's path in the REST API."""
         return f"dags/{quote(self.dag_id, safe='')}/dagRuns/{quote(self.run_id, safe='')}"
 
     @property
     def page(self) -> str:
-        """In the UI, below its base."""
+        """The run's path in the UI, relative to its base URL."""
         return self.path.replace("/dagRuns/", "/runs/")
 
     @property
     def last_task(self) -> str:
-        """The one with the result, in the provider's own DAGs."""
+        """The id of the task that returns the result, in the provider's own DAGs."""
         return "prove" if self.dag_id == Kind.WINNING_POST.dag_id else "proof.assemble"
 
 
 @dataclass(frozen=True)
 class Task:
+    """A task instance of a run, with its state."""
+
     task_id: str
     map_index: int
     state: str | None
     try_number: int | None = None
-    """Only the REST API tells it."""
+    """The number of its latest try. Only the REST API tells it."""
 
     def __str__(self) -> str:
         return self.task_id if self.map_index < 0 else f"{self.task_id}[{self.map_index}]"
@@ -71,7 +76,7 @@ class RunApi(ABC):
 
     @abstractmethod
     def xcom(self, run: Run, task_id: str, key: str = "return_value", map_index: int = -1) -> Any:
-        """The entry's value, or None if there is none."""
+        """The value of a task's XCom entry, or None if there is none."""
 
     @abstractmethod
     def _create(self, run: Run, conf: Mapping[str, object], note: str | None) -> None: ...

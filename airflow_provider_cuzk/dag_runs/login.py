@@ -9,6 +9,8 @@ from airflow_provider_cuzk.storage.connection import address_of, find_connection
 
 @dataclass(frozen=True)
 class Login:
+    """The address of the REST API, with a user's name and password or a bearer token."""
+
     url: str
     username: str = ""
     password: str = field(default="", repr=False)
@@ -18,7 +20,7 @@ class Login:
 
 
 def find_login(settings: Settings) -> Login:
-    """The `api_*` settings come first, and then the connection that `api_conn_id` names.
+    """Finds the login: in the `api_*` settings, or else in the connection `api_conn_id`.
 
     It may run a command, or ask a database or a secrets backend, so call it only when needed.
     """

@@ -37,6 +37,8 @@ def stopped_scheduler() -> ApiUnavailableError:
 
 
 class AirflowClient(RunApi):
+    """A client of Airflow's REST API, which logs in at its first call."""
+
     def __init__(self, settings: Settings, timeout: float = 30) -> None:
         self._settings, self._timeout = settings, timeout
         self._login, self._token = Login(settings.api_url), ""
@@ -49,7 +51,7 @@ class AirflowClient(RunApi):
         return str(self._http.base_url.copy_with(userinfo=b"")).rstrip("/")
 
     def call(self, method: str, path: str, **options: Any) -> Any:
-        """The reply's JSON, or None if a GET finds nothing."""
+        """Sends a request to `api/v2/PATH`. Returns its JSON, or None if a GET finds nothing."""
         response = self._authorised(method, path, options)
         if response.status_code in (401, 403):
             self._token = ""  # Tokens expire and passwords change, and a wait can be longer.
@@ -67,6 +69,7 @@ class AirflowClient(RunApi):
         return reply
 
     def sync_pools(self, pools: list[Pool]) -> None:
+        """Creates these pools, or resizes those that exist."""
         for pool in pools:
             body = {"slots": pool.slots, "description": pool.description, "include_deferred": False}
             if self.call("GET", f"pools/{pool.name}") is None:
@@ -75,7 +78,10 @@ class AirflowClient(RunApi):
                 self.call("PATCH", f"pools/{pool.name}", json=body | {"pool": pool.name})
 
     def require_ready(self, kind: Kind, *, even_if_paused: bool = False) -> None:
-        """Airflow would accept the run in each of these cases, and then never start it."""
+        """Raises if the kind's DAG is missing or paused, or one of its pools is unusable.
+
+        Airflow would accept the run in each of these cases, and then never start it.
+        """
         dag = self.call("GET", f"dags/{kind.dag_id}")
         if dag is None or dag["is_stale"]:
             raise missing_dag(kind.dag_id)
@@ -88,7 +94,7 @@ class AirflowClient(RunApi):
                 raise fault
 
     def stopped_components(self) -> set[str]:
-        """Those among `scheduler`, `triggerer` and `dag_processor` that have no heartbeat."""
+        """Names which of `scheduler`, `triggerer` and `dag_processor` have no heartbeat."""
         health = self.call("GET", "monitor/health") or {}
         names = "scheduler", "triggerer", "dag_processor"
         return {name for name in names if health.get(name, {}).get("status") != "healthy"}
@@ -110,7 +116,7 @@ class AirflowClient(RunApi):
         return Run(dag_id, reply["dag_run_id"])
 
     def unfinished_runs(self, name_part: str) -> list[Run]:
-        """Of all DAGs."""
+        """The queued and running runs, of any DAG, whose ids contain `name_part`."""
         found = self._pages(
             "dags/~/dagRuns", "dag_runs", run_id_pattern=name_part, state=UNFINISHED
         )
@@ -121,7 +127,7 @@ class AirflowClient(RunApi):
         return None if reply is None else str(reply["state"])
 
     def cancel(self, run: Run) -> None:
-        """Marks it failed, which stops its running tasks."""
+        """Marks an unfinished run failed, which stops its running tasks."""
         if self.state(run) in UNFINISHED:
             self.call("PATCH", run.path, json={"state": "failed"})
 
@@ -146,7 +152,7 @@ class AirflowClient(RunApi):
         return reply and reply["value"]
 
     def wait(self, run: Run, on_progress: Callable[[list[Task]], None] | None = None) -> str:
-        """Returns `success` or `failed`."""
+        """Polls until the run ends, and returns `success` or `failed`."""
         started = last_answer = time.monotonic()
         while True:
             try:
@@ -190,7 +196,7 @@ class AirflowClient(RunApi):
         return self._send(method, f"api/v2/{path}", headers=headers, **options)
 
     def _log_in(self) -> str:
-        # A login that the server has not judged yet is kept, since finding one can be slow.
+        # A login that the server has not checked yet is kept, since finding one can be slow.
         if self._is_login_spent or self._login.problem:
             found = find_login(self._settings)
             if found.url != self._login.url:

@@ -27,7 +27,10 @@ def stage(
     deadline: datetime | None = None,
     job_name: str | None = None,
 ) -> dict[str, object]:
-    """A run's conf. It names a copy in the store, so the caller may remove or reuse its file."""
+    """Copies a job into the store, and returns the conf of a run that proves it.
+
+    The conf names the copy, so the caller may remove or reuse its file.
+    """
     copy, encoded = staged_path(store, job), job.encode()
     require_room(copy.parent, len(encoded), "the job")
     copy.parent.mkdir(parents=True, exist_ok=True)
@@ -42,7 +45,7 @@ def stage(
 
 
 def submit_job(client: AirflowClient, store: Store, job: Job, **options: Any) -> Run:
-    """`options` are those of `stage`."""
+    """Stages a job and starts a run of its DAG. `options` are those of `stage`."""
     client.require_scheduler()
     client.require_ready(job.statement.kind)
     return client.trigger(job.statement.kind.dag_id, stage(store, job, **options))

@@ -23,7 +23,7 @@ _POLL_SECONDS = 3
 
 
 def submitted_by(task_instance: Any) -> dict[str, object]:
-    """The entry that a submitted run has in its conf."""
+    """The entry for a run's conf that names this task as the run's submitter."""
     return {_KEY: {name: getattr(task_instance, name) for name in _FIELDS}}
 
 

@@ -17,11 +17,11 @@ POOL_FAULTS = "cuzk_pool_faults"
 """The key in a run's conf under which the scheduler lists the DAGs whose pools are unusable."""
 
 HAS_TRIGGERER = "cuzk_has_triggerer"
-"""The key under which it says that a triggerer was running, so that a task may defer."""
+"""The key in a run's conf that says that a triggerer was running, so that a task may defer."""
 
 
 def run_state(run: Run) -> str | None:
-    """None if there is no such run."""
+    """The run's state, or None if there is no such run."""
     if not internals.RuntimeTaskInstance.get_dr_count(run.dag_id, run_ids=[run.run_id]):
         return None
     state = internals.RuntimeTaskInstance.get_dagrun_state(run.dag_id, run.run_id)
@@ -29,7 +29,7 @@ def run_state(run: Run) -> str | None:
 
 
 def api_server_is_up() -> bool:
-    """Answers in about a second. A server that is merely slow is up."""
+    """Whether the API server is up, found in about a second. A merely slow one counts as up."""
     base = conf.get("api", "base_url", fallback=None) or "http://localhost:8080"
     url = conf.get("core", "execution_api_server_url", fallback=None) or f"{base}/execution"
     is_down = threading.Event()
@@ -55,6 +55,8 @@ def api_server_is_up() -> bool:
 
 
 class TaskApi(RunApi):
+    """Starts and follows runs through the Task SDK, on behalf of the running task."""
+
     def __init__(self, context: Context) -> None:
         self._task_instance: Any = context["ti"]
         self._pool_faults = (context["dag_run"].conf or {}).get(POOL_FAULTS, {})

@@ -19,7 +19,7 @@ class PartitionEntry(TypedDict):
     """One item of what the plan returns, which each step of that partition passes on."""
 
     job: str
-    """Its URI in the store."""
+    """The job's URI in the store."""
     partition: int
     kind: str
     force: bool
@@ -37,7 +37,7 @@ class JobFacts(TypedDict):
     kind: str
     miner: str | None
     sectors: int
-    """Their count. The list can have tens of thousands, and is in the store."""
+    """The number of sectors. Their list can have tens of thousands, and is in the store."""
     first_sector: int | None
     last_sector: int | None
     deadline: str | None
