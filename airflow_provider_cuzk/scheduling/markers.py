@@ -11,7 +11,7 @@ RETURNS_PROOF = "cuzk_returns_proof"
 STARTS_RUNS = "cuzk_starts_runs"
 MAY_IDLE = "cuzk_may_idle"
 ALL = PLANS, RETURNS_PROOF, STARTS_RUNS, MAY_IDLE
-"""An operator takes one by having a true class attribute of that name."""
+"""Every mark. An operator takes one by having a true class attribute of that name."""
 
 
 def marked(dag: Any, marker: str) -> set[str]:

@@ -12,7 +12,10 @@ from airflow.policies import hookimpl
 
 @hookimpl
 def task_instance_mutation_hook(task_instance: Any, dag_run: Any) -> None:
-    """Runs in the scheduler for every DAG, so it must not raise or touch the database."""
+    """Sets the weight of one of our tasks by the age of its run.
+
+    It runs in the scheduler for every DAG, so it must not raise or touch the database.
+    """
     # Airflow loads policies while it is itself being imported.
     from airflow_provider_cuzk.scheduling.priorities import ProofPriority
 

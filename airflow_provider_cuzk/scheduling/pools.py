@@ -14,10 +14,13 @@ WINNING_POST = "cuzk_winning_post"
 STEPS = ("plan", "synthesize", "prove", "assemble")
 
 UNPOOLED_TASKS = {"plan": 2, "assemble": 1}
-"""At once, in each sealing DAG. They hold executor slots while they wait, and PoSt needs one."""
+"""How many tasks of each step without a pool may run at once, in each sealing DAG.
+
+They hold executor slots while they wait, and PoSt needs one.
+"""
 
 _HOUSEKEEPING_TASKS = 2
-"""Those of `cuzk_inbox` and `cuzk_maintenance`."""
+"""The tasks of `cuzk_inbox` and `cuzk_maintenance`."""
 
 _DESCRIPTIONS = {
     SYNTHESIS: "Synthesis of PoRep and SnapDeals partitions",
@@ -31,22 +34,31 @@ _POST_POOLS = {Kind.WINDOW_POST: WINDOW_POST, Kind.WINNING_POST: WINNING_POST}
 
 @dataclass(frozen=True)
 class Pool:
+    """An Airflow pool, with the size that it should have."""
+
     name: str
     slots: int
     description: str
 
 
 def pool_for(kind: Kind, step: str) -> str | None:
-    """PoSt has pools of its own, so it never waits for a slot that sealing holds."""
+    """The pool in which a step runs, or None if it has none.
+
+    PoSt has pools of its own, so it never waits for a slot that sealing holds.
+    """
     return _POST_POOLS.get(kind) or {"synthesize": SYNTHESIS, "prove": GPU}.get(step)
 
 
 def pools_of(slots: Mapping[str, int]) -> list[Pool]:
+    """The four pools with these sizes. One that `slots` leaves out gets none."""
     return [Pool(name, slots.get(name, 0), text) for name, text in _DESCRIPTIONS.items()]
 
 
 def wanted_pools(slots: int, threads: int, role: str = "all") -> list[Pool]:
-    """What one host adds to them. `slots` is the number of pipelines on all its devices."""
+    """The slots that one host adds to each pool.
+
+    `slots` is the number of pipelines on all its devices.
+    """
     proving = {GPU: slots, WINDOW_POST: slots + 1, WINNING_POST: 1}
     shares = {
         # A synthesis takes one core, and more than eight cannot be kept up with by one pipeline.
@@ -64,7 +76,7 @@ def executor_slots(pool_slots: int) -> int:
 
 
 def pools_for(kind: Kind) -> set[str]:
-    """Those that our own DAG for this kind needs."""
+    """The names of the pools that our own DAG for this kind needs."""
     return {pool for step in STEPS if (pool := pool_for(kind, step))}
 
 

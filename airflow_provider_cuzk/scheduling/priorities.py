@@ -12,14 +12,17 @@ from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.scheduling.pools import STEPS
 
 PLAIN_WEIGHT = 1
-"""Airflow's default. Any other `priority_weight` is the user's choice, and replaces ours."""
+"""Airflow's default `priority_weight`. Any other is the user's choice, and replaces ours."""
 
 _RUNS = 1 << 26
-"""Keeps weights within the 31 bits of Airflow's column."""
+"""Run numbers wrap around at this, to keep weights within the 31 bits of Airflow's column."""
 
 
 class ProofPriority(PriorityWeightStrategy):
-    """Airflow stores no state of a rule, so each kind and step has a subclass."""
+    """The weight rule for one kind and step.
+
+    Airflow stores no state of a rule, so each kind and step has a subclass.
+    """
 
     kind: ClassVar[Kind]
     step: ClassVar[str]
@@ -28,7 +31,10 @@ class ProofPriority(PriorityWeightStrategy):
         return self.weight_in_run(ti.task.priority_weight, 0)
 
     def weight_in_run(self, priority_weight: int, run_number: int) -> int:
-        """Urgent kinds go first, then older runs, then later steps: begun work should finish."""
+        """The weight of a task in the run with this number.
+
+        Urgent kinds go first, then older runs, then later steps: begun work should finish.
+        """
         if priority_weight != PLAIN_WEIGHT:
             return priority_weight
         rank = (2 * self.kind.priority + 1) * _RUNS - run_number % _RUNS

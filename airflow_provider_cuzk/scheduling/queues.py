@@ -11,6 +11,8 @@ from airflow_provider_cuzk.settings import SECTION, Lookup
 
 @dataclass(frozen=True)
 class Queues:
+    """The names of the executor's queues. `post` is empty if PoSt has no queue of its own."""
+
     general: str
     synthesis: str
     prove: str
@@ -18,7 +20,10 @@ class Queues:
 
     @classmethod
     def read(cls, lookup: Lookup) -> "Queues":
-        """Not from `Settings`: a host that only parses DAGs need not have all that they name."""
+        """Reads the queues' names from Airflow's configuration.
+
+        It avoids `Settings`: a host that only parses DAGs need not have all that they name.
+        """
         names = "queue", "synthesis_queue", "prove_queue", "post_queue"
         general, synthesis, prove, post = ((lookup(SECTION, n) or "").strip() for n in names)
         general = general or lookup("operators", "default_queue") or "default"
@@ -31,12 +36,15 @@ class Queues:
 
     @property
     def proving(self) -> set[str]:
-        """Those whose tasks need a device."""
+        """The queues whose tasks need a device."""
         return {self.of(kind, "prove") for kind in Kind}
 
     @property
     def has_one_for_proving(self) -> bool:
-        """If not, a worker cannot tell how many of the tasks that it takes will want a device."""
+        """Whether sealing's prove step has a queue to itself.
+
+        If not, a worker cannot tell how many of the tasks that it takes will want a device.
+        """
         return bool(self.post) and self.prove not in (self.general, self.synthesis, self.post)
 
     def served(self, role: str, pools: list[Pool]) -> dict[str, int]:
