@@ -1,3 +1,5 @@
+"""Runs the command, or its bare form where the dependencies or the extension are missing."""
+
 from importlib.util import find_spec
 
 if all(map(find_spec, ("click", "pydantic", "rich", "airflow_provider_cuzk._native"))):

@@ -38,7 +38,7 @@ _PLAIN_TEMPLATE = re.compile(
 
 
 def deadline_alert() -> DeadlineAlert:
-    """For a DAG's `deadline` argument. It follows the `deadline` in each run's conf.
+    """Returns an alert for a DAG's `deadline` argument. It follows `deadline` in each run's conf.
 
     Our operators add the alert for their own `deadline`, so few DAGs need this.
     """
@@ -67,7 +67,10 @@ class DeadlineWarningTime(BaseDeadlineReference):
         return cls(**{k: v for k, v in reference_data.items() if k in ("key", "default")})
 
     def _evaluate_with(self, *, session: Any, dag_id: str, run_id: str) -> datetime | None:
-        """Runs where the run is created, which is often the scheduler, so it must not raise."""
+        """Returns the time at which the run's alert fires, or None if it gets none.
+
+        It runs where the run is created, which is often the scheduler, so it must not raise.
+        """
         try:
             (run,) = internals.DagRun.find(dag_id=dag_id, run_id=run_id, session=session)
             if (deadline := self.deadline(run.conf, run.run_after)) is None:
@@ -105,7 +108,10 @@ def is_armed(context: Context, deadline: datetime) -> bool:
 
 
 async def announce(context: dict[str, Any], **source: str | None) -> None:
-    """The alert's callback. `source` has the fields of its `DeadlineWarningTime`."""
+    """Reports that a deadline nears: in the log, in the metrics and to `deadline_callback`.
+
+    This is the alert's callback. `source` has the fields of its `DeadlineWarningTime`.
+    """
     run = context["dag_run"]
     if run["state"] == "success":
         return
@@ -143,7 +149,7 @@ def _references(dag: DAG) -> list[DeadlineWarningTime]:
 
 
 def _reference_to(argument: object, params: Mapping[str, Any]) -> DeadlineWarningTime | None:
-    """None unless the argument just names a Param, or a key of the run's conf."""
+    """The reference for an argument that just names a Param or a key of the conf, or else None."""
     key, default, is_param = internals.param_name(argument), None, True
     if isinstance(argument, str) and (match := _PLAIN_TEMPLATE.fullmatch(argument)):
         key = match["got"] or match["item"] or match["attribute"]

@@ -7,5 +7,7 @@ from airflow.dag_processing.bundles.local import LocalDagBundle
 
 
 class CuzkDagBundle(LocalDagBundle):
+    """Gives Airflow the DAGs that are installed with this package."""
+
     def __init__(self, **kwargs: Any) -> None:
         super().__init__(path=str(Path(__file__).with_name("dags").resolve()), **kwargs)

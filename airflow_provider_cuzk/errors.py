@@ -14,12 +14,12 @@ FailureData = TypedDict("FailureData", {"class": str, "message": str, "remedy": 
 
 
 def printable(text: str) -> str:
-    """A file's name may hold any bytes, which neither JSON nor a database would take."""
+    """Escapes what neither JSON nor a database would take. A file's name may hold any bytes."""
     return text.encode(errors="backslashreplace").decode().replace("\0", "\\0")
 
 
 class CuzkError(Exception):
-    """A failure that another try may get past."""
+    """The base of our errors. Unless it is `permanent`, another try may get past it."""
 
     permanent: ClassVar[bool] = False
     exit_status: ClassVar[int] = 1
@@ -44,7 +44,7 @@ class CuzkError(Exception):
 
 
 class PermanentError(CuzkError):
-    """Trying again changes nothing until someone acts."""
+    """A failure that no retry mends until someone acts."""
 
     permanent = True
     exit_status = 2
@@ -59,7 +59,7 @@ class ConfigurationError(PermanentError):
 
 
 class MismatchError(ConfigurationError):
-    """The engine answers and has the image, but they do not suit this worker."""
+    """The Docker engine answers and has the image, but they do not suit this worker."""
 
 
 class ParametersError(PermanentError):
@@ -95,7 +95,7 @@ class StoreError(CuzkError):
 
 
 class StoreOutageError(StoreError):
-    """Its server does not answer, or has trouble of its own. That is worth waiting out."""
+    """The bucket's server does not answer, or has trouble of its own. That is worth waiting out."""
 
 
 class DamagedFileError(CuzkError):
@@ -156,7 +156,7 @@ class CancelledError(CuzkError):
 
 
 def explain(error: Exception) -> CuzkError:
-    """Any exception as one of ours."""
+    """Converts any exception to one of ours."""
     if isinstance(error, CuzkError):
         return error
     if isinstance(error, OSError) and error.strerror:

@@ -18,6 +18,7 @@ def _name(*parts: object) -> str:
 
 
 def step_done(kind: str, report: "StepReport") -> None:
+    """Sends a finished step's times and peak memory, or counts it as reused."""
     if report.reused:
         internals.incr(_name(kind, report.step, "reused"))
         return
@@ -33,6 +34,7 @@ def step_failed(kind: str, step: str, error: CuzkError) -> None:
 
 
 def host_memory(state: "State") -> None:
+    """Sends the figures of this host's ledger as gauges."""
     figures = {
         "reserved_bytes": state.reserved_bytes,
         "cached_bytes": state.cached_bytes,

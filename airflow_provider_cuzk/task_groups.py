@@ -41,7 +41,7 @@ _BEFORE_THE_RESULT = {"outlets": None}
 
 
 class ProofTaskGroup(TaskGroup):
-    """`plan`, then `partition.synthesize` and `partition.prove` for each partition, `assemble`."""
+    """Proves one job: `plan`, then `synthesize` and `prove` for each partition, then `assemble`."""
 
     def __init__(
         self,
@@ -137,7 +137,10 @@ _FLAG_TYPES = {
 
 
 def proof_params(kind: str) -> dict[str, Param]:
-    """`input`, `force`, `deadline`, `job_name`, and the flags that this kind of input may need."""
+    """Returns the DAG Params that make up the trigger form for this kind.
+
+    They are `input`, `force`, `deadline`, `job_name`, and the flags that its input may need.
+    """
     params = {
         "input": Param(
             type="string",
