@@ -16,6 +16,8 @@ from airflow_provider_cuzk.utils.files import atomic_write
 
 
 class DamagedProofsError(DamagedFileError):
+    """Names the partitions whose stored proofs must be made again."""
+
     def __init__(self, partitions: list[int]) -> None:
         names = ", ".join(map(str, partitions))
         super().__init__(f"the proof of partition {names} is missing or damaged")
@@ -23,7 +25,10 @@ class DamagedProofsError(DamagedFileError):
 
 
 def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant) -> Result:
-    """Stores the proof and the result only once Filecoin's verifier has accepted the proof."""
+    """Joins or aggregates the partitions' proofs into the job's proof.
+
+    It stores the proof and the result only once Filecoin's verifier has accepted the proof.
+    """
     plan = files.read_plan()
     statement = plan.statement
     parameters = planned_parameters(plan, settings.parameter_cache)
@@ -37,7 +42,7 @@ def assemble(settings: Settings, files: JobFiles, uri: str, grant: Grant) -> Res
 
     with Measurement(grant, gauge) as measured:
         if statement.aggregated:
-            # The .srs may have been replaced since the plan, so it is judged again.
+            # The .srs may have been replaced since the plan, so it is checked again.
             origin = require_verifiable(statement, settings)
             if has_other_keys(plan, settings):
                 raise ParametersError(

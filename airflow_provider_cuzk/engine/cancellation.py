@@ -9,7 +9,7 @@ from airflow_provider_cuzk.errors import CancelledError, ExpiredError, Withdrawn
 from airflow_provider_cuzk.utils.deadlines import AFTER_THE_DEADLINE
 
 waits = logging.getLogger("airflow_provider_cuzk.waits")
-"""Apart from the engine's loggers, since a command that hides their detail still shows a wait."""
+"""The logger for waits. It is separate, so a command that hides the engine's log shows them."""
 
 
 class Cancellation:
@@ -24,7 +24,10 @@ class Cancellation:
         self._withdrawal: WithdrawnError | None = None
 
     def request(self, *, spare_work: bool = False) -> None:
-        """With `spare_work`, what runs in a runner goes on, for a later try to pick up."""
+        """Asks the steps to stop.
+
+        With `spare_work`, their runners go on, for a later try to pick up.
+        """
         if not self._requested:
             self._spares_work, self._requested = spare_work, True
 
@@ -35,9 +38,11 @@ class Cancellation:
 
     @property
     def ends_work(self) -> bool:
+        """Whether the runners must stop too, and not only the wait for them."""
         return self._has_expired or (self._requested and not self._spares_work)
 
     def check(self) -> None:
+        """Raises if the deadline has passed or a stop has been requested."""
         if self.deadline and self._has_expired:
             raise ExpiredError(
                 f"the deadline of {self.deadline:%Y-%m-%d %H:%M:%S} UTC has passed, "
@@ -62,7 +67,7 @@ class StepContext:
 
     cancellation: Cancellation = field(default_factory=Cancellation)
     waiting: Callable[[str], None] = waits.info
-    """It may raise, to give up."""
+    """Is told what the step waits for. It may raise, to give up."""
 
     def check(self) -> None:
         self.cancellation.check()

@@ -1,4 +1,4 @@
-"""The four steps, each admitted and started. Operators and the command both come here."""
+"""The engine, which runs a job's four steps. Operators and the command both use it."""
 
 import logging
 import threading
@@ -142,16 +142,23 @@ class Engine:
         ahead: bool = True,
         inline: bool = False,
     ) -> StepReport:
+        """Makes a partition's witness, unless that or its proof is stored already.
+
+        `ahead` is false where the caller will prove the witness itself, next. With `inline`, a
+        small witness is made in this process.
+        """
         files, plan = self._partition(job, partition)
         step = Synthesis(self.host, files, plan, self._context, redo_before, ahead, inline)
         return self._with_repair(step.run, job, partition, redo_before)
 
     def prove(self, job: str, partition: int, *, redo_before: float = 0) -> StepReport:
+        """Proves a partition on one of this host's devices, unless its proof is stored already."""
         files, plan = self._partition(job, partition)
         step = Proving(self.host, files, plan, self._context, redo_before, self._provers())
         return self._with_repair(step.run, job, partition, redo_before)
 
     def assemble(self, job: str) -> Result:
+        """Joins the partitions' proofs, verifies the whole, and stores it with the result."""
         return self._with_repair(lambda: self._assemble(job), job)
 
     def finish(
@@ -195,7 +202,7 @@ class Engine:
         self._load(proof_type, sizing.for_preload(self.host, proof_type))
 
     def keep_loaded(self, proof_type: ProofType) -> None:
-        """`preload` on every device in use, cheap enough to repeat while other work runs."""
+        """Preloads on every device in use. It is cheap enough to repeat while other work runs."""
         resources, out_of_use = (
             sizing.for_preload(self.host, proof_type),
             self.host.health.out_of_use(),
@@ -244,7 +251,10 @@ class Engine:
             self._provers()[str(held.entry.device)].ask(request, self._context)
 
     def _provers(self) -> dict[str, ResidentProver]:
-        """Made on first use, because that reaches for the launcher."""
+        """Each device's prover, by the device's name.
+
+        Made on first use, as it needs the launcher.
+        """
         for name, device in self.host.devices.items():
             self._made_provers.setdefault(name, ResidentProver(self.host, device))
         return self._made_provers

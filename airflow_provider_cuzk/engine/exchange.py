@@ -20,8 +20,9 @@ def exchange(
     check: Callable[[], None],
     relay: Callable[[str], None],
 ) -> tuple[Message | None, bool]:
-    """Returns the outcome, if one came before the prover hung up, and whether it said anything.
+    """Sends a request to a prover, and reads its messages up to the outcome.
 
+    Returns the outcome, if one came before the prover hung up, and whether it said anything.
     `relay` gets the lines of the request's log. `check` may raise to give up the wait.
     """
     answered = False

@@ -40,11 +40,16 @@ log = logging.getLogger(__name__)
 
 _REPEAT_SECONDS = 5
 _HAND_BACK_SECONDS = 45
-"""By then `worker` has left the proving queues, so the next try goes elsewhere."""
+"""How long a task waits on devices that are out of use before it leaves them for another host.
+
+By then the worker has left the proving queues, so the next try goes elsewhere.
+"""
 
 
 @dataclass(frozen=True)
 class Reservation:
+    """A granted request: its entry in the ledger, and what its runner is told of it."""
+
     entry: Entry
     grant: Grant
 
@@ -79,7 +84,7 @@ class Host:
 
     @cached_property
     def devices(self) -> dict[str, Device]:
-        """Those that answer. It is empty on a host whose cards are all at fault."""
+        """The devices that answer, by name. It is empty on a host whose cards are all at fault."""
         return {device.name: device for device in self._survey.devices}
 
     @property
@@ -88,6 +93,7 @@ class Host:
         return self._survey.faults
 
     def require_device(self) -> None:
+        """Raises if no device works, and otherwise warns of each card that is left out."""
         faults = [f"{name}: {fault}" for name, fault in self.card_faults.items()]
         if not self.devices:
             raise CuzkError(f"no GPU of this host works ({'; '.join(faults)})", CARD_REMEDY)
@@ -100,17 +106,17 @@ class Host:
 
     @property
     def known_budget(self) -> Budget:
-        """Without asking Docker for its limit, unless that has been done."""
+        """The budget, without asking Docker for its limit unless that has been done."""
         return vars(self).get("budget") or self._budget([])
 
     @property
     def idle_provers_bytes(self) -> int:
-        """Set aside for good, so that an idle prover can never be what work waits for."""
+        """The memory of idle provers. It is set aside for good, so that work never waits for it."""
         return sum(estimates.idle_prover_bytes(each.backend) for each in self.devices.values())
 
     @property
     def slots(self) -> int:
-        """Sealing partitions that the devices take at once."""
+        """How many sealing partitions the devices take at once."""
         wanted = self.settings.pipelines_per_gpu
         counts = (estimates.pipelines_on(d, MAINNET_POREP, wanted) for d in self.devices.values())
         return sum(max(1, count) for count in counts) or 1
@@ -128,17 +134,17 @@ class Host:
 
     @property
     def pools(self) -> list[Pool]:
-        """What it adds to the cluster's."""
+        """The slots that this host adds to the cluster's Airflow pools."""
         return wanted_pools(self.slots, cgroups.usable_threads(), self.settings.role)
 
     @property
     def worker_mark(self) -> Path:
-        """There once `airflow-cuzk worker` has run on this host."""
+        """A file that exists once `airflow-cuzk worker` has run on this host."""
         return self.settings.home / "worker"
 
     def fit(self, resources: ResourceRequest) -> tuple[Rules, Fit]:
         """Decides which files stay in memory. It raises if the work can never run here."""
-        # These need no Docker, up or down.
+        # Brief steps run in this process, so they must work with Docker down.
         budget = self._budget([]) if resources.step in BRIEF_STEPS else self.budget
         # A host that only synthesizes cannot tell how far behind the provers are.
         usual_lookahead = self.slots if self.settings.proves else sys.maxsize
@@ -216,12 +222,13 @@ class Host:
             self.write_status(self.store.try_push)
 
     def write_status(self, send: Callable[[Path], None]) -> None:
+        """Writes this host's status to the store, and has `send` pass it on to other hosts."""
         if self.settings.role == "none":
             return
         settings, budget = self.settings, self.known_budget
         settings.home.mkdir(parents=True, exist_ok=True)
         devices = self.devices.values() if settings.proves else ()
-        # Or an older view could be written last.
+        # Without the lock, an older status could be written last.
         with locked(settings.home / "status.lock", lambda: None):
             status = HostStatus(
                 id=host_id(settings.home),
@@ -260,6 +267,7 @@ class Host:
         return budget
 
     def _leave_to_other_hosts(self, resources: ResourceRequest) -> None:
+        """Fails this try if the request's devices are all out of use and another host can prove."""
         if not self.worker_mark.exists() or set(resources.pipelines) - set(
             self.health.out_of_use()
         ):

@@ -19,10 +19,12 @@ from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.files import atomic_write
 
 SILENT_SECONDS = 180
-"""A host whose worker has said nothing for so long adds nothing to the pools."""
+"""How long a host's worker may be silent before the host stops adding to the pools."""
 
 
 class HostStatus(BaseModel):
+    """What a host last reported of its budget, reservations, devices and pool slots."""
+
     version: Literal[1] = 1
     id: str = Field(pattern=r"^[0-9a-f]+$")
     name: str
@@ -30,7 +32,7 @@ class HostStatus(BaseModel):
     written_at: float
     budget_bytes: int
     budget: str
-    """In words, with its source."""
+    """The budget in words, with its source."""
     idle_provers_bytes: int
     ledger: State
     devices: list[tuple[Device, DeviceState]]
@@ -38,7 +40,10 @@ class HostStatus(BaseModel):
     role: str
     pool_slots: dict[str, int]
     is_regular: bool
-    """`airflow-cuzk worker` runs there and speaks often. Other hosts speak only as they work."""
+    """Whether `airflow-cuzk worker` runs there and reports often.
+
+    Others report only as they work.
+    """
 
     @property
     def has_gone(self) -> bool:
@@ -56,7 +61,11 @@ def read_host_id(home: Path) -> str | None:
 
 
 def host_id(home: Path) -> str:
-    """A host is a `home`: containers that share one have names of their own. Call under a lock."""
+    """The id of the host with this `home`, made on first use.
+
+    Call it under a lock. A host is known by its `home`, since containers that share one have names
+    of their own.
+    """
     if not read_host_id(home):
         atomic_write(home / "host-id", secrets.token_bytes(6))
     return str(read_host_id(home))
@@ -75,7 +84,10 @@ def read_statuses(store: Path) -> list[HostStatus]:
 
 
 def hosts(store: Store) -> list[HostStatus]:
-    """Each `written_at` is on our clock, so that a host whose clock is slow does not seem gone."""
+    """The status of every host that uses the store.
+
+    Each `written_at` is on our clock, so that a host whose clock is slow does not seem gone.
+    """
     with store.view() as view:
         view.pull_all(status_directory(view.root), ".json")
         statuses, ages = read_statuses(view.root), view.ages(status_directory(view.root))
@@ -86,7 +98,10 @@ def hosts(store: Store) -> list[HostStatus]:
 
 
 def at_work(statuses: list[HostStatus]) -> list[HostStatus]:
-    """Where `airflow-cuzk worker` is in use, a host without it has merely run some command."""
+    """The hosts that count towards the pools.
+
+    Where `airflow-cuzk worker` is in use, a host without it has merely run some command.
+    """
     regular = [status for status in statuses if status.is_regular]
     return [status for status in regular or statuses if not status.has_gone]
 
@@ -97,11 +112,15 @@ def can_another_prove(host: str, statuses: list[HostStatus]) -> bool:
 
 
 def stands_back(status: HostStatus, statuses: list[HostStatus]) -> bool:
-    """With no device in use it leaves proving to the others. If none can, work waits as ever."""
+    """Whether a host leaves proving to the others, because it has no device in use.
+
+    If no other can prove, it does not, and work waits as usual.
+    """
     return not status.can_prove and can_another_prove(status.id, statuses)
 
 
 def cluster_pools(statuses: list[HostStatus]) -> list[Pool]:
+    """The Airflow pools, with the slots of all hosts at work added up."""
     slots: Counter[str] = Counter()
     for status in at_work(statuses):
         share = status.pool_slots
@@ -110,7 +129,7 @@ def cluster_pools(statuses: list[HostStatus]) -> list[Pool]:
 
 
 def forget(store: Store, name: str) -> HostStatus:
-    """By its name or its id. It is back as soon as it does any work."""
+    """Removes a host's status, given its name or id. It is back as soon as it does any work."""
     found = [status for status in hosts(store) if name in (status.name, status.id)]
     if len(found) != 1:
         raise BadInputError(

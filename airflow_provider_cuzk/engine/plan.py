@@ -45,7 +45,10 @@ def make_plan(settings: Settings, job: Job, check: Callable[[], None] = lambda: 
 
 
 def restore_partition_input(files: PartitionFiles, plan: Plan) -> None:
-    """From the stored job, so that a retry needs neither the plan step nor the user's file."""
+    """Writes a partition's input again, from the stored job.
+
+    So a retry needs neither the plan step nor the user's file.
+    """
     with suppress(BadInputError):
         job = read_job(files.job.job)
         if job.digest == plan.input_digest:

@@ -31,6 +31,8 @@ log = logging.getLogger(__name__)
 
 @dataclass
 class Proving(PartitionStep):
+    """One task's run of the prove step for one partition."""
+
     name = "prove"
 
     provers: Mapping[str, ResidentProver]
@@ -51,7 +53,10 @@ class Proving(PartitionStep):
         return None
 
     def _make(self) -> StepReport:
-        """Work that a device gets wrong moves to the next, which costs none of the task's tries."""
+        """Proves the partition, and moves to the next device if one gets it wrong.
+
+        The move costs none of the task's tries.
+        """
         self.host.store.pull(self.files.witness)
         resources = sizing.for_proof(self.host, self.plan, self.files)
         while True:
@@ -68,12 +73,15 @@ class Proving(PartitionStep):
     def _push(self) -> None:
         store = self.host.store
         store.push(*self.files.products)
-        if store.is_working_copy:  # The prover has removed only this host's.
+        if store.is_working_copy:  # The prover has removed only this host's copy of the witness.
             with suppress(CuzkError):  # It expires in any case.
                 store.remove(self.files.witness)
 
     def _stop(self) -> None:
-        """Not all stages can be interrupted, but a prover with nothing else to do can be killed."""
+        """Cancels the proof, and kills its prover if it runs on and has no other work.
+
+        The kill is needed because not all stages can be interrupted.
+        """
         request = CancelRequest(job=self.files.job.directory, partition=self.files.index)
         for device in self._busy_devices():
             self.provers[device].cancel(request)
@@ -87,7 +95,7 @@ class Proving(PartitionStep):
         return Trace(self.host.store, self.files, "prove", device)
 
     def _busy_devices(self) -> dict[str, bool]:
-        """Those with a reservation for this partition, and whether they have others too."""
+        """The devices with a reservation for this partition, and whether each has others too."""
         granted, ours = self.host.ledger.review().granted, str(self.files.directory)
         return {
             device: any(each.device == device and each.partition != ours for each in granted)
@@ -96,7 +104,10 @@ class Proving(PartitionStep):
         }
 
     def _watch_provers(self) -> Callable[[], None]:
-        """One that hangs after its tasks have gone would keep their reservations for ever."""
+        """Returns a function that kills any hung prover.
+
+        One that hangs after its tasks have gone would keep their reservations for ever.
+        """
         watchdogs = {device: prover.watchdog() for device, prover in self.provers.items()}
 
         def kill_the_hung() -> None:
@@ -135,6 +146,7 @@ class Proving(PartitionStep):
 
     @contextmanager
     def _noting_faults(self, device: str) -> Iterator[None]:
+        """Records a failure of the block in the device's health, and lets it pass on."""
         try:
             yield
         except HungError as error:

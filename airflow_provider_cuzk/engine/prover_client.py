@@ -45,7 +45,7 @@ _START_SECONDS = 60
 _POLL_SECONDS = 0.02
 _RETIRE_SECONDS = 3
 _CANCEL_SECONDS = 2
-"""Airflow kills a task five seconds after its `on_kill`."""
+"""How long to wait for a cancel. Airflow kills a task five seconds after its `on_kill`."""
 
 
 class ResidentProver:
@@ -69,6 +69,7 @@ class ResidentProver:
         context: StepContext,
         trace: Trace | None = None,
     ) -> Message:
+        """Sends a request and waits for its outcome, first starting the prover if need be."""
         # An idle prover may exit just as we connect. It has then said nothing, and we start anew.
         for last_try in (False, True):
             runner, connection = self._connect(context)
@@ -81,7 +82,7 @@ class ResidentProver:
         raise _last_words(runner, watchdog, context)
 
     def attach(self, request: AttachRequest, context: StepContext, trace: Trace) -> Message | None:
-        """The outcome of a proof that was under way here, if one was."""
+        """Follows a proof that is under way here to its outcome. None if there is no such proof."""
         runner = self._host.launcher.find(self.name)
         if not runner or not (connection := protocol.connect(self._socket)):
             return None
@@ -99,7 +100,7 @@ class ResidentProver:
         return outcome if outcome and outcome.report else None
 
     def cancel(self, request: CancelRequest) -> None:
-        """Waits a moment for the proof to stop."""
+        """Asks the prover to drop a proof, and waits a moment for it to stop."""
         deadline = time.monotonic() + _CANCEL_SECONDS
 
         def check() -> None:
@@ -116,7 +117,10 @@ class ResidentProver:
             runner.kill()
 
     def watchdog(self) -> Watchdog:
-        """For a caller that has no work there. It spares a prover that is only just starting."""
+        """A watchdog for a caller that has no work there.
+
+        It spares a prover that is just starting.
+        """
         return Watchdog(
             lambda: self._find_running() if last_heartbeat(self.heartbeat) else None,
             self.heartbeat,
@@ -133,6 +137,8 @@ class ResidentProver:
         self.remove_if_ended()
 
     def remove_if_ended(self) -> bool:
+        """Removes a prover that has ended, with its files. Returns whether it did."""
+
         def give_up() -> None:
             raise BlockingIOError  # Whoever has the lock is about to use or replace it.
 
@@ -156,7 +162,10 @@ class ResidentProver:
         return locked(self._settings.run / f"{self._device.name}.lock", on_wait)
 
     def _memory_limit(self) -> MemoryLimit:
-        """Its reservations, and every cached file: whoever touched one first pays for it."""
+        """The prover's memory limit: its reservations, and every cached file.
+
+        All files count, since whichever prover touched one first pays for it.
+        """
         state = self._host.ledger.review()
         own = [entry for entry in state.granted if entry.device == self._device.name]
         idle = estimates.idle_prover_bytes(self._device.backend)
@@ -200,7 +209,7 @@ class ResidentProver:
             return runner, connection
 
     def _await_other_provers(self, runner: RunnerHandle | None, context: StepContext) -> None:
-        """One with another image or other directories finishes its work, and makes way."""
+        """Waits until any prover with another image or other settings has finished and left."""
         watchdog = runner and self._watchdog(runner)
         for path in self._settings.run.glob(f"{self._device.name}.*.socket"):
             if _ask_to_retire(path):
@@ -253,7 +262,7 @@ class ResidentProver:
 
 
 def _ask_to_retire(path: Path) -> bool:
-    """Whether a prover listens there."""
+    """Asks the prover at a socket to exit once it is idle. Returns whether one listens there."""
     connection = protocol.connect(path)
     if connection:
         with connection, suppress(OSError):
@@ -276,6 +285,7 @@ def _watched_exchange(
 
 
 def _last_words(runner: RunnerHandle, watchdog: Watchdog, context: StepContext) -> CuzkError:
+    """Relays the log of a prover that gave no outcome, and returns the error that explains it."""
     LogRelay(runner).finish(context.check)
     if runner.is_running():
         return LaunchError(f"{runner.description} hung up with no result", "Its log is above.")

@@ -32,7 +32,7 @@ def admitted_job(
     *,
     allow_streams: bool = False,
 ) -> Iterator[Job]:
-    """Yields the job. Its memory stays reserved until the block ends."""
+    """Reads a job once there is room, and keeps its memory reserved until the block ends."""
     # A machine that only checks or submits a file must not count as a host, with slots of its own.
     with admitted_input(
         host, location, flags, context, allow_streams=allow_streams, announces=False
@@ -64,7 +64,7 @@ def admitted_input(
 
 
 def _locate(location: str | Path) -> tuple[Path, bool]:
-    """The path, and whether it is a stream's."""
+    """The input's path, and whether it is a pipe or a device."""
     if is_stream(Path(location)):  # Before links are resolved: /dev/stdin may lead to no name.
         return Path(location), True
     return (path := input_path(location)), is_stream(path)
@@ -72,7 +72,7 @@ def _locate(location: str | Path) -> tuple[Path, bool]:
 
 @contextmanager
 def _spooled(host: Host, stream: Path, context: StepContext, is_allowed: bool) -> Iterator[Path]:
-    """A copy on disk, which has a size. It is in `home`, since /tmp may be memory."""
+    """Copies a stream to a file, which has a size. It is in `home`, since /tmp may be memory."""
     if not is_allowed:
         raise BadInputError(
             f"{stream} is a pipe or a device, and a task reads only regular files",

@@ -23,6 +23,7 @@ from airflow_provider_cuzk.utils.units import format_size
 
 
 def for_plan(location: str | Path, flags: Flags) -> ResourceRequest:
+    """The request for reading and planning an input, sized without loading it."""
     path = input_path(location)
     kind = guess_kind(path, flags)
     priority = kind.priority if kind else 0
@@ -31,13 +32,16 @@ def for_plan(location: str | Path, flags: Flags) -> ResourceRequest:
 
 
 def for_job(job: Job) -> ResourceRequest:
-    """For the plan of a job that has been read already."""
+    """The request for planning a job that has been read already."""
     kind, size = job.statement.kind, sum(map(len, job.vanilla))
     return ResourceRequest("plan", f"planning {kind}", estimates.plan_bytes(size), kind.priority)
 
 
 def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> ResourceRequest:
-    """`ahead` is false where the caller will prove the witness itself, next."""
+    """The request for a partition's witness.
+
+    `ahead` is false where the caller will prove the witness itself, next.
+    """
     dimensions = dimensions_of(plan.statement.proof_type)
     private = estimates.synthesis_bytes(dimensions, plan.partition_bytes)
     resources = ResourceRequest("synthesize", "", private, witness=files.witness if ahead else None)
@@ -45,6 +49,7 @@ def for_synthesis(plan: Plan, files: PartitionFiles, *, ahead: bool) -> Resource
 
 
 def for_proof(host: Host, plan: Plan, files: PartitionFiles) -> ResourceRequest:
+    """The request for a partition's proof: that of a preload, and page cache for the witness."""
     proof_type = plan.statement.proof_type
     resources = replace(
         for_preload(host, proof_type),
@@ -56,6 +61,7 @@ def for_proof(host: Host, plan: Plan, files: PartitionFiles) -> ResourceRequest:
 
 
 def for_preload(host: Host, proof_type: ProofType) -> ResourceRequest:
+    """The request for a pipeline with its parameters and circuit. Raises if no device fits one."""
     host.require_device()
     settings, dimensions = host.settings, dimensions_of(proof_type)
     devices = list(host.devices.values())
@@ -98,7 +104,7 @@ def for_assembly(plan: Plan) -> ResourceRequest:
 
 @contextmanager
 def learning_from_kills(files: PartitionFiles, reservation: Reservation) -> Iterator[None]:
-    """After a kill for memory, the next try asks for twice as much, as far as the budget goes."""
+    """Makes the next try ask for twice the memory, within the budget, if the runner is killed."""
     hint = files.memory_hint(reservation.entry.step)
     try:
         yield

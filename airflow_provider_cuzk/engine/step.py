@@ -43,6 +43,7 @@ class PartitionStep(ABC):
     redo_before: float
 
     def run(self) -> StepReport:
+        """Rejoins a runner, reuses a stored output or makes a new one, and then pushes it."""
         with self._leading():
             report = self._rejoin() or self._reuse() or self._make()
             self._push()
@@ -94,7 +95,10 @@ class PartitionStep(ABC):
 
     @contextmanager
     def _leading(self) -> Iterator[None]:
-        """After a cancel the block always raises that, never a success or the runner's death."""
+        """Holds the step's `wanted` and `lead` locks, waiting for any task that leads already.
+
+        After a cancel the block always raises that, never a success or the runner's death.
+        """
         files, context = self.files, self.context
         with _open(files, self.name, "wanted") as wanted, _open(files, self.name, "lead") as lead:
             _take(wanted, fcntl.LOCK_SH, context)
@@ -115,6 +119,7 @@ class PartitionStep(ABC):
         context.check()
 
     def _withdraw(self, wanted: BinaryIO) -> None:
+        """Gives up wanting the step, and stops its runner if no other task wants it."""
         # Let go first: of two that leave together, one then sees that it is the last.
         fcntl.flock(wanted, fcntl.LOCK_UN)
         if not _try(wanted, fcntl.LOCK_EX):
@@ -130,7 +135,7 @@ class PartitionStep(ABC):
 
 @contextmanager
 def unless_wanted(files: PartitionFiles, step: StepName) -> Iterator[bool]:
-    """Whether no task wants the step. If so, none can come to want it during the block."""
+    """Yields whether no task wants the step. If so, none can come to want it during the block."""
     with _open(files, step, "wanted") as wanted:
         yield _try(wanted, fcntl.LOCK_EX)
 

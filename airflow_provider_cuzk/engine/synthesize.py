@@ -45,15 +45,23 @@ log = logging.getLogger(__name__)
 _POLL_SECONDS = 0.1
 _INSPECT_SECONDS = 2
 _INLINE_VARIABLES = 1 << 22
-"""The witness of so many takes less time than the start of a process."""
+"""The most variables of a witness made in this process.
+
+It takes less time than starting another.
+"""
 
 
 @dataclass
 class Synthesis(PartitionStep):
+    """One task's run of the synthesize step for one partition."""
+
     name = "synthesize"
 
     ahead: bool
-    """False where the caller will prove the witness itself, next."""
+    """Whether the witness is for a later task.
+
+    False where the caller will prove it itself, next.
+    """
     inline: bool
     """Whether a small witness is made in this process."""
 
@@ -137,7 +145,7 @@ class Synthesis(PartitionStep):
         )
 
     def _follow(self, runner: RunnerHandle) -> StepReport:
-        """Returns what the runner left in its file, whatever became of its log."""
+        """Waits for the runner, and returns the report in its file, whatever became of its log."""
         files, timeout = self.files, self.host.settings.hang_timeout
         with Trace(self.host.store, files, "synthesize", "cpu") as trace:
             watchdog = Watchdog(lambda: runner, files.heartbeat, timeout, trace)
@@ -182,7 +190,7 @@ def stop_synthesis(host: Host, files: PartitionFiles) -> None:
 
 
 def partition_of_runner(host: Host, name: str) -> PartitionFiles | None:
-    """What a runner synthesizes. None for a prover, and for a runner of another store."""
+    """The partition that a runner synthesizes. None for a prover, or a runner of another store."""
     match = re.fullmatch(rf"cuzk-synthesize-([0-9a-f]{{32}})-(\d+)-{_place(host)}", name)
     return host.store.job(match[1]).partition(int(match[2])) if match else None
 

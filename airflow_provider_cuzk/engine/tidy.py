@@ -21,13 +21,15 @@ from airflow_provider_cuzk.utils.files import TEMPORARY_FILES
 log = logging.getLogger(__name__)
 
 _ABANDONED_SECONDS = 3600
-"""A temporary file that has not been written to for so long has lost its writer."""
+"""How long a temporary file may go unwritten before its writer counts as gone."""
 
 _DAY_SECONDS = 86400
 
 
 @dataclass
 class Removed:
+    """What one run of `tidy_host` removed."""
+
     workers: list[str] = field(default_factory=list)
     """The runners' names, under the key that `tidy --json` and the task's result have."""
     files: int = 0
@@ -35,7 +37,10 @@ class Removed:
 
 
 def tidy_host(host: Host) -> Removed:
-    """Removes files first, since a full disk must be curable with Docker down."""
+    """Removes this host's needless files and orphaned runners.
+
+    Files go first, since a full disk must be curable with Docker down.
+    """
     removed = Removed()
     for path in _needless_files(host):
         with suppress(FileNotFoundError):
@@ -63,7 +68,10 @@ def tidy_host(host: Host) -> Removed:
 
 
 def _drop_unused_copies(host: Host) -> None:
-    """Each goes to the bucket first, which may have been out of reach when it was made."""
+    """Removes this host's copies of old jobs.
+
+    Each goes to the bucket first, which may have been out of reach when it was made.
+    """
     store, seconds = host.store, max(host.settings.retention, _DAY_SECONDS)
     for path in _older(submitted_directory(store.root), "*.json", seconds):
         store.hand_over(path)
@@ -74,7 +82,10 @@ def _drop_unused_copies(host: Host) -> None:
 
 
 def _remove_if_orphaned(host: Host, runner: RunnerHandle) -> bool:
-    """One that works on without a task is no orphan: the next try will want its result."""
+    """Removes a runner that nobody will come back for, and returns whether it did.
+
+    One that works on without a task is no orphan: the next try will want its result.
+    """
     files = partition_of_runner(host, runner.name)
     if files is None:  # It has other settings, so someone we cannot ask may be at it.
         if runner.is_running() or runner.age() < _ABANDONED_SECONDS:
@@ -106,7 +117,7 @@ def _needless_files(host: Host) -> Iterator[Path]:
 
 
 def _intermediates(job: JobFiles, retention: float, is_copy: bool) -> Iterator[Path]:
-    """All that the stored job can rebuild. Nothing, if a task is at work on it."""
+    """The files that the stored job can rebuild. None of them, if a task is at work on it."""
     parts = job.stored_partitions()
     with ExitStack() as locks:
         for part in parts:
