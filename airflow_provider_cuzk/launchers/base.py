@@ -25,12 +25,16 @@ _MAX_LINE_BYTES = 4096
 
 @dataclass(frozen=True)
 class MemoryLimit:
+    """The memory that a runner may use: its own, and page cache."""
+
     private_bytes: int
     cache_bytes: int = 0
 
 
 @dataclass(frozen=True)
 class LaunchOptions:
+    """All that a launcher needs to start one runner."""
+
     name: str
     role: str
     spec: str
@@ -45,11 +49,15 @@ class LaunchOptions:
 
 @dataclass(frozen=True)
 class Exit:
+    """How a runner ended."""
+
     status: int
     out_of_memory: bool = False
 
 
 class RunnerHandle(Protocol):
+    """A runner, running or ended, as seen from outside."""
+
     name: str
     description: str
 
@@ -59,10 +67,13 @@ class RunnerHandle(Protocol):
         """Seconds since it was made."""
 
     def log(self) -> Iterator[str]:
-        """Every line from the start, until the runner ends."""
+        """Yields every line of its log from the start, until the runner ends."""
 
     def wait(self) -> Exit | None:
-        """None if it has been removed, or if only its parent could tell."""
+        """Waits for it to end.
+
+        None if it has been removed, or if only its parent could tell how.
+        """
 
     def memory_limit(self) -> int | None: ...
 
@@ -75,10 +86,12 @@ class RunnerHandle(Protocol):
 
 
 class Launcher(Protocol):
+    """Starts runners, and finds them again by name."""
+
     identity: str
-    """Differs between launchers whose runners are not interchangeable."""
+    """What its runners run. It differs between launchers whose runners are not interchangeable."""
     home: Path
-    """As whatever runs the runners sees it. Their names come from it."""
+    """The `home` directory as the runners' host sees it. Their names come from it."""
 
     def limits(self) -> list[Limit]:
         """What bounds the runners' memory, besides what bounds this process."""
@@ -88,14 +101,14 @@ class Launcher(Protocol):
     def find(self, name: str) -> RunnerHandle | None: ...
 
     def runners(self) -> Sequence[RunnerHandle]:
-        """All of this `home`, running or not."""
+        """All runners of this `home`, running or not."""
 
     def grant_access(self, directory: Path) -> None:
         """Lets runners write to a directory that this process made, and to its entries."""
 
 
 def short_digest(*traits: object) -> str:
-    """For the names of runners and sockets."""
+    """A short hash of the arguments, for the names of runners and sockets."""
     return hashlib.sha256(repr(traits).encode()).hexdigest()[:12]
 
 
@@ -105,7 +118,7 @@ def remove_all(launcher: Launcher) -> None:
 
 
 def lines_of(chunks: Iterable[bytes]) -> Iterator[str]:
-    """Lines of bounded length, whatever the bytes."""
+    """Splits a stream into lines of text of bounded length, whatever its bytes."""
     pending = b""
     for chunk in chunks:
         *complete, pending = (pending + chunk).split(b"\n")

@@ -11,6 +11,11 @@ log = logging.getLogger(__name__)
 
 
 def choose_launcher(settings: Settings) -> Launcher:
+    """The launcher that the settings name.
+
+    `auto` falls back to processes if Docker is unusable. It does not if the image or the mounts do
+    not match this installation.
+    """
     if settings.launcher != "process":
         from airflow_provider_cuzk.launchers.docker import DockerLauncher  # Slow to import.
 

@@ -32,7 +32,10 @@ def kernel_files() -> list[Path]:
 
 @cache
 def runner_digest() -> str:
-    """Of our own code alone, so that every host with this build of the provider agrees on it."""
+    """The digest of the code that runners run.
+
+    It covers our own code alone, so that every host with this build of the provider agrees on it.
+    """
     hasher = hashlib.sha256()
     for path in sorted([*runner_sources(), *kernel_files()]):
         with path.open("rb") as file:

@@ -36,7 +36,7 @@ ROLE_LABEL = "airflow-cuzk.role"
 VERSION_LABEL = "airflow-cuzk.version"
 CODE_LABEL = "airflow-cuzk.code"
 READABLE_LOG = LogConfig(type="json-file", config={"max-size": "8m"})
-"""Whatever the engine's default is, we must be able to read a container's log back."""
+"""A log driver whose log we can read back, whatever the Docker engine's default is."""
 UNPRIVILEGED_ID = 65532
 """The uid and gid of containers that root starts. Other users' containers run as they do."""
 
@@ -49,6 +49,7 @@ _GPU_REMEDY = "A prover for a GPU needs the NVIDIA Container Toolkit on the host
 
 @contextmanager
 def docker_errors(action: str, remedy: str = "") -> Iterator[None]:
+    """Turns a failure of Docker in the block into a `LaunchError` with a remedy."""
     try:
         yield
     except (DockerException, OSError) as error:
@@ -70,11 +71,13 @@ def connect_docker() -> docker.DockerClient:
 
 
 def _limit_bytes(memory: MemoryLimit) -> int:
-    """The kernel would round down to whole pages."""
+    """The container's limit, rounded up to a MiB. The kernel would round down to whole pages."""
     return -(-(memory.private_bytes + memory.cache_bytes) // MiB) * MiB
 
 
 class ContainerHandle:
+    """A runner that is a Docker container."""
+
     def __init__(self, container: Container) -> None:
         self._container = container
         self.name = str(container.name)
@@ -128,7 +131,10 @@ class ContainerHandle:
 
 
 def _missing_image(client: docker.DockerClient, image: str) -> ConfigurationError:
-    """The usual tag has the version, so after an upgrade it is absent and not out of date."""
+    """The error for an image that Docker lacks.
+
+    The usual tag has the version, so after an upgrade it is absent and not out of date.
+    """
     others = client.images.list(parse_repository_tag(image)[0])
     versions = {each.labels[VERSION_LABEL] for each in others if VERSION_LABEL in each.labels}
     if versions and __version__ not in versions:
@@ -141,6 +147,8 @@ def _missing_image(client: docker.DockerClient, image: str) -> ConfigurationErro
 
 
 class DockerLauncher:
+    """Starts runners as containers of the worker image, which must hold the installed code."""
+
     def __init__(self, image: str, home: Path) -> None:
         self._client = connect_docker()
         with docker_errors(f"look for the image {image}"):

@@ -1,4 +1,4 @@
-"""Paths as the engine sees them. They differ for a worker that is in a container itself."""
+"""Paths as the Docker engine sees them. They differ for a worker that is in a container itself."""
 
 import re
 from contextlib import suppress
@@ -13,22 +13,24 @@ from airflow_provider_cuzk.errors import MismatchError
 _ID = r"([0-9a-f]{64})"
 _CLUES = (
     (Path("/proc/self/cgroup"), rf"docker[/-]{_ID}(?:\.scope)?$"),
-    # With a cgroup namespace of its own, only the files that the engine mounts give it away.
+    # With a cgroup namespace of its own, only the files that Docker mounts give it away.
     (Path("/proc/self/mountinfo"), rf"/{_ID}/hostname /etc/hostname "),
 )
 
 
 @dataclass(frozen=True)
 class PathMap:
+    """Translates this process's paths into those of the Docker engine's host."""
+
     container: str = ""
-    """Empty if this process shares the engine's file system."""
+    """This process's container. Empty if it shares the Docker engine's file system."""
     sources: tuple[tuple[Path, str], ...] = ()
-    """Each mount's place in the container, and on the engine's host if it has one."""
+    """Each mount's place in the container, and on the Docker engine's host if it has one."""
 
     @classmethod
     def of_this_process(cls, client: DockerClient) -> "PathMap":
         for container_id in _own_container_ids():
-            with suppress(NotFound):  # It is another engine's, so ours runs in here with us.
+            with suppress(NotFound):  # Another Docker engine's, so ours runs in here with us.
                 container = client.containers.get(container_id)
                 mounts = container.attrs["Mounts"]
                 sources = ((Path(each["Destination"]), each.get("Source", "")) for each in mounts)

@@ -9,12 +9,14 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class ParameterAccess:
+    """The extra mounts and rights that a parameter directory calls for."""
+
     linked: tuple[Path, ...] = ()
     """Where links in the directory lead, outside it. Each needs a mount of its own."""
     inodes: tuple[int, ...] = ()
-    """Of those files. A mount keeps showing a file that has since been replaced."""
+    """The inodes of those files. A mount keeps showing a file that has since been replaced."""
     is_private: bool = False
-    """Some file is closed to other users."""
+    """Whether some file is closed to other users."""
 
     @classmethod
     def of(cls, directory: Path) -> "ParameterAccess":

@@ -21,7 +21,10 @@ _POLL_SECONDS = 0.02
 
 
 class ProcessHandle:
-    """Known by its files: `.pid`, `.log`, its `.limit`, and `.oom` if it passed that."""
+    """A runner that is a plain process.
+
+    It is known by its files: `.pid`, `.log`, its `.limit`, and `.oom` if it passed that.
+    """
 
     def __init__(
         self, stem: Path, process: ProcessId, child: subprocess.Popen[bytes] | None = None
@@ -62,7 +65,7 @@ class ProcessHandle:
         return read_number(self._stem.with_suffix(".limit"))
 
     def set_memory_limit(self, memory: MemoryLimit) -> None:
-        """Page cache is charged to no one process, so only private memory is policed."""
+        """Sets the limit on private memory alone, since page cache is charged to no one process."""
         if memory.private_bytes != self.memory_limit():
             atomic_write(self._stem.with_suffix(".limit"), str(memory.private_bytes))
 
@@ -79,6 +82,8 @@ class ProcessHandle:
 
 
 class ProcessLauncher:
+    """Starts runners as plain processes, which enforce their own memory limits."""
+
     identity = f"process {sys.executable} {__version__}"
 
     def __init__(self, home: Path) -> None:

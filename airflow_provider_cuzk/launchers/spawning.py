@@ -14,18 +14,25 @@ from airflow_provider_cuzk.launchers.base import RUNNER_ENVIRONMENT, RUNNER_MODU
 _NEEDED = re.compile(
     r"PATH|HOME|LANG|TZ|TMPDIR|VIRTUAL_ENV|CONDA_PREFIX|(PYTHON|LC_|LD_|CUDA_|CUPY_|RUST_|RAYON_).*"
 )
-"""A runner outlives its task and reads others' input, so it gets none of the task's secrets."""
+"""The environment variables that a runner inherits.
+
+It outlives its task and reads others' input, so it gets none of the task's secrets.
+"""
 
 _spares: list[subprocess.Popen[bytes]] = []
 
 
 def keep_one_ready(home: Path) -> None:
-    """Call it before slow imports of your own. If it gets no spec, it ends with this process."""
+    """Starts a spare runner process for the next `start` to use.
+
+    Call it before slow imports of your own. If it gets no spec, it ends with this process.
+    """
     # The home is for whoever reads the list of processes.
     _spares.append(_spawn(["-", str(home)], subprocess.PIPE, subprocess.DEVNULL, {}))
 
 
 def start(spec: str, log: Path, environment: Mapping[str, str]) -> subprocess.Popen[bytes]:
+    """Gives the spec to a spare runner process, or else to a new one."""
     with log.open("wb") as file:
         with suppress(IndexError, BrokenPipeError):
             spare = _spares.pop()

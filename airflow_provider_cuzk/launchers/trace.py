@@ -16,7 +16,10 @@ _WRITE_SECONDS = 3
 
 
 class Trace:
-    """Its file stays if the block fails. After a success, the step's own report says more."""
+    """Records a running step's memory in a file, from its runner's heartbeats.
+
+    The file stays if the block fails. After a success, the step's own report says more.
+    """
 
     def __init__(self, store: Store, files: PartitionFiles, step: StepName, device: str) -> None:
         self._store, self._path, self._written_at = store, files.trace(step), 0.0

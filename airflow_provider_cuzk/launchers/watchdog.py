@@ -28,7 +28,7 @@ log = logging.getLogger(__name__)
 _FIRST_LINES, _LAST_LINES = 500, 20
 _DRAIN_SECONDS = 15
 _KILLED = 128 + signal.SIGKILL, -signal.SIGKILL
-"""The status of a container, and that of a plain process."""
+"""The exit status after SIGKILL: that of a container, and that of a plain process."""
 
 
 class Watchdog:
@@ -46,7 +46,7 @@ class Watchdog:
         self._changed_at = time.monotonic()
 
     def backdate(self) -> "Watchdog":
-        """Counts from the file's own time, for a caller that looks only once.
+        """Counts the silence from the heartbeat file's own time, for a caller that looks only once.
 
         Others count from the changes that they see, since that time misleads after a suspend.
         """
