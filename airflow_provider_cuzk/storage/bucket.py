@@ -1,4 +1,4 @@
-"""The store as a bucket. Task containers have no network, so their tasks copy for them.
+"""The store as a bucket. Runners' containers have no network, so their tasks copy for them.
 
 Each object carries the time at which its file was written, and the newer one wins either way.
 Where the hosts' clocks differ, the older of two proofs may be kept. Both have been verified.
@@ -25,7 +25,7 @@ from airflow_provider_cuzk.utils.units import format_size
 
 _AT_ONCE = 8
 _QUIET_SECONDS = 60
-"""After a note did not get through, so that the work does not wait for each of the next."""
+"""How long `try_push` sends nothing after a failure, so that work does not wait for each note."""
 
 _INTERMEDIATES = ("/witness", "/vanilla", ".trace")
 
@@ -34,6 +34,8 @@ Wait = Callable[[StoreOutageError, float], None]
 
 
 class BucketStore(Store):
+    """A store in an S3 bucket, with this host's working copy under `root`."""
+
     is_working_copy = True
 
     def __init__(
@@ -109,7 +111,10 @@ class BucketStore(Store):
         self._server.delete(self._bucket, self._key(path))
 
     def note_activity(self, job: JobFiles) -> None:
-        """Apart from the jobs, so that finding the idle ones takes no listing of all."""
+        """Marks the job as active in the bucket too.
+
+        The markers lie apart from the jobs, so that finding the idle ones takes no listing of all.
+        """
         super().note_activity(job)
         marker = self._key(self.root / "active" / job.id)
         self._persist(self._server.put, self._bucket, marker, b"", 0)
@@ -154,6 +159,7 @@ class BucketStore(Store):
                 raise BadInputError(error.message.replace(str(path), url), error.remedy) from None
 
     def _persist(self, call: Callable[..., None], *arguments: object) -> None:
+        """Makes a call, and repeats it through an outage for as long as `wait` allows."""
         since = time.monotonic()
         while True:
             try:

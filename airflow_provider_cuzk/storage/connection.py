@@ -20,7 +20,10 @@ def variable_of(conn_id: str) -> str:
 
 
 def find_connection(conn_id: str) -> Any:
-    """From the environment, a secrets backend or the database. The SDK skips the last."""
+    """An Airflow connection from the environment, a secrets backend or the database.
+
+    The Task SDK's own lookup skips the database.
+    """
     with redirect_stdout(sys.stderr):  # Airflow logs to stdout, where a command's result goes.
         return internals.Connection.get_connection_from_secrets(conn_id)
 
@@ -41,7 +44,10 @@ def open_store(
     fail_fast: bool = False,
     wait: "Wait | None" = None,
 ) -> "Store":
-    """Contacts nothing, and imports Airflow only once a bucket is used."""
+    """The store that the settings name.
+
+    It contacts nothing, and imports Airflow only once a bucket is used.
+    """
     # They load numerical code, which parsing a DAG must not.
     from airflow_provider_cuzk.storage.bucket import BucketStore
     from airflow_provider_cuzk.storage.directory import Store

@@ -12,12 +12,17 @@ from airflow_provider_cuzk.jobs.files import JobFiles
 
 @dataclass(frozen=True)
 class Stored:
+    """A stored file's size, and when it was written."""
+
     bytes: int
     written_ns: int
 
 
 class Store:
-    """Steps work on the files under `root`. They pull what they read, and push what they make."""
+    """The files of all jobs, which hosts share.
+
+    Steps work on the files under `root`. They pull what they read, and push what they make.
+    """
 
     is_working_copy = False
 
@@ -41,11 +46,11 @@ class Store:
         return path.as_uri()
 
     def location(self, path: Path) -> str:
-        """For people, and for a run's `input`."""
+        """A file's path or URL, for people and for a run's `input`."""
         return str(path)
 
     def describe(self, path: Path) -> Stored | None:
-        """The file as all hosts see it, or None if there is none."""
+        """A file's size and time as all hosts see it, or None if there is no such file."""
         try:
             facts = path.stat()
         except FileNotFoundError:
@@ -60,7 +65,7 @@ class Store:
         """Seconds since each file in it was written, by the store's clock and no host's."""
         now, ages = time.time(), {}
         with suppress(OSError):  # It is absent, or only ours to read.
-            os.utime(directory)  # A file server fingerprints it with its own time.
+            os.utime(directory)  # A file server stamps it with its own time.
             now = directory.stat().st_mtime
         for path in directory.glob("*"):
             with suppress(FileNotFoundError):
@@ -68,10 +73,10 @@ class Store:
         return ages
 
     def pull(self, *paths: Path) -> None:
-        """Brings each file, unless there is none or ours is as new."""
+        """Copies each file to this host, unless there is none or ours is as new."""
 
     def pull_all(self, directory: Path, *endings: str) -> None:
-        """Pulls all below `directory` whose names end so."""
+        """Pulls every file below `directory` whose name has one of the endings."""
 
     def push(self, *paths: Path) -> None:
         """Lets other hosts have each file, unless there is none or theirs is as new."""
@@ -86,6 +91,7 @@ class Store:
         path.unlink(missing_ok=True)
 
     def note_activity(self, job: JobFiles) -> None:
+        """Marks the job as in use, which keeps its intermediates from expiring."""
         job.activity.touch()
 
     def expire(self, seconds: float) -> list[int]:

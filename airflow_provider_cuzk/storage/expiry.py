@@ -12,10 +12,12 @@ from airflow_provider_cuzk.storage.directory import Store
 from airflow_provider_cuzk.utils.files import atomic_write
 
 _DIRECTORY = "expiring"
-"""Apart from the jobs, so that finding those that are due takes no look at the rest."""
+"""Where expiries are kept: apart from the jobs, so that finding the due ones reads no job."""
 
 
 class Expiry(BaseModel):
+    """The time at which one job's input may be removed."""
+
     version: Literal[1] = 1
     job_id: str = Field(pattern=r"^[0-9a-f]{32}$")
     input_digest: str = Field(pattern=r"^[0-9a-f]{64}$")
@@ -23,7 +25,7 @@ class Expiry(BaseModel):
 
 
 def record_expiry(store: Store, plan: Plan, retention: float) -> None:
-    """Call it when the job has finished. A job that finishes again gets a later expiry."""
+    """Schedules the removal of a finished job's input. Finishing again puts it off."""
     path = store.root / _DIRECTORY / f"{plan.job_id}.json"
     expiry = Expiry(
         job_id=plan.job_id,
@@ -48,7 +50,10 @@ def expire_inputs(store: Store) -> list[int]:
 
 
 def _remove_input(store: Store, expiry: Expiry) -> list[int]:
-    """Whatever has been submitted or planned anew since is work under way, and stays."""
+    """Removes a job's stored and submitted input, and returns their sizes.
+
+    Whatever has been submitted or planned anew since is work under way, and stays.
+    """
     job = store.job(expiry.job_id)
     plan, result = store.describe(job.plan), store.describe(job.result)
     if not (plan and result) or plan.written_ns > result.written_ns:

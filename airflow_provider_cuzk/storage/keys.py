@@ -42,7 +42,7 @@ def is_outdated(store: Store, job: str, settings: Settings) -> bool:
 
 
 def keys_fingerprint(settings: Settings) -> str:
-    """Changes whenever any file that verifies proofs does."""
+    """A text that changes whenever any file that verifies proofs does."""
     paths = {each.vk_path for each in parameter_sets(settings.parameter_cache)}
     paths.add(AggregationKey(settings.parameter_cache).path)
     digests = [remembered_digest(path, settings.digests) for path in sorted(paths) if path.exists()]

@@ -20,7 +20,10 @@ if TYPE_CHECKING:
     from mypy_boto3_s3.type_defs import ListObjectsV2OutputTypeDef
 
 _WRITTEN = "cuzk-written-ns"
-"""In an object's metadata. The server's own time is that of the upload, in whole seconds."""
+"""The metadata key for when an object's file was written.
+
+The server's own time is that of the upload, in whole seconds.
+"""
 
 _ABSENT = ("404", "NoSuchKey", "NotFound")
 _PASSING = (
@@ -31,6 +34,8 @@ _PASSING = (
 
 @dataclass(frozen=True)
 class Access:
+    """The address and the keys of an S3 server, from an Airflow connection."""
+
     connection: str
     key: str
     secret: str = field(repr=False)
@@ -43,15 +48,19 @@ class Access:
 
 @dataclass(frozen=True)
 class Listed:
+    """One object in a listing."""
+
     key: str
     bytes: int
     uploaded_at: float
     age_seconds: float
-    """Both are by the server's clock."""
+    """The time since the upload. Like `uploaded_at`, it is by the server's clock."""
 
 
 @dataclass(frozen=True)
 class Download:
+    """An object whose body is ready to be read."""
+
     bytes: int
     written_ns: int
     body: "StreamingBody"
@@ -62,7 +71,10 @@ class Download:
 
 
 class Server:
-    """Contacts nothing until it is used. A `fail_fast` one gives up within seconds."""
+    """A client of one S3 server.
+
+    It contacts nothing until it is used. A `fail_fast` one gives up within seconds.
+    """
 
     def __init__(self, access: Callable[[], Access], *, fail_fast: bool = False) -> None:
         self._access, self._fail_fast = access, fail_fast
@@ -70,7 +82,7 @@ class Server:
         self._session: tuple[S3Client, Access] | None = None
 
     def written_ns(self, bucket: str, key: str) -> int | None:
-        """None if there is no such object."""
+        """When an object's file was written, or None if there is no such object."""
         with self._calling("read", bucket, key) as client:
             try:
                 return _written_ns(client.head_object(Bucket=bucket, Key=key)["Metadata"])
@@ -85,6 +97,7 @@ class Server:
 
     @contextmanager
     def get(self, bucket: str, key: str) -> Iterator[Download | None]:
+        """Opens an object for reading. Yields None if there is no such object."""
         with self._calling("read", bucket, key) as client:
             try:
                 reply = client.get_object(Bucket=bucket, Key=key)
@@ -104,7 +117,10 @@ class Server:
                     reply["Body"].close()
 
     def put(self, bucket: str, key: str, content: BinaryIO | bytes, written_ns: int) -> None:
-        """In one piece, so that a killed task leaves no parts. No witness reaches S3's 5 GiB."""
+        """Uploads an object in one piece, so that a killed task leaves no parts.
+
+        No witness reaches S3's limit of 5 GiB.
+        """
         with self._calling("write", bucket, key) as client:
             metadata = {_WRITTEN: str(written_ns)}
             client.put_object(Bucket=bucket, Key=key, Body=content, Metadata=metadata)
@@ -125,6 +141,7 @@ class Server:
 
     @contextmanager
     def _calling(self, verb: str, bucket: str, key: str) -> Iterator["S3Client"]:
+        """Yields the client, and turns its failures into our errors."""
         with self._lock:
             if self._session is None:
                 access = self._access()
@@ -167,7 +184,10 @@ def _is_unlisted(client: "S3Client", bucket: str, key: str) -> bool:
 
 
 def _written_ns(metadata: dict[str, str]) -> int:
-    """Zero for an object that someone else put there, which any file of ours then outdates."""
+    """The time of writing in an object's metadata.
+
+    It is zero for an object that someone else put there, which any file of ours then outdates.
+    """
     text = {name.lower(): value for name, value in metadata.items()}.get(_WRITTEN, "")
     return int(text) if text.isdecimal() else 0
 
