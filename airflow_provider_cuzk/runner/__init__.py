@@ -1,1 +1,1 @@
-"""The four steps, each from files to files, and what runs them inside a container."""
+"""What runs inside a runner: a partition's synthesis, or a device's resident prover."""

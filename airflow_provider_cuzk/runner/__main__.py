@@ -19,6 +19,7 @@ from airflow_provider_cuzk.utils.files import atomic_write
 
 
 def run_synthesis(spec: SynthesisSpec, limits: Limits) -> int:
+    """Makes a witness, writes the outcome for the task to read, and returns the exit status."""
     try:
         with holding(spec.grant.hold):
             limits.require_room(spec.grant.estimate_bytes)
@@ -37,6 +38,7 @@ def run_synthesis(spec: SynthesisSpec, limits: Limits) -> int:
 
 
 def main(argument: str) -> int:
+    """Does what the spec in `argument` asks for, and returns the exit status."""
     logging.basicConfig(stream=sys.stdout, level=logging.INFO, format="%(message)s")
     try:
         spec = protocol.decode(protocol.SPECS, argument)
@@ -54,7 +56,10 @@ def main(argument: str) -> int:
 
 
 def await_spec() -> str:
-    """For a process that was started ahead. It also learns of its log and environment late."""
+    """Waits for the spec on stdin, in a process that was started ahead of it.
+
+    The process's log file and environment come with the spec.
+    """
     if not (message := sys.stdin.buffer.read()):
         sys.exit()
     spec, log, environment = json.loads(message)

@@ -16,13 +16,15 @@ from airflow_provider_cuzk.backends.cuda.layout import Layout
 from airflow_provider_cuzk.runner.protocol import ProverSpec
 
 _START_SECONDS = 600
-"""For a card's context, the compiling of its kernels and their test."""
+"""The time allowed to make a card's context, compile its kernels and test them."""
 
 
 class ProvingDevice:
+    """The CPU or the card that a prover computes on."""
+
     def __init__(self, spec: ProverSpec) -> None:
         self.label = spec.device.name
-        """For reports. A GPU's gains the model, as CUDA names it."""
+        """The device's name in reports. A GPU's gains the model, as CUDA names it."""
         self._spec, self._is_tested = spec, False
         self._gpu: Gpu | None = None
         self._starting = threading.Lock()
@@ -44,7 +46,7 @@ class ProvingDevice:
             self._gpu.give_back_if_idle()
 
     def _tested_gpu(self, log: Callable[[str], None]) -> Gpu:
-        """On first use, so that a failure reaches a task as data."""
+        """The card, opened and tested on first use so that a failure reaches a task as data."""
         with self._starting:
             self._began_starting = time.monotonic()
             if self._gpu is None:

@@ -11,6 +11,8 @@ _BEAT_SECONDS = 1
 
 
 class HeartbeatFile:
+    """Writes a runner's heartbeats."""
+
     def __init__(self, path: Path) -> None:
         self._path, self._last, self._written_at = path, Heartbeat(0, 0), -float("inf")
 
@@ -28,6 +30,7 @@ class HeartbeatFile:
 
 
 def last_heartbeat(path: Path) -> Heartbeat | None:
+    """The heartbeat in a file, or None if it is missing, damaged or of another version."""
     with suppress(OSError, ValueError, TypeError):
         if (heartbeat := Heartbeat(*map(int, path.read_bytes().split()))).version == VERSION:
             return heartbeat

@@ -19,8 +19,10 @@ from airflow_provider_cuzk.utils.locks import locked
 
 @dataclass(frozen=True)
 class Mapped:
+    """A proving key and its compiled circuit, both mapped into memory."""
+
     fingerprints: list[str]
-    """A file that has changed is opened, and so checked, again."""
+    """The fingerprints of both files. One that has changed is opened, and so checked, again."""
     key: ProvingKey
     circuit: Circuit
 
@@ -30,6 +32,8 @@ def _fingerprints(*paths: Path) -> list[str]:
 
 
 class KeyCache:
+    """Maps keys and circuits on demand, and unmaps those that the ledger evicts."""
+
     def __init__(self, circuits: Path, locks: Path, ledger: Ledger) -> None:
         self._circuits, self._locks, self._ledger = circuits, locks, ledger
         self._mapped: dict[Path, Mapped] = {}
@@ -40,7 +44,10 @@ class KeyCache:
 
     @contextmanager
     def using(self, parameters: ParameterSet) -> Iterator[None]:
-        """Drop every reference to what `load` returned before the block ends."""
+        """Keeps a key and its circuit mapped during the block.
+
+        Drop every reference to what `load` returned before the block ends.
+        """
         path = parameters.params_path
         with self._lock:
             self._users[path] += 1
@@ -59,6 +66,7 @@ class KeyCache:
         check: Callable[[], None],
         log: Callable[[str], None],
     ) -> Mapped:
+        """Maps a key and its circuit, and reads the key into memory if it is among `resident`."""
         path, compiled = parameters.params_path, circuit_path(parameters.proof_type, self._circuits)
         mapped = self._mapped.get(path)
         if mapped is None or mapped.fingerprints != _fingerprints(path, compiled):

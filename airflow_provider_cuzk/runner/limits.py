@@ -20,6 +20,8 @@ _CODE_BYTES = 24 * MiB
 
 
 class Limits:
+    """Keeps this runner to its memory and its cores, and writes its heartbeat."""
+
     def __init__(self, heartbeat: Path) -> None:
         named = os.environ.get(LIMIT_FILE_VARIABLE)
         self._limit_file = Path(named) if named else None
@@ -27,23 +29,30 @@ class Limits:
         self._heartbeat = HeartbeatFile(heartbeat)
         self.gauge = runner_gauge(None if named else self._cgroup)
         self.is_advancing: Callable[[], bool] = lambda: True
-        """The heartbeat stops while this is false."""
+        """Whether the work is making progress. The heartbeat stops while this is false."""
 
     def adopt(self, threads: int, cores: tuple[int, ...]) -> None:
-        """Call it before the first kernel, which fixes the number of threads."""
+        """Applies the limits on cores and threads, and starts watching memory.
+
+        Call it before the first kernel, which fixes the number of threads.
+        """
         if allowed := set(cores) & os.sched_getaffinity(0):
             os.sched_setaffinity(0, allowed)
         os.environ.setdefault("RAYON_NUM_THREADS", str(min(threads, cgroups.usable_threads())))
         threading.Thread(target=self._police, daemon=True).start()
 
     def limit(self) -> cgroups.Limit:
+        """The tightest limit on this runner's memory."""
         limits = [cgroups.least_memory(self._cgroup)]
         if self._limit_file and (own := read_number(self._limit_file)):
             limits.append(cgroups.Limit(own, "its reservation"))
         return min(limits)
 
     def require_room(self, estimate_bytes: int) -> None:
-        """A parent cgroup may be tighter than the limit that the launcher asked for."""
+        """Raises if the work cannot fit.
+
+        A parent cgroup may be tighter than the launcher's limit.
+        """
         limit = self.limit()
         if estimate_bytes > limit.bytes:
             raise TooLargeError(
@@ -59,10 +68,12 @@ class Limits:
         return limit.bytes - _CODE_BYTES if limit else None
 
     def _police(self) -> None:
-        """Just under a cgroup's limit the kernel kills nothing: it evicts our code, for ever.
+        """Writes heartbeats, and ends the process once it passes its memory limit.
 
-        For a plain process, RLIMIT_DATA would count address space, which CUDA takes by the tens
-        of gigabytes.
+        Just under a cgroup's limit the kernel kills nothing: it evicts our code, for ever.
+
+        For a plain process, RLIMIT_DATA would count address space, which CUDA takes by the tens of
+        gigabytes.
         """
         while True:
             # Use first: a limit is raised before the work that needs it arrives.

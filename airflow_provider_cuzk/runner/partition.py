@@ -16,6 +16,7 @@ StepName = Literal["synthesize", "prove"]
 
 
 def planned_parameters(plan: Plan, parameter_cache: Path) -> ParameterSet:
+    """The job's parameters. Raises if their key is not the one that it was planned with."""
     parameters = ParameterSet(parameter_cache, plan.statement.proof_type)
     if parameters.vk_digest() != plan.vk_digest:
         raise ParametersError(
@@ -39,6 +40,7 @@ def has_proof(
 
 
 def has_witness(files: PartitionFiles, redo_before: float = 0) -> bool:
+    """Whether a whole witness is stored. One made before `redo_before` does not count."""
     with suppress(DamagedFileError, FileNotFoundError):
         if files.witness.stat().st_mtime >= redo_before:
             read_witness(files.witness, files.name)
@@ -47,7 +49,10 @@ def has_witness(files: PartitionFiles, redo_before: float = 0) -> bool:
 
 
 def reused_report(files: PartitionFiles, step: StepName) -> StepReport:
-    """A lost report loses figures, never work."""
+    """The report of a step whose output was stored already.
+
+    If the report is lost it gives a blank one: that loses figures, never work.
+    """
     report = files.read_report(step) or StepReport(
         step=step,
         partition=files.index,

@@ -16,6 +16,8 @@ _KEPT_MESSAGES = 200
 
 
 class Pipeline:
+    """One running request, which tasks can listen to and cancel."""
+
     def __init__(self) -> None:
         self.is_cancelled = False
         self.ended = threading.Event()
@@ -25,7 +27,7 @@ class Pipeline:
         self._lock = threading.Lock()
 
     def listen(self, listener: Listener) -> None:
-        """One that comes late hears what it has missed."""
+        """Adds a listener. One that comes late hears what it has missed."""
         with self._lock:
             for message in self._messages:
                 listener(message)
@@ -40,6 +42,7 @@ class Pipeline:
 
     @contextmanager
     def using(self, backend: Backend[Any]) -> Iterator[None]:
+        """Lets a cancel reach the back end during the block."""
         self._backend = backend
         try:
             self.check()

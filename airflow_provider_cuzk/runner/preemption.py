@@ -1,4 +1,4 @@
-"""Within one prover, less urgent partitions pause while a more urgent one computes."""
+"""Within one prover, partitions pause while one of higher priority computes."""
 
 import threading
 from collections.abc import Iterator
@@ -11,12 +11,16 @@ from airflow_provider_cuzk.backends.base import Backend
 
 @dataclass(eq=False)
 class ActiveProof:
+    """A proof that is computing, and the most others that have run beside it."""
+
     backend: Backend[Any]
     priority: int
     most_others: int = 0
 
 
 class Preemption:
+    """Tracks a prover's active proofs, and pauses all but those of the highest priority."""
+
     def __init__(self) -> None:
         self._proofs: list[ActiveProof] = []
         self._lock = threading.Lock()
@@ -24,6 +28,7 @@ class Preemption:
 
     @contextmanager
     def computing(self, backend: Backend[Any], priority: int) -> Iterator[ActiveProof]:
+        """Counts a proof as active during the block."""
         proof = ActiveProof(backend, priority)
         with self._lock:
             self._proofs.append(proof)
@@ -36,7 +41,7 @@ class Preemption:
                 self._rearrange()
 
     def is_advancing(self) -> bool:
-        """False if partitions compute, and none has got any further since the last call."""
+        """Whether the prover is idle, or some partition has got further since the last call."""
         with self._lock:
             before = self._seen
             self._seen = [(proof, proof.backend.progress()) for proof in self._proofs]

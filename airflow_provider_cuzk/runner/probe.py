@@ -7,7 +7,7 @@ from airflow_provider_cuzk.runner.protocol import ProbeSpec
 
 
 def probe(spec: ProbeSpec) -> int:
-    """Prints the first fault, and returns the exit status."""
+    """Tries the spec's paths, prints the first fault, and returns the exit status."""
     try:
         for path in spec.files:
             path.open("rb").close()

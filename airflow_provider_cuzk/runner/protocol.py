@@ -25,13 +25,13 @@ from airflow_provider_cuzk.jobs.records import StepReport
 from airflow_provider_cuzk.resources.cards import Device
 
 VERSION = 1
-"""Raise it with any change that the other side of an earlier release would misread."""
+"""The protocol's version. Raise it with any change that an earlier release would misread."""
 
 LIMIT_FILE_VARIABLE = "CUZK_LIMIT_FILE"
-"""Set for a plain process, which has no cgroup of its own to tell it its limit."""
+"""Names the file with the memory limit of a plain process, which has no cgroup of its own."""
 
 OUT_OF_MEMORY_STATUS = 86
-"""A runner exits with this when it finds itself past its limit."""
+"""The exit status of a runner that finds itself past its memory limit."""
 
 _POLL_SECONDS = 0.1
 
@@ -59,6 +59,8 @@ class _Spec(_Versioned):
 
 
 class SynthesisSpec(_Spec):
+    """Tells a runner to make one partition's witness."""
+
     role: Literal["synthesize"] = "synthesize"
     job: Path
     partition: int
@@ -68,6 +70,8 @@ class SynthesisSpec(_Spec):
 
 
 class ProverSpec(_Spec):
+    """Tells a runner to serve as a device's resident prover."""
+
     role: Literal["prover"] = "prover"
     device: Device
     socket: Path
@@ -81,12 +85,16 @@ class ProverSpec(_Spec):
 
 
 class ProbeSpec(_Versioned):
+    """Tells a runner to try reading these files and writing in these directories."""
+
     role: Literal["probe"] = "probe"
     files: list[Path]
     directories: list[Path]
 
 
 class ProveRequest(_Versioned):
+    """Asks the prover to prove one partition from its stored witness."""
+
     request: Literal["prove"] = "prove"
     job: Path
     partition: int
@@ -103,7 +111,7 @@ class AttachRequest(_Versioned):
 
 
 class CancelRequest(_Versioned):
-    """Is answered once the proof has stopped."""
+    """Asks the prover to drop a proof. It is answered once the proof has stopped."""
 
     request: Literal["cancel"] = "cancel"
     job: Path
@@ -111,6 +119,8 @@ class CancelRequest(_Versioned):
 
 
 class PreloadRequest(_Versioned):
+    """Asks the prover to load a circuit and its key ahead of any proof."""
+
     request: Literal["preload"] = "preload"
     kind: Kind
     size: str
@@ -173,7 +183,7 @@ def decode(expected: TypeAdapter[Decoded], data: bytes | str) -> Decoded:
 
 @contextmanager
 def short_address(path: Path) -> Iterator[str]:
-    """A socket's address holds only 107 bytes, and `home` may be longer."""
+    """Yields a short name for a socket: an address holds 107 bytes, and `home` may be longer."""
     directory = os.open(path.parent, os.O_PATH)
     try:
         yield f"/proc/self/fd/{directory}/{path.name}"
@@ -182,7 +192,10 @@ def short_address(path: Path) -> Iterator[str]:
 
 
 def connect(path: Path) -> socket.socket | None:
-    """None if no prover listens there. Reads time out quickly, so that callers can give up."""
+    """Connects to a prover's socket, or returns None if no prover listens there.
+
+    Reads time out quickly, so that callers can give up.
+    """
     connection = socket.socket(socket.AF_UNIX)
     connection.settimeout(_POLL_SECONDS)
     try:

@@ -120,6 +120,7 @@ class Prover:
 
 
 def checked_witness(files: PartitionFiles) -> Witness:
+    """The partition's witness. Raises `MissingWitnessError` if it is missing or damaged."""
     try:
         return read_witness(files.witness, files.name)
     except DamagedFileError as error:

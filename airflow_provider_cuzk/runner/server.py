@@ -38,7 +38,10 @@ Work = ProveRequest | PreloadRequest
 
 
 class Server:
-    """Takes whatever comes: the ledger has already decided what may run."""
+    """Runs each request to the prover in a thread of its own.
+
+    It takes whatever comes: the ledger has already decided what may run.
+    """
 
     def __init__(self, spec: ProverSpec, limits: Limits) -> None:
         self._spec = spec
@@ -112,7 +115,7 @@ class Server:
         pipeline = Pipeline()
         pipeline.listen(send)
         name = (request.job, request.partition) if isinstance(request, ProveRequest) else None
-        # Before it takes hold: a cancel that comes earlier has already ended the reservation.
+        # Before it holds the reservation: a cancel that comes earlier has already ended that.
         self._proving[name] = pipeline
         pipeline.log(f"Accepted by the prover of {self._spec.device.name}")
         try:
@@ -126,7 +129,10 @@ class Server:
         pipeline.end(outcome)
 
     def _work(self, request: Work, pipeline: Pipeline) -> Message:
-        """Failures end here, so that their tracebacks let go of the work's memory."""
+        """Does a request, and returns its outcome.
+
+        Failures end here, so that their tracebacks let go of the work's memory.
+        """
         self._prover.key_cache.release_evicted()
         try:
             if isinstance(request, PreloadRequest):

@@ -11,7 +11,7 @@ from airflow_provider_cuzk.runner.prove import Prover, checked_witness
 from airflow_provider_cuzk.runner.reports import Measurement
 
 _turn = threading.Lock()
-"""Partitions take turns, as on a card."""
+"""Makes partitions take turns, as on a card."""
 
 
 class SimulatedProver(Prover):

@@ -24,6 +24,7 @@ def synthesize(
     limit_bytes: int | None,
     check: Callable[[], None] = lambda: None,
 ) -> StepReport:
+    """Writes a partition's witness and its report, unless another runner has just done so."""
     files = JobFiles(spec.job).partition(spec.partition)
     with locked(files.lock("synthesize"), check):
         if has_witness(files, spec.redo_before):
