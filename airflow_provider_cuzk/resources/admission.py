@@ -6,14 +6,17 @@ from airflow_provider_cuzk.resources.ledger_state import CachedFile, Entry, Stat
 from airflow_provider_cuzk.utils.units import format_size
 
 POST_GAP_SECONDS = 15
-"""Covers Airflow's pause between two tasks of one PoSt, when the host only looks free of it."""
+"""How long a PoSt still counts as in progress after a step of it has ended.
+
+It covers Airflow's pause between two tasks of one PoSt, when the host only looks free of it.
+"""
 
 STALE_BACKLOG_SECONDS = 30
-"""With no proof running for so long, the waiting witnesses belong to runs that have stopped."""
+"""How long with no proof running until the waiting witnesses count as those of stopped runs."""
 
 
 GROWING_SECONDS = 30
-"""Work that is so young may not have touched its memory yet, which then still looks free."""
+"""How long new work may take to touch its memory, which until then still looks free."""
 
 
 def admit(
@@ -55,6 +58,7 @@ def admit(
 
 
 def release(state: State, entry_id: str, now: float) -> None:
+    """Removes an entry, and records what its end means for the cache, the backlog and PoSt."""
     entry = state.entries.pop(entry_id)
     if entry.granted_at is None:
         return
@@ -76,7 +80,10 @@ def _has_post(state: State) -> bool:
 
 
 def _is_crowded_out(state: State, entry: Entry, now: float, available: int) -> bool:
-    """Only sealing can afford to wait for others. A PoSt takes its chance."""
+    """Whether the entry must wait for RAM that other programs hold.
+
+    Only sealing can afford to wait for others. A PoSt takes its chance.
+    """
     if entry.priority or entry.is_brief:
         return False
     young = (each for each in state.granted if now - (each.granted_at or 0) < GROWING_SECONDS)
@@ -95,7 +102,10 @@ def _grant(state: State, entry: Entry, device: str | None, victims: list[str], n
 
 
 def _freest_device(state: State, entry: Entry, out_of_use: Mapping[str, str]) -> str | None:
-    """PoSt may join a full device that has only less urgent work, which pauses meanwhile."""
+    """The least busy device that can take the entry, if any can.
+
+    PoSt may join a full device that has only less urgent work, which pauses meanwhile.
+    """
     choices, usable = [], _usable_devices(entry, out_of_use)
     for device, pipelines in entry.pipelines.items():
         there = [other.priority for other in state.granted if other.device == device]
@@ -106,7 +116,10 @@ def _freest_device(state: State, entry: Entry, out_of_use: Mapping[str, str]) ->
 
 
 def _usable_devices(entry: Entry, out_of_use: Mapping[str, str]) -> list[str]:
-    """With no other left, a PoSt tries a faulty one: its proof is verified, and cannot wait."""
+    """The devices that the entry may run on.
+
+    With no other left, a PoSt tries a faulty one: its proof is verified, and cannot wait.
+    """
     sound = [device for device in entry.pipelines if device not in out_of_use]
     faulty = [device for device in entry.pipelines if out_of_use.get(device) == "faulty"]
     return sound or (faulty if entry.priority else [])
@@ -130,7 +143,10 @@ def _forget_stale_backlog(state: State, now: float) -> None:
 
 
 def _may_pass(state: State, entry: Entry, blocked: Entry) -> bool:
-    """Plan and assemble take moments. They pass until they alone are what `blocked` waits for."""
+    """Whether `entry` may start ahead of `blocked`.
+
+    Plan and assemble take moments. They pass until they alone are what `blocked` waits for.
+    """
     lasting = [other for other in state.granted if not other.is_brief]
     needed = {path for other in lasting for path in other.resident}
     kept = {path: file for path, file in state.cached.items() if path in needed}

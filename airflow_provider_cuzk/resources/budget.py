@@ -14,6 +14,8 @@ from airflow_provider_cuzk.utils.units import GiB, MiB, format_size
 
 @dataclass(frozen=True)
 class Budget:
+    """The memory that all work on this host may use, and the limit that it comes from."""
+
     limit_bytes: int
     source: str
     margin_bytes: int
@@ -29,13 +31,17 @@ class Budget:
 
 
 def margin_for(limit_bytes: int, configured: int | None = None) -> int:
+    """The safety margin: as configured, or else a tenth of the limit, from 256 MiB to 16 GiB."""
     if configured is not None:
         return configured
     return max(256 * MiB, min(limit_bytes // 10, 16 * GiB))
 
 
 def budget_for(settings: Settings, limits: Iterable[Limit]) -> Budget:
-    """`total_budget` can lower the figure, but never raise it past the limit and the margin."""
+    """The budget: the tightest limit, less the safety margin.
+
+    `total_budget` can lower the figure, but never raise it past the limit and the margin.
+    """
     limit = min(limits, key=lambda each: each.bytes)
     margin = margin_for(limit.bytes, settings.safety_margin)
     room = limit.bytes - margin
@@ -60,6 +66,8 @@ STREAMING_BYTES = 256 * MiB
 
 @dataclass(frozen=True)
 class ResourceRequest:
+    """The memory, files and devices that a step asks for. `Entry` describes most of its fields."""
+
     step: Step
     label: str
     private_bytes: int
@@ -76,7 +84,7 @@ class ResourceRequest:
 
     @property
     def least_bytes(self) -> int:
-        """What it takes if all its files stream."""
+        """The memory that it takes if all its files stream."""
         streaming = min(sum(self.files.values()), STREAMING_BYTES)
         private = max(self.private_bytes, self.retry_bytes)
         return private + min(self.cache_bytes, STREAMING_BYTES) + streaming
@@ -84,6 +92,8 @@ class ResourceRequest:
 
 @dataclass(frozen=True)
 class Fit:
+    """A request as it fits the budget: its memory, and which files stay resident or stream."""
+
     private_bytes: int
     cache_bytes: int
     resident: dict[Path, int]
@@ -91,7 +101,10 @@ class Fit:
 
 
 def fit(resources: ResourceRequest, ceiling: int, explanation: str) -> Fit:
-    """`ceiling` is the most that the step could have with the host to itself."""
+    """Fits a request under `ceiling` by streaming its largest files, or raises.
+
+    `ceiling` is the most that the step could have with the host to itself.
+    """
     if resources.private_bytes > ceiling:
         raise TooLargeError(
             f"{resources.label} needs {format_size(resources.private_bytes)} of private memory, "

@@ -10,7 +10,10 @@ from airflow_provider_cuzk.resources.cards import BackendName
 
 @dataclass(frozen=True)
 class Capacity:
-    """Every pipeline proves while one synthesis runs for it, with the parameters resident."""
+    """The memory that a host needs for so many devices and pipelines.
+
+    Every pipeline proves while one synthesis runs for it, with the parameters resident.
+    """
 
     devices: int
     pipelines_per_device: int
@@ -73,7 +76,10 @@ class Capacity:
         return ram_bytes - margin_for(ram_bytes, self.safety_margin)
 
     def pipelines_in(self, ram_bytes: int, *, streaming_bytes: int | None = None) -> int:
-        """With `streaming_bytes`, each pipeline streams the parameters through that much cache."""
+        """How many pipelines fit in so much RAM.
+
+        With `streaming_bytes`, each pipeline streams the parameters through that much cache.
+        """
         room, each = self.budget_in(ram_bytes) - self.static_bytes, self.per_pipeline_bytes
         if streaming_bytes is not None:
             room, each = room + self.srs_bytes, each + streaming_bytes

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 BackendName = Literal["cpu", "cuda", "simulated"]
-"""No setting gives a simulated device: only `bench` makes one."""
+"""What a device computes with. No setting gives a simulated one: only `bench` does."""
 
 _SYSFS = Path("/sys")
 _NVIDIA = "0x10de"
@@ -17,17 +17,19 @@ _FOR_VIRTUAL_MACHINES = "vfio-pci", "pci-stub"
 
 @dataclass(frozen=True)
 class Device:
+    """A card or a CPU on which one prover runs."""
+
     name: str
     backend: BackendName = "cpu"
     model: str = "CPU"
     uuid: str = ""
     vram_bytes: int = 0
     cores: tuple[int, ...] = ()
-    """Those of its NUMA node that we may use. Empty means any."""
+    """The cores of its NUMA node that we may use. Empty means any."""
     minor: int | None = None
     """The number in the name of its node in /dev, which need not be its index."""
     partition_seconds: float = 0
-    """What a simulated one takes."""
+    """How long a simulated device takes for a partition."""
 
     @property
     def nodes(self) -> tuple[Path, ...]:
@@ -42,12 +44,15 @@ class Device:
 
 @dataclass
 class Survey:
+    """The devices that work, and what is wrong with the cards that do not."""
+
     devices: list[Device] = field(default_factory=list)
     faults: dict[str, str] = field(default_factory=dict)
-    """By the card's name or, if NVML has given it none, by its place on the PCI bus."""
+    """Each card's fault, by its name or, if NVML has given it none, by its place on the PCI bus."""
 
 
 def survey_cards() -> Survey:
+    """Finds the host's cards through NVML, and on the PCI bus those that NVML misses."""
     import pynvml  # The worker image does without it.
 
     on_the_bus, found = _pci_cards(), Survey()
@@ -80,7 +85,10 @@ def survey_cards() -> Survey:
 
 
 def free_vram(device: Device) -> int:
-    """Zero for the CPU, and for a card that does not answer."""
+    """The bytes of VRAM that are free now.
+
+    Zero for the CPU, and for a card that does not answer.
+    """
     import pynvml
 
     if device.uuid:
@@ -109,7 +117,7 @@ def _describe(index: int, handle: Any) -> Device:
 
 
 def _optional(query: Any, handle: Any, otherwise: Any) -> Any:
-    """For what only some cards and drivers can answer."""
+    """Asks NVML something that only some cards and drivers can answer."""
     import pynvml
 
     with suppress(pynvml.NVMLError):

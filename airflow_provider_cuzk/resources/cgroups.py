@@ -12,17 +12,21 @@ from airflow_provider_cuzk.resources import ram
 from airflow_provider_cuzk.utils.files import read_counters, read_number
 
 _UNLIMITED = 1 << 62
-"""v1 says "no limit" with a number just below 2^63, which depends on the page size."""
+"""A limit from here up means none: v1 uses a number just below 2^63, which varies by page size."""
 
 
 @dataclass(frozen=True, order=True)
 class Limit:
+    """A limit on memory, and where it comes from."""
+
     bytes: int
     source: str
 
 
 @dataclass(frozen=True)
 class Usage:
+    """The memory that a cgroup or a process uses."""
+
     private_bytes: int
     """What cannot be reclaimed: anonymous, pinned and kernel memory."""
     cache_bytes: int
@@ -43,7 +47,10 @@ class Cgroup:
 
     @property
     def hides_parents(self) -> bool:
-        """Only the real root of v2 has no `memory.max`. v1 tells of its parents' limits anyway."""
+        """Whether limits may lie above the mount point, out of sight.
+
+        Only the real root of v2 has no `memory.max`. v1 tells of its parents' limits anyway.
+        """
         return self.version == 2 and (self.top / "memory.max").exists()
 
     def memory_limits(self) -> Iterator[Limit]:
@@ -66,7 +73,7 @@ class Cgroup:
                     yield quota / period
 
     def usage(self) -> Usage | None:
-        """None once the cgroup is gone."""
+        """The cgroup's use of memory, or None once it is gone."""
         stat = read_counters(self.directory / "memory.stat")
         if not stat:
             return None
@@ -84,7 +91,10 @@ class Cgroup:
 
 
 def find(controller: str, pid: int | str = "self", root: Path = Path("/")) -> Cgroup | None:
-    """Where a v1 hierarchy has the controller, that one rules, even beside a v2 mount."""
+    """A process's cgroup for one controller, or None if it cannot be seen.
+
+    Where a v1 hierarchy has the controller, that one rules, even beside a v2 mount.
+    """
     try:
         memberships = (root / f"proc/{pid}/cgroup").read_text(errors="replace").splitlines()
         mounts = list(_mounts(root))
@@ -121,18 +131,22 @@ def least_memory(cgroup: Cgroup | None, root: Path = Path("/")) -> Limit:
 
 
 def cpu_quota(root: Path = Path("/")) -> float | None:
+    """The tightest CPU quota over this process, in cores, or None if there is none."""
     cgroup = find("cpu", root=root)
     return min(cgroup.cpu_quotas(), default=None) if cgroup else None
 
 
 def usable_threads(root: Path = Path("/")) -> int:
-    """The affinity mask follows the cpuset. The quota shows nowhere but in the cgroup."""
+    """How many threads this process can keep busy, by its affinity and its CPU quota.
+
+    The affinity mask follows the cpuset. The quota shows nowhere but in the cgroup.
+    """
     cores = len(os.sched_getaffinity(0))
     return min(cores, math.ceil(cpu_quota(root) or cores))
 
 
 def _mounts(root: Path) -> Iterator[tuple[str, list[str], PurePosixPath, Path]]:
-    """Type, options, the cgroup at the mount's top, and the mount point."""
+    """Each cgroup mount's type, options, the cgroup at its top, and its mount point."""
     for line in (root / "proc/self/mountinfo").read_text(errors="replace").splitlines():
         before, _, after = line.partition(" - ")
         if after.startswith("cgroup"):

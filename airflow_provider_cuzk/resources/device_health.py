@@ -13,17 +13,19 @@ from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.utils.files import atomic_write
 
 STRIKES = 3
-"""Different jobs that must fail on a device, with no good proof between, to make it faulty."""
+"""How many different jobs must fail on a device, with no good proof between, to make it faulty."""
 
 RETEST_SECONDS = 300
-"""A faulty device then gets work again. That is safe, since every proof is verified."""
+"""How long until a faulty device gets work again. That is safe, since every proof is verified."""
 
 
 class DeviceState(BaseModel):
+    """One device's record: whether it is drained, and how it has failed."""
+
     drained: bool = False
     bad_in_a_row: int = 0
     bad_jobs: list[str] = []
-    """Those that `bad_in_a_row` has counted. One job's retries may all share one cause."""
+    """The jobs that `bad_in_a_row` has counted. One job's retries may all share one cause."""
     failed_at: float = 0
     failures: int = 0
     last_failure: str | None = None
@@ -47,7 +49,10 @@ class _Stored(BaseModel):
 
 
 class DeviceHealth:
-    """Apart from the ledger, which can be rebuilt: an operator's drain cannot."""
+    """Keeps each device's state in a file under `home`.
+
+    The file is apart from the ledger, which can be rebuilt: an operator's drain cannot.
+    """
 
     def __init__(self, home: Path) -> None:
         self._path = home / "devices.json"
@@ -56,6 +61,7 @@ class DeviceHealth:
         return self._read().devices.get(device, DeviceState())
 
     def out_of_use(self) -> dict[str, str]:
+        """The status of each device that takes no work, by its name."""
         devices = self._read().devices
         return {name: each.status for name, each in devices.items() if not each.takes_work}
 
@@ -73,6 +79,7 @@ class DeviceHealth:
                 device_state.bad_in_a_row, device_state.bad_jobs = 0, []
 
     def note_bad_proof(self, device: str, job: str, cause: str) -> DeviceState:
+        """Counts a strike against the device, once for each job, and returns its new state."""
         with self._failing(device, cause) as device_state:
             if job not in device_state.bad_jobs and device_state.bad_in_a_row < STRIKES:
                 device_state.bad_jobs.append(job)
@@ -81,12 +88,12 @@ class DeviceHealth:
         return device_state
 
     def condemn(self, device: str, cause: str) -> None:
-        """For evidence that needs no second job, such as a failed known-answer test."""
+        """Marks a device faulty at once, on evidence such as a failed known-answer test."""
         with self._failing(device, cause) as device_state:
             device_state.bad_in_a_row, device_state.failed_at = STRIKES, time.time()
 
     def note_failure(self, device: str, cause: str) -> None:
-        """For the record alone: a prover that hangs or dies may not be the device's fault."""
+        """Records a failure with no strike: a hung or dead prover may not be the device's fault."""
         with self._failing(device, cause):
             pass
 

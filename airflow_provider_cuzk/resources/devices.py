@@ -14,7 +14,10 @@ CARD_REMEDY = (
 
 
 def find_devices(settings: Settings) -> Survey:
-    """A host with a card never gets the CPU by default, even if none of its cards works."""
+    """The devices that this host proves on, and the faults of its other cards.
+
+    A host with a card never gets the CPU by default, even if none of its cards works.
+    """
     listed = settings.gpus
     if listed and all(re.fullmatch(r"cpu\d*", name) for name in listed):
         if settings.backend == "cuda":

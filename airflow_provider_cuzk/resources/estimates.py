@@ -9,10 +9,13 @@ from airflow_provider_cuzk.resources.cards import BackendName, Device
 from airflow_provider_cuzk.utils.units import KiB, MiB
 
 RUNNER_BYTES = 80 * MiB
-"""Python, numpy and the extension, with room for the code that they map."""
+"""A runner's base memory: Python, numpy and the extension, with room for the code they map."""
 
 _CUDA_RUNNER_BYTES = 1536 * MiB
-"""The driver's context, CuPy, the compiler and the pinned buffers of idle lanes."""
+"""A GPU prover's base memory.
+
+It covers the driver's context, CuPy, the compiler and the pinned buffers of idle lanes.
+"""
 
 _DIAGNOSIS_BYTES = 128 * MiB
 _MSM_CHUNK = 1 << 17
@@ -20,19 +23,23 @@ _DECODED_SRS_POINTS = (2 << 14) + 1
 
 
 def plan_bytes(input_bytes: int) -> int:
-    """The file, its text, the decoded proofs and the stored copy, and the buffer for hashing."""
+    """The memory to plan an input of this size.
+
+    It covers the file, its text, the decoded proofs and the stored copy, and the buffer for
+    hashing.
+    """
     return 48 * MiB + 8 * input_bytes
 
 
 def largest_input_bytes(budget_bytes: int) -> int:
-    """The inverse of `plan_bytes`."""
+    """The largest input that can be planned within a budget: the inverse of `plan_bytes`."""
     return max(0, budget_bytes - plan_bytes(0)) // (plan_bytes(1) - plan_bytes(0))
 
 
 def winning_post_bytes(
     circuits: list[CircuitDimensions], backend: BackendName, threads: int
 ) -> int:
-    """The files of all these circuits, and the largest step of a proof of any one."""
+    """The memory for WinningPoSt: all these circuits' files, and the largest step of any one."""
     steps = [
         size
         for dimensions in circuits
@@ -49,7 +56,10 @@ def winning_post_bytes(
 
 
 def synthesis_bytes(dimensions: CircuitDimensions, vanilla_bytes: int) -> int:
-    """The vanilla proofs in several forms; of the witness, only two bitmaps are held."""
+    """The memory to synthesize a partition.
+
+    It holds the vanilla proofs in several forms and, of the witness, only two bitmaps.
+    """
     return RUNNER_BYTES + 8 * vanilla_bytes + dimensions.variables
 
 
@@ -84,13 +94,19 @@ def pipeline_bytes(dimensions: CircuitDimensions, backend: BackendName, threads:
 def assembly_bytes(
     dimensions: CircuitDimensions, partitions: int, *, aggregated: bool = False
 ) -> int:
-    """The stock verifier, in a child process, makes a table of 256 points for each input."""
+    """The memory to assemble and verify a job's proof.
+
+    The stock verifier, in a child process, makes a table of 256 points for each input.
+    """
     verifying = 48 * MiB + dimensions.inputs * (288 * Group.G1 + 4 * SCALAR_BYTES * partitions)
     return verifying + (_aggregation_bytes(partitions) if aggregated else 0)
 
 
 def vram_bytes(dimensions: CircuitDimensions, pipelines: int) -> int:
-    """Pipelines take turns with the two vectors, and each keeps its own witness."""
+    """The VRAM that so many pipelines need on one card.
+
+    Pipelines take turns with the two vectors, and each keeps its own witness.
+    """
     computing = layout.computing_bytes(
         layout.Layout(), dimensions.domain, dimensions.variables, dimensions.whole_values
     )
@@ -105,14 +121,16 @@ def vram_bytes(dimensions: CircuitDimensions, pipelines: int) -> int:
 
 
 def pipelines_on(device: Device, dimensions: CircuitDimensions, wanted: int) -> int:
-    """Zero if the card is too small for even one."""
+    """How many of the `wanted` pipelines fit on a device. Zero if a card is too small for one."""
     if device.backend != "cuda":
         return wanted
     return sum(vram_bytes(dimensions, count + 1) <= device.vram_bytes for count in range(wanted))
 
 
 def _aggregation_bytes(partitions: int) -> int:
-    """To aggregate and to verify alike, the crates decode the start of the `.srs`'s four vectors.
+    """The memory that SnarkPack adds to an assembly.
+
+    To aggregate and to verify alike, the crates decode the start of the `.srs`'s four vectors.
 
     They collect each in pieces and then copy it, and make tables for the points that they need.
     """
@@ -121,7 +139,10 @@ def _aggregation_bytes(partitions: int) -> int:
 
 
 def _msm_bytes(points: int, group: Group, threads: int) -> int:
-    """Follows `msm.rs`: all windows' buckets, each share's queues, and one decoded chunk."""
+    """The memory of an MSM on the CPU.
+
+    It follows `msm.rs`: all windows' buckets, each share's queues, and one decoded chunk.
+    """
     per_bucket = 1 if points < _MSM_CHUNK else 2
     _, windows, bits = min(
         (count * (points + (per_bucket << (width - 1))), count, width)

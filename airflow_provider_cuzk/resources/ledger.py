@@ -27,12 +27,14 @@ _REVIEW_SECONDS = 0.5
 """How often a waiter looks for dead holders, and for files that have become idle enough."""
 
 _READABLE = 0o644
-"""Whatever the umask: root's containers read these files under another uid."""
+"""The files' mode, whatever the umask: root's containers read them under another uid."""
 
 Model = TypeVar("Model", bound=BaseModel)
 
 
 class Ledger:
+    """Grants memory and devices to the steps of all processes on this host."""
+
     def __init__(
         self,
         directory: Path,
@@ -51,20 +53,24 @@ class Ledger:
         return _read(self._path, State)
 
     def version(self) -> str:
+        """A text that changes whenever the state is written."""
         try:
             return fingerprint(self._path)
         except FileNotFoundError:
             return ""
 
     def review(self) -> State:
-        """Removes the dead, grants what can start, and returns the outcome."""
+        """Removes entries whose holders have died, grants what can start, and returns the state."""
         with self._editing() as state:
             pass
         return state
 
     @contextmanager
     def reserve(self, request: Entry, on_wait: Callable[[str], None]) -> Iterator[Entry]:
-        """Waits for the grant, calling `on_wait` often with the reason. It may raise to give up."""
+        """Holds a reservation during the block, once it is granted.
+
+        While it waits it often calls `on_wait` with the reason, and that may raise to give up.
+        """
         try:
             with ExitStack() as held:
                 with self._editing() as state:
@@ -79,7 +85,7 @@ class Ledger:
                 self.review()
 
     def evict(self, paths: list[str]) -> list[str]:
-        """Returns those that it did not evict, because they are in use."""
+        """Drops files from the cache. Returns those that it did not, because they are in use."""
         with self._editing() as state:
             busy = state.files_in_use
             for path in set(paths) - busy:
@@ -104,6 +110,7 @@ class Ledger:
 
     @contextmanager
     def _editing(self) -> Iterator[State]:
+        """Yields the state under the lock, then grants what can start and writes it back."""
         if not self.directory.is_dir():
             self.directory.mkdir(parents=True, exist_ok=True)
             self.directory.chmod(0o755)
@@ -149,7 +156,7 @@ class Ledger:
 
 @contextmanager
 def holding(hold_path: Path) -> Iterator[None]:
-    """A runner's side of a reservation: it then lasts until the block ends, task or no task."""
+    """Holds a reservation from the runner's side, so it lasts for the block, task or no task."""
     with ExitStack() as held:
         try:
             file = held.enter_context(hold_path.open("rb"))

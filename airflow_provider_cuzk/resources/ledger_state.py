@@ -8,11 +8,14 @@ from airflow_provider_cuzk.filecoin.kinds import Kind
 
 Step = Literal["plan", "synthesize", "prove", "assemble", "preload"]
 BRIEF_STEPS = ("plan", "assemble")
-"""They take moments, and run in the task's own process."""
+"""The steps that take moments, and run in the task's own process."""
 
 
 class _Shared(BaseModel):
-    """During an upgrade two releases share one ledger, so a field keeps its name in the file."""
+    """A record whose fields have aliases in the ledger's file.
+
+    During an upgrade two releases share one ledger, so a field keeps its name in the file.
+    """
 
     model_config = ConfigDict(validate_by_name=True, serialize_by_alias=True)
 
@@ -24,16 +27,17 @@ class Rules(BaseModel):
     """The budget, less what the resident provers need while idle."""
     post_reserve: int = 0
     winning_reserve: int = 0
-    """Kept from WindowPoSt too, whose partitions can fill a budget for minutes."""
+    """Memory kept for WinningPoSt, even from WindowPoSt, which can fill a budget for minutes."""
     eviction_min_idle: float = 0
     lookahead: int = 1
 
     def ceiling(self, priority: int) -> int:
+        """The most memory that work of this priority can have."""
         return self.capacity - sum(size for least, size in self.reserves if priority < least)
 
     @property
     def reserves(self) -> list[tuple[int, int]]:
-        """Each one's size, after the least priority that may use it."""
+        """Each reserve as a pair: the least priority that may use it, and its size."""
         return [
             (Kind.WINDOW_POST.priority, self.post_reserve),
             (Kind.WINNING_POST.priority, self.winning_reserve),
@@ -60,7 +64,7 @@ class Entry(_Shared):
     witness: str | None = None
     """What a synthesis makes ahead of its proof, or what a proof uses up. Sealing only."""
     partition: str | None = None
-    """Its directory, by which a later try finds the work."""
+    """The partition's directory, by which a later try finds the work."""
 
     queued_at: float = 0
     granted_at: float | None = None
@@ -77,12 +81,16 @@ class Entry(_Shared):
 
 
 class CachedFile(_Shared):
+    """A file that is kept in the page cache, and counts against the budget."""
+
     bytes: int
     last_used: float
     priority: int = Field(alias="urgency")
 
 
 class State(BaseModel):
+    """The whole ledger: its requests, reservations and cached files."""
+
     version: Literal[1] = 1
     entries: dict[str, Entry] = {}
     cached: dict[str, CachedFile] = {}
@@ -90,7 +98,7 @@ class State(BaseModel):
     """Sealing's witnesses that no prove step has taken yet."""
     backlog_moved_at: float = 0
     post_is_squeezed: bool = False
-    """A PoSt in progress has had to wait for memory that sealing held."""
+    """Whether a PoSt in progress has had to wait for memory that sealing held."""
     post_released_at: float = 0
     device_granted_at: dict[str, float] = {}
 
@@ -100,7 +108,7 @@ class State(BaseModel):
 
     @property
     def waiting(self) -> list[Entry]:
-        """In the order in which they are served."""
+        """The entries not yet granted, in the order in which they are served."""
         entries = [entry for entry in self.entries.values() if entry.granted_at is None]
         return sorted(entries, key=lambda entry: (-entry.priority, entry.since, entry.queued_at))
 

@@ -16,14 +16,20 @@ _libc = ctypes.CDLL(None, use_errno=True)
 
 
 def load(mapped: Bytes, check: Callable[[], None]) -> None:
-    """Touches every page. That is quick where they are resident, so it also serves as a check."""
+    """Brings a mapping into memory by touching every page.
+
+    That is quick where they are resident, so it also serves as a check.
+    """
     for start in range(0, len(mapped), _PIECE):
         check()
         mapped[start : start + _PIECE : mmap.PAGESIZE].max()
 
 
 def advise(mapped: Bytes, *, streams: bool) -> None:
-    """What streams is read ahead in large pieces, and is the first to leave the cache."""
+    """Tells the kernel whether a mapping streams.
+
+    What streams is read ahead in large pieces, and is the first to leave the cache.
+    """
     offset = mapped.ctypes.data % mmap.PAGESIZE
     start, size = (
         ctypes.c_void_p(mapped.ctypes.data - offset),
@@ -39,7 +45,10 @@ def drop(path: Path) -> None:
 
 
 def resident_bytes(path: Path) -> int | None:
-    """None where the kernel would lie: it tells only the file's owner and root."""
+    """How much of a file is in the page cache.
+
+    None where the kernel would lie: it tells only the file's owner and root.
+    """
     with suppress(OSError, ValueError), path.open("rb") as file:
         status = os.fstat(file.fileno())
         if os.geteuid() not in (0, status.st_uid):
@@ -53,6 +62,9 @@ def resident_bytes(path: Path) -> int | None:
 
 
 def return_freed_memory() -> None:
-    """glibc keeps freed memory for later, and the ledger is about to give it to someone else."""
+    """Hands this process's freed memory back to the kernel.
+
+    glibc keeps freed memory for later, and the ledger is about to give it to someone else.
+    """
     if trim := getattr(_libc, "malloc_trim", None):
         trim(0)

@@ -10,13 +10,17 @@ from airflow_provider_cuzk.resources.cgroups import Cgroup, Usage
 from airflow_provider_cuzk.utils.files import read_counters
 
 Gauge = Callable[[], Usage | None]
+"""Reads some work's present use of memory, or None if it cannot."""
 
 _INTERVAL = 0.02
 _MAX_POINTS = 240
 
 
 def process_usage(pid: int | str = "self") -> Usage | None:
-    """None once the process has ended. RSS would not do: it counts the mapped parameters."""
+    """A process's use of memory, or None once it has ended.
+
+    RSS would not do: it counts the mapped parameters.
+    """
     status = read_counters(Path(f"/proc/{pid}/status"))
     if "RssAnon:" not in status:
         return None
@@ -25,12 +29,12 @@ def process_usage(pid: int | str = "self") -> Usage | None:
 
 
 def runner_gauge(cgroup: Cgroup | None) -> Gauge:
-    """`cgroup` is the runner's own, if it has one to itself."""
+    """A gauge of this runner's memory. `cgroup` is its own, if it has one to itself."""
     return cgroup.usage if cgroup and cgroup.usage() else process_usage
 
 
 class GrowthGauge:
-    """For a step inside a larger process: what that has gained, plus the step's children."""
+    """Measures a step inside a larger process: what that has gained, plus the step's children."""
 
     def __init__(self) -> None:
         self.children: list[int] = []
