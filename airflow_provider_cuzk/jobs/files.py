@@ -17,7 +17,7 @@ PLAN_AGAIN = "Clear the plan task with its downstream tasks, or submit the job a
 
 
 def job_id(input_digest: str, keys: str) -> str:
-    """`keys` is the statement's `keys_digest`."""
+    """A job's id, from its input and its keys. `keys` is the statement's `keys_digest`."""
     return hashlib.sha256(f"{input_digest} {keys}".encode()).hexdigest()[:32]
 
 
@@ -56,12 +56,14 @@ class _Reports:
 
 
 class JobFiles(_Reports):
+    """The paths of one job's files, and readers for its records."""
+
     def __init__(self, directory: Path) -> None:
         self.directory = directory
 
     @classmethod
     def in_store(cls, store: Path, reference: str) -> "JobFiles":
-        """`reference` is a job's id, or a URI that ends in it."""
+        """The files of the job that `reference` names: by its id, or by a URI that ends in it."""
         name = str(reference).rstrip("/").rpartition("/")[2]
         if not re.fullmatch(r"[0-9a-f]{32}", name):
             raise BadInputError(f"{reference!r} is not a job's id or URI")
@@ -89,14 +91,14 @@ class JobFiles(_Reports):
 
     @property
     def activity(self) -> Path:
-        """Touched by every step, and removed with the job's intermediates."""
+        """The marker of a job in use. Every step touches it, and it goes with the intermediates."""
         return self.directory / ".active"
 
     def partition(self, index: int) -> "PartitionFiles":
         return PartitionFiles(self, index)
 
     def stored_partitions(self) -> list["PartitionFiles"]:
-        """Those that have a directory, whatever has become of the plan."""
+        """The partitions that have a directory, whatever has become of the plan."""
         names = (
             path.name.removeprefix("partition-") for path in self.directory.glob("partition-*")
         )
@@ -116,7 +118,7 @@ class JobFiles(_Reports):
             raise PermanentError(f"{self.plan} is damaged", PLAN_AGAIN) from None
 
     def read_proof(self) -> bytes:
-        """Only the very bytes that Filecoin's verifier accepted."""
+        """The job's proof. Raises unless it is the very bytes that Filecoin's verifier accepted."""
         with suppress(FileNotFoundError, ValidationError):
             proof, result = self.proof.read_bytes(), self.result.read_bytes()
             if hashlib.sha256(proof).hexdigest() == Result.model_validate_json(result).proof_sha256:
@@ -127,7 +129,7 @@ class JobFiles(_Reports):
         )
 
     def read_reports(self) -> list[StepReport]:
-        """In the order of the steps; those that have not run are left out."""
+        """The steps' reports, in the order of the steps. Those that have not run are left out."""
         parts = [self.partition(index) for index in range(self.read_plan().partitions)]
         middle = [part.read_report(step) for part in parts for step in ("synthesize", "prove")]
         found = self.read_report("plan"), *middle, self.read_report("assemble")
@@ -135,6 +137,8 @@ class JobFiles(_Reports):
 
 
 class PartitionFiles(_Reports):
+    """The paths of one partition's files."""
+
     def __init__(self, job: JobFiles, index: int) -> None:
         self.job, self.index = job, index
         self.directory = job.directory / f"partition-{index}"
@@ -157,7 +161,7 @@ class PartitionFiles(_Reports):
 
     @property
     def products(self) -> tuple[Path, ...]:
-        """What outlasts its steps."""
+        """The files that outlast its steps: the proof and the reports."""
         return self.proof, self.report("synthesize"), self.report("prove")
 
     @property
@@ -177,9 +181,9 @@ class PartitionFiles(_Reports):
         return _read_report(self.trace(step))
 
     def lock(self, step: str) -> Path:
-        """Held by the runner that does the step."""
+        """The lock file that a runner holds while it does the step."""
         return self.directory / f".{step}.lock"
 
     def memory_hint(self, step: str) -> Path:
-        """Holds what the step should ask for, after it was killed for using more than it had."""
+        """The file with the memory that the step should ask for, after an out-of-memory kill."""
         return self.directory / f".{step}.memory"

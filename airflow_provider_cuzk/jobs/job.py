@@ -24,20 +24,22 @@ _REQUIRED = {
     Kind.SNAP_DEALS: ("comm_r_old", "comm_r_new", "comm_d_new"),
 }
 _OPTIONAL = {Kind.SNAP_DEALS: ("miner", "sector")}
-"""Not part of the proof; kept so that people can tell whose job it is."""
+"""Fields that are not part of the proof, kept so that people can tell whose job it is."""
 
 
 @dataclass(frozen=True)
 class Job:
+    """A statement, and the vanilla proofs from which it is proved."""
+
     statement: Statement
     vanilla: tuple[bytes, ...]
-    """In bincode: one for each partition or, in PoSt, for each sector."""
+    """The vanilla proofs in bincode: one for each partition or, in PoSt, for each sector."""
 
     @classmethod
     def build(
         cls, proof_type: ProofType, fields: Mapping[str, object], vanilla: Sequence[bytes]
     ) -> "Job":
-        """Takes the fields that the kind has, in any spelling, and ignores the others."""
+        """Makes a job from its kind's fields, in any spelling, and ignores the others."""
         kind = proof_type.kind
         if missing := [name for name in _REQUIRED[kind] if fields.get(name) is None]:
             flags = [option_name(name) for name in missing if name in kind.flags]
@@ -78,7 +80,7 @@ class Job:
             ) from None
 
     def _bad_sectors(self) -> list[int]:
-        """Of a WindowPoSt whose sectors can be checked one by one."""
+        """The sectors that fail, of a WindowPoSt whose sectors can be checked one by one."""
         proof_type, bad = self.statement.proof_type, []
         if proof_type.kind is not Kind.WINDOW_POST or proof_type.is_positional:
             return []
@@ -92,6 +94,7 @@ class Job:
 
     @cached_property
     def digest(self) -> str:
+        """The hash of the job's content, whatever format it came in."""
         hasher = hashlib.sha256(json.dumps(self._fields(), sort_keys=True).encode())
         for proof in self.vanilla:
             hasher.update(len(proof).to_bytes(8, "little"))
@@ -99,6 +102,7 @@ class Job:
         return hasher.hexdigest()
 
     def encode(self) -> str:
+        """The job in our own file format."""
         vanilla = [base64.b64encode(proof).decode() for proof in self.vanilla]
         document = {"format": FORMAT, "version": VERSION, **self._fields(), "vanilla": vanilla}
         return json.dumps(document, indent=1) + "\n"
@@ -109,7 +113,7 @@ class Job:
 
 
 def _by_sector(vanilla: Sequence[bytes]) -> dict[int, bytes]:
-    """Sorted and without duplicates, as the chain's verifier takes them."""
+    """PoSt's proofs by sector: sorted and unique, as the chain's verifier takes them."""
     found: dict[int, bytes] = {}
     for position, proof in enumerate(vanilla):
         if len(proof) < 8:
@@ -147,6 +151,7 @@ def sample_job(
     sectors: int = 1,
     sparse: bool = False,
 ) -> Job:
+    """Makes a valid job from random data, for tests and benchmarks."""
     fields, vanilla = make_sample(proof_type, miner, first_sector, sectors, sparse=sparse)
     if proof_type.kind is Kind.POREP:
         named = fields | {"kind": Kind.POREP, "registered_proof": proof_type.name}

@@ -1,4 +1,4 @@
-"""Each partition's share of the vanilla proofs, so that its synthesis reads no other's."""
+"""Each partition's part of the vanilla proofs, so that its synthesis reads no other's."""
 
 from contextlib import suppress
 from pathlib import Path
@@ -13,7 +13,7 @@ _CONTENT, _VERSION = "vanilla proof", 1
 
 
 def write_partition_input(path: Path, job: Job, partition: int) -> int:
-    """Returns its size."""
+    """Writes one partition's vanilla proofs to a file, and returns their size."""
     each = job.statement.proof_type.vanilla_per_partition
     own = range(len(job.vanilla))[partition * each :][:each]
     with writing(path, _CONTENT, _VERSION) as writer:
@@ -24,7 +24,10 @@ def write_partition_input(path: Path, job: Job, partition: int) -> int:
 
 
 def read_partition_input(path: Path) -> list[bytes]:
-    """As many items as the whole job has. Those of other partitions are empty."""
+    """Reads a partition's vanilla proofs, in a list as long as the whole job's.
+
+    The items of other partitions are empty.
+    """
     file = ArrayFile(path, _CONTENT, _VERSION)
     first, end, total = (int(file.facts[name]) for name in ("first", "end", "total"))
     return [

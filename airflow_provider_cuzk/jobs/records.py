@@ -15,13 +15,15 @@ def now() -> datetime:
 
 
 class Plan(BaseModel):
+    """What the plan step found out about a job, for the later steps."""
+
     version: Literal[1] = 1
     job_id: str
     input_digest: str
     statement: Statement
     partitions: int
     partition_bytes: int
-    """The vanilla proofs of the largest partition."""
+    """The size of the largest partition's vanilla proofs."""
     parameters: Origin
     vk_digest: str
     planned_at: datetime = Field(default_factory=now)
@@ -46,9 +48,9 @@ class StepReport(BaseModel):
     """The most other partitions in the same prover. Its peak, limit and reads include theirs."""
     disk_read_bytes: int = 0
     series: list[tuple[float, int, int]] = []
-    """Seconds from the start, private bytes, cached bytes."""
+    """Memory over time: seconds from the start, private bytes, cached bytes."""
     reused: bool = False
-    """The output was there already, and the figures are those of the run that made it."""
+    """Whether the output was there already. The figures are then those of the run that made it."""
 
     def summary(self) -> dict[str, Any]:
         """The report without its series, which is small enough for XCom."""
@@ -64,7 +66,7 @@ class ResultSummary(TypedDict):
     registered_proof: str
     miner: int | None
     sector: int | None
-    """None unless the job has exactly one."""
+    """The sector's number, or None unless the job has exactly one."""
     partitions: int
     verified: bool
     parameters: Origin
@@ -75,6 +77,8 @@ class ResultSummary(TypedDict):
 
 
 class Result(BaseModel):
+    """The record of a finished job: what was proved, where the proof is, and the steps' reports."""
+
     format: Literal["airflow-cuzk-result"] = "airflow-cuzk-result"
     version: Literal[1] = 1
     job_id: str

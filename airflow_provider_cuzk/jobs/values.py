@@ -69,7 +69,7 @@ def parse_base64(name: str, value: object) -> bytes:
 
 
 def parse_binary(name: str, text: str) -> bytes:
-    """From hex or base64."""
+    """Decodes hex or base64."""
     if not _is_hex(text):
         return parse_base64(name, text)
     try:
@@ -89,7 +89,7 @@ def peek(text: str) -> bytes:
 
 
 def parse_bytes32(name: str, value: object) -> bytes:
-    """From bytes, hex, base64, or 32 numbers as Go and Rust write an array."""
+    """Reads 32 bytes from bytes, hex, base64, or 32 numbers as Go and Rust write an array."""
     text = "".join(value.split()) if isinstance(value, str) and len(value) < 256 else ""
     if re.fullmatch(r"(0x)?[0-9a-f]{64}", text, re.IGNORECASE):
         return bytes.fromhex(text[-64:])
@@ -107,7 +107,10 @@ def parse_bytes32(name: str, value: object) -> bytes:
 
 
 def parse_commitment(name: str, value: object) -> bytes:
-    """As `parse_bytes32`, or from a CID of the right codec, bare or in Go's `{"/": CID}`."""
+    """Reads a commitment from 32 bytes, or from a CID of the right codec.
+
+    The CID may be bare or in Go's `{"/": CID}`.
+    """
     value = value.get("/", value) if isinstance(value, dict) else value
     text = value.strip().lower() if isinstance(value, str) else ""
     if re.fullmatch(r"ba[fg][a-z2-7]{55,70}|(bagboea4|baga6ea4).{0,70}", text):
@@ -124,7 +127,10 @@ def _unwrapped(text: str) -> bytes:
 
 
 def _is_hex(text: str) -> bool:
-    """By the start, which holds a hash in every proof, so that later damage changes nothing."""
+    """Whether the text is hex and not base64.
+
+    It goes by the start, which holds a hash in every proof, so that later damage changes nothing.
+    """
     return bool(re.fullmatch(rb"(0x)?[0-9a-fA-F]+", _unwrapped(text[:1024])[:128]))
 
 
@@ -160,4 +166,4 @@ PARSERS: dict[str, Callable[[str, object], object]] = {
         ("comm_r", "comm_d", "comm_r_old", "comm_r_new", "comm_d_new"), parse_commitment
     ),
 }
-"""For each field of a job. Each takes the name of the field, and its value."""
+"""The parser for each field of a job. Each takes the name of the field, and its value."""

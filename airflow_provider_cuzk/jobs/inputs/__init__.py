@@ -1,1 +1,1 @@
-"""Reads the shapes of input that users have, and turns each into a job."""
+"""Reads the input formats that users have, and turns each into a job."""

@@ -13,17 +13,18 @@ from airflow_provider_cuzk.jobs.inputs.content import Content
 from airflow_provider_cuzk.jobs.inputs.documents import Document
 
 _VALUES = ("comm_r", "comm_d", "replica_id", "seed", "ticket")
-"""In bincode's order."""
+"""The 32-byte values of a commit-1 output, in bincode's order."""
 _LOTUS_BENCH_MINER = 1000
 _QUOTED_CONTENT = re.compile(
     r'(string|integer|boolean|floating point|character|unknown variant|unknown field) ["`].*'
     r"(?=, expected|, there are no)",
     re.DOTALL,
 )
-"""In serde's messages, which go on to what was expected and end with the place."""
+"""Matches the input that serde's messages quote, up to what was expected and the place."""
 
 
 def raw(output: Document, **known: object) -> Content:
+    """Reads a commit-1 output. `known` has the fields that its wrapper gave."""
     if missing := [key for key in ("vanilla_proofs", *_VALUES) if key not in output]:
         raise BadInputError(f"this is not a whole commit-1 output: it has no {', '.join(missing)}")
 
@@ -39,7 +40,7 @@ def raw(output: Document, **known: object) -> Content:
 
 
 def wrapped(wrapper: Document, key: str, **known: object) -> Content:
-    """The output under `key`, as an object or as base64 of its JSON."""
+    """Reads the commit-1 output under `key`, which is an object or base64 of its JSON."""
     decoded = None if wrapper.has_object(key) else values.parse_base64(key, wrapper.get(key))
     try:
         return raw(wrapper.child(key) if decoded is None else Document.parse(decoded), **known)
@@ -48,6 +49,7 @@ def wrapped(wrapper: Document, key: str, **known: object) -> Content:
 
 
 def lotus(wrapper: Document) -> Content:
+    """Reads a commit-1 output in Lotus's wrapper."""
     known = {"miner": wrapper.get("Miner"), "sector": wrapper.get("SectorNum")}
     size = values.parse_sector_size("SectorSize", wrapper.get("SectorSize") or 0)
     content = wrapped(wrapper, "Phase1Out", **known)
@@ -55,6 +57,7 @@ def lotus(wrapper: Document) -> Content:
 
 
 def damocles(task: Document) -> Content:
+    """Reads a commit-1 output in a Damocles task."""
     miner = task.get("miner_id")
     if (prover := task.get("prover_id")) is not None:
         implied = values.parse_prover_id("prover_id", prover)
@@ -65,7 +68,10 @@ def damocles(task: Document) -> Content:
 
 
 def is_supraseal(data: bytes) -> bool:
-    """It starts with the counts of partitions and of challenges, and a binary tree's tag."""
+    """Whether the data is SupraSeal's commit-1 output.
+
+    That starts with the counts of partitions and of challenges, and a binary tree's tag.
+    """
     if len(data) < 20:
         return False
     partitions, challenges, tag = struct.unpack_from("<QQI", data)
@@ -73,6 +79,7 @@ def is_supraseal(data: bytes) -> bool:
 
 
 def supraseal(data: bytes) -> Content:
+    """Reads SupraSeal's commit-1 output: the vanilla proofs, and then `_VALUES`."""
     end = max(0, len(data) - 32 * len(_VALUES))
 
     def vanilla(proof_type: ProofType) -> list[bytes]:

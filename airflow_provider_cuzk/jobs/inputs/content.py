@@ -7,18 +7,23 @@ from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 
 Flags = Mapping[str, object]
-"""`kind` and the names in `FLAG_HELP`. None, False and empty text or bytes mean not given."""
+"""What a user gives beside a file, under `kind` and the names in `FLAG_HELP`.
+
+None, False and empty text or bytes mean not given.
+"""
 
 
 @dataclass(frozen=True)
 class Content:
+    """What an input file holds, before flags are applied."""
+
     kinds: tuple[Kind, ...]
-    """Those that its shape allows."""
+    """The kinds of proof that its format allows."""
     fields: Mapping[str, object]
-    """Under the statement's names, still spelt as in the file."""
+    """Its values, under the statement's names but still spelt as in the file."""
     vanilla: Callable[[ProofType], list[bytes]]
-    """Decoding needs the type, which may come from a flag."""
+    """Decodes the vanilla proofs. That needs the proof type, which may come from a flag."""
     sector_size: int | None = None
     usual_miner: int | None = None
     shows_its_end: bool = True
-    """False if only the vanilla check can tell a whole file from a half-written one."""
+    """Whether parsing notices a half-written file. If not, only the vanilla check can."""

@@ -10,7 +10,10 @@ from airflow_provider_cuzk.errors import BadInputError
 MAX_DEPTH = 64
 MAX_VALUES = 100_000
 _OUTER_LEVELS = 5
-"""Down to the partitions of a commit-1 output inside a wrapper. Below, its types bound it."""
+"""How many levels count towards `MAX_VALUES`.
+
+They reach the partitions of a commit-1 output inside a wrapper. Below, its types bound it.
+"""
 
 
 class Document:
@@ -40,7 +43,7 @@ class Document:
         return span is not None and self.text.startswith(b"{", span[0])
 
     def child(self, key: str) -> "Document":
-        """Empty if the key is missing or null."""
+        """The object under `key`. Empty if the key is missing or null."""
         span = self._span(key)
         if self.has_object(key) and span:
             return Document(self.text[span[0] : span[1]])

@@ -23,7 +23,7 @@ __all__ = [
 
 
 def read_job(location: str | Path, flags: Flags | None = None) -> Job:
-    """Normalises, but leaves the vanilla proofs to `Job.check`."""
+    """Reads a file into a normalised job. Checking the vanilla proofs is left to `Job.check`."""
     path = input_path(location)
     data = read_bytes(path, MAX_INPUT_BYTES)
     try:
@@ -33,7 +33,10 @@ def read_job(location: str | Path, flags: Flags | None = None) -> Job:
 
 
 def parse_job(data: bytes, flags: Flags, defaults: Flags | None = None) -> Job:
-    """A flag must agree with the file. A default applies only where neither gives a value."""
+    """Makes a job from an input's bytes and its flags.
+
+    A flag must agree with the file. A default applies only where neither gives a value.
+    """
     content = recognise(data)
     fields, given = _given(content.fields), _given(flags)
     fallbacks = _given({"miner": content.usual_miner}) | _given(defaults or {})
@@ -65,7 +68,10 @@ def _given(values: Flags) -> dict[str, object]:
 
 
 def _require_agreement(name: str, in_file: object, in_flag: object) -> None:
-    """Both have parsed by then, so they are a job's public values and may be shown."""
+    """Raises if a flag contradicts the file.
+
+    Both values have parsed by then, so they are a job's public values and may be shown.
+    """
     parsed = [PARSERS[name](name, value) for value in (in_file, in_flag)]
     if parsed[0] != parsed[1]:
         ours, theirs = (each.hex() if isinstance(each, bytes) else each for each in parsed)
@@ -82,7 +88,7 @@ def _kinds(content: Content, flag: object) -> tuple[Kind, ...]:
 
 
 def _proof_type(spellings: list[object], kinds: tuple[Kind, ...]) -> ProofType:
-    """The file's spelling comes first."""
+    """The proof type that the file and the flag agree on. The file's spelling comes first."""
     if spellings == [None]:
         raise BadInputError("the input does not name its proof type", "Give --registered-proof.")
     found = [find_type(each, kinds) for each in spellings]

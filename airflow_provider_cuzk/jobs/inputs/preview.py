@@ -17,7 +17,7 @@ _HEAD_BYTES = 2048
 
 
 def guess_kind(path: Path, flags: Flags) -> Kind | None:
-    """Ranks the work by the flags or, for one of our job files, by the kind at its start."""
+    """Guesses an input's kind, for its priority, from the flags or the start of our job file."""
     if flags.get("kind"):
         return Kind.parse(str(flags["kind"]))
     if flags.get("randomness"):
@@ -32,7 +32,10 @@ def guess_kind(path: Path, flags: Flags) -> Kind | None:
 
 
 def unpacked_size(path: Path) -> int:
-    """The most that reading holds of it in one form. What is wrong with it, reading will say."""
+    """The larger of an input's sizes, packed and unpacked.
+
+    Faults are left for reading to report.
+    """
     size = 0
     with suppress(OSError, BadInputError):
         if _is_file(path) and path.stat().st_size <= MAX_INPUT_BYTES:
@@ -47,7 +50,7 @@ def _is_file(path: Path) -> bool:
 
 
 def _pieces(path: Path) -> Iterator[bytes]:
-    """All that gzip unpacks to, the start of a plain file, and nothing of a pipe."""
+    """Yields all that gzip unpacks to, the start of a plain file, and nothing of a pipe."""
     if _is_file(path):
         with path.open("rb") as file:
             head = file.read(_HEAD_BYTES)

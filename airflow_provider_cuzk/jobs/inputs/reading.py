@@ -14,7 +14,7 @@ from airflow_provider_cuzk.settings import local_path
 from airflow_provider_cuzk.utils.units import GiB, MiB, format_size
 
 MAX_INPUT_BYTES = 2 * GiB
-"""Of a file, and of what it unpacks to."""
+"""The largest size of an input file, and of what it unpacks to."""
 
 _POLL_SECONDS = 0.1
 
@@ -38,7 +38,7 @@ def is_stream(path: Path) -> bool:
 
 
 def copy_up_to(path: Path, limit: int, target: BinaryIO) -> bool:
-    """False if the file is longer than `limit`. The target then has only a part."""
+    """Copies a file, and returns whether it fits in `limit`. If not, the target has only a part."""
     try:
         with path.open("rb") as file:
             size = os.fstat(file.fileno()).st_size  # Zero for a pipe.

@@ -1,4 +1,4 @@
-"""Tells the shapes of input apart by their content."""
+"""Tells the input formats apart by their content."""
 
 import re
 
@@ -23,6 +23,7 @@ _SNAP_KEYS = {
 
 
 def recognise(data: bytes) -> Content:
+    """Finds an input's format, and reads it as that."""
     # A PoSt proof starts with a sector's number, which can look like gzip or like any text.
     if data.startswith(unpacking.GZIP_MAGIC) and not vanilla.is_one_sector(data):
         data = unpacking.gunzip(data)
@@ -60,7 +61,7 @@ def _object(document: Document) -> Content:
 
 
 def _bare_text(data: bytes, start: int) -> Content:
-    """Hex or base64 of one sector's proof, or of any JSON input. `jq` leaves it in quotes."""
+    """Reads hex or base64 of one sector's proof, or of any JSON input. `jq` leaves it in quotes."""
     head = values.peek(data[start : start + 1024].decode("latin-1").lstrip('"'))
     is_proof = vanilla.is_one_sector(head)
     if not (is_proof or re.match(r'\s*[{[]\s*"', unpacking.to_text(head))):

@@ -14,14 +14,23 @@ from airflow_provider_cuzk.utils.units import KiB, MiB, format_size
 GZIP_MAGIC = b"\x1f\x8b\x08"
 
 MAX_RATIO = 500
-"""Only runs of one byte pack this well. It stops most bombs long before the limit on size."""
+"""The most that gzip data may grow by.
+
+Only runs of one byte pack this well, so it stops most bombs long before the limit on size.
+"""
 
 _USUAL_RATIO = 6
-"""Proofs pack less well than this, and so much memory is reserved even for a file that is bad."""
+"""The growth up to which gzip data is unpacked without a check beforehand.
+
+Proofs pack less well than this, and so much memory is reserved even for a file that is bad.
+"""
 
 
 class _Watched:
-    """`gzip` crawls through padding and empty members, and yields nothing meanwhile."""
+    """A file that refuses to be read in too many small pieces.
+
+    `gzip` crawls through padding and empty members, and yields nothing meanwhile.
+    """
 
     def __init__(self, file: BinaryIO) -> None:
         self._file, self._reads, self.seek = file, 0, file.seek

@@ -16,6 +16,7 @@ _APEX_COUNTS = (8, 128)
 
 
 def array(items: list[str]) -> Content:
+    """Reads an array of vanilla proofs, and guesses their kind from the first."""
     decode, head = decoder(items), values.peek(items[0])
     if is_one_sector(head):
         return Content(_POSTS, {}, decode)
@@ -27,6 +28,7 @@ def array(items: list[str]) -> Content:
 
 
 def decoder(items: object) -> Callable[[ProofType], list[bytes]]:
+    """Checks that `items` is an array of strings, and returns a function that decodes them."""
     if not isinstance(items, list):
         raise BadInputError(f"the vanilla proofs must be an array, not {values.described(items)}")
     if not items:
@@ -44,7 +46,10 @@ def decoder(items: object) -> Callable[[ProofType], list[bytes]]:
 
 
 def is_one_sector(data: bytes) -> bool:
-    """After its number and comm_r, a PoSt proof counts one sector and its challenges."""
+    """Whether the data is one sector's PoSt proof.
+
+    After its number and comm_r, such a proof counts one sector and its challenges.
+    """
     if len(data) < 56:
         return False
     sectors, challenges = struct.unpack_from("<QQ", data, 40)
