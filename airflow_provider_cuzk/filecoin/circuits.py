@@ -25,7 +25,10 @@ def circuit_path(proof_type: ProofType, directory: Path) -> Path:
 def load_circuit(
     proof_type: ProofType, directory: Path, relay: Callable[[str], None] = log.info
 ) -> Circuit:
-    """Compiles the circuit if no whole copy is cached; once, however many ask together."""
+    """Loads a compiled circuit from the cache.
+
+    If no whole copy is there, it compiles one: once, however many ask together.
+    """
     path = circuit_path(proof_type, directory)
     with suppress(DamagedFileError):
         return read_circuit(path)
@@ -43,6 +46,7 @@ def load_circuit(
 def synthesize(
     statement: Statement, vanilla: Sequence[bytes], partition: int, path: Path, subject: str
 ) -> None:
+    """Computes a partition's witness, and writes it to `path` under the name `subject`."""
     scheme = statement.proof_type.scheme
     try:
         write_witness(

@@ -49,6 +49,8 @@ _DIMENSIONS = {
 
 @dataclass(frozen=True)
 class CircuitDimensions:
+    """The counts of one circuit, and the sizes of the files that follow from them."""
+
     kind: Kind
     inputs: int
     aux: int
@@ -76,7 +78,10 @@ class CircuitDimensions:
 
     @property
     def whole_values(self) -> int:
-        """An upper bound. PoSt is Poseidon throughout; the others are mostly SHA-256's bits."""
+        """An upper bound on the witness's values that are not bits.
+
+        PoSt is Poseidon throughout; the others are mostly SHA-256's bits.
+        """
         if self.kind.is_post:
             return self.variables
         # Counted in witnesses: at most one in 73 at 32GiB and 64GiB, and one in 30 below.
@@ -88,7 +93,7 @@ class CircuitDimensions:
 
     @property
     def vanilla_bytes(self) -> int:
-        """Roughly, for one partition."""
+        """The rough size of one partition's vanilla proofs."""
         return self.variables // (2 if self.kind.is_post else 64)
 
 

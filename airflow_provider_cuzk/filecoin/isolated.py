@@ -25,7 +25,10 @@ def call(
     environment: Mapping[str, str] | None = None,
     on_start: Callable[[int], None] = lambda _: None,
 ) -> Any:
-    """Returns what the method returns, or raises its `NativeError`. `on_start` gets the pid."""
+    """Calls the method in a child, and returns its result or raises its `NativeError`.
+
+    `on_start` gets the child's pid.
+    """
     child = subprocess.Popen(
         [sys.executable, "-P", "-m", __name__],
         stdin=subprocess.PIPE,

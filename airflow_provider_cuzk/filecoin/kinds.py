@@ -6,6 +6,8 @@ from airflow_provider_cuzk.errors import BadInputError
 
 
 class Kind(StrEnum):
+    """A kind of Filecoin proof, whatever its sector size and version."""
+
     POREP = "porep"
     WINDOW_POST = "window-post"
     WINNING_POST = "winning-post"
@@ -26,7 +28,10 @@ class Kind(StrEnum):
 
     @property
     def priority(self) -> int:
-        """Higher goes first: WinningPoSt has seconds, WindowPoSt minutes, sealing days."""
+        """The kind's rank in every queue.
+
+        Higher goes first: WinningPoSt has seconds, WindowPoSt minutes, sealing days.
+        """
         return {Kind.WINNING_POST: 2, Kind.WINDOW_POST: 1}.get(self, 0)
 
     @property

@@ -13,7 +13,7 @@ if TYPE_CHECKING:
 
 REGISTERED_SIZES = ("2KiB", "8MiB", "512MiB", "32GiB", "64GiB")
 TEST_SIZES = ("16KiB", "32KiB")
-"""Known to the crates but to no chain. They are the cheapest SnapDeals with two partitions."""
+"""Sector sizes known to the crates but to no chain: the cheapest SnapDeals with two partitions."""
 
 _NON_INTERACTIVE = "StackedDrg{}V1_2_Feat_NonInteractivePoRep"
 _POSITIONAL = "StackedDrgWindow{}V1"
@@ -33,6 +33,8 @@ _FAMILIES = (
 
 @dataclass(frozen=True)
 class ProofType:
+    """A kind of proof at one sector size and version. A test size has no number."""
+
     kind: Kind
     size: str
     number: int | None
@@ -53,7 +55,7 @@ class ProofType:
 
     @property
     def is_positional(self) -> bool:
-        """In the retired WindowPoSt, a sector's challenges depend on its place among the others."""
+        """Whether it is the retired WindowPoSt, where a sector's challenges depend on its place."""
         return self.pattern == _POSITIONAL
 
     @property
@@ -64,11 +66,13 @@ class ProofType:
 
     @property
     def scheme_arguments(self) -> tuple[str, str, int]:
+        """The arguments of `_native.Scheme`. A test size borrows the 2KiB type's name."""
         registered = self.size if self.number is not None else REGISTERED_SIZES[0]
         return self.kind.value, self.pattern.format(registered), self.sector_size
 
     @cached_property
     def scheme(self) -> "_native.Scheme":
+        """The extension's bridge to Filecoin's crates for this type."""
         from airflow_provider_cuzk import _native  # Parsing a DAG needs the names alone.
 
         return _native.Scheme(*self.scheme_arguments)

@@ -14,13 +14,13 @@ from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.utils.units import MiB
 
 LARGEST_SEALED = 512 * MiB
-"""Sealing anything larger takes hours."""
+"""The largest sector that a sample really seals. Anything larger takes hours."""
 
 
 def make_sample(
     proof_type: ProofType, miner: int, first_sector: int, sectors: int, *, sparse: bool
 ) -> tuple[dict[str, object], list[bytes]]:
-    """The statement's fields, with those of other kinds zero, and the vanilla proofs."""
+    """Makes a sample: its statement's fields, those of other kinds zero, and its vanilla proofs."""
     if sectors != 1 and proof_type.kind is not Kind.WINDOW_POST:
         raise BadInputError(f"a {proof_type.kind} proof covers one sector, not {sectors}")
     statement = {

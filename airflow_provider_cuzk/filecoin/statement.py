@@ -21,7 +21,10 @@ Bytes32 = Annotated[
 
 
 class Statement(BaseModel):
-    """Fields that a kind does not have are None. `jobs.job` builds only valid ones."""
+    """The public values that a proof is about.
+
+    Fields that a kind does not have are None. `jobs.job` builds only valid ones.
+    """
 
     model_config = ConfigDict(frozen=True)
 
@@ -48,7 +51,7 @@ class Statement(BaseModel):
 
     @cached_property
     def native_fields(self) -> dict[str, object]:
-        """The form that the extension takes."""
+        """The fields in the form that the extension takes."""
         return self.model_dump(exclude_none=True) | {"prover_id": prover_id(self.miner or 0)}
 
     @property
@@ -65,12 +68,15 @@ class Statement(BaseModel):
         return [number for number, _ in self.sectors] if self.sector is None else [self.sector]
 
     def public_inputs(self, partition: int) -> Scalars:
-        """Without ONE."""
+        """A partition's public inputs to the circuit, without ONE."""
         data = self.proof_type.scheme.public_inputs(self.native_fields, partition)
         return np.frombuffer(data, np.uint8).copy().view(np.uint64).reshape(-1, 4)
 
     def expected_replica_id(self) -> bytes:
-        """Binds a PoRep to its miner and sector. The test sizes borrow the 2KiB type's number."""
+        """The replica id that binds a PoRep to its miner and sector.
+
+        The test sizes borrow the 2KiB type's number.
+        """
         assert self.miner is not None and self.sector is not None and self.ticket and self.comm_d  # noqa: PT018
         _, registered, _ = self.proof_type.scheme_arguments
         porep_id = (find_type(registered, (self.kind,)).number or 0).to_bytes(32, "little")

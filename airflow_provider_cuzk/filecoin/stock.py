@@ -24,6 +24,7 @@ def verify(
     parameter_cache: Path,
     on_start: Callable[[int], None] = lambda _: None,
 ) -> bool:
+    """Whether Filecoin's verifier accepts the proof. `on_start` gets the pid of its process."""
     return _is_well_formed(statement, proof) and bool(
         _call(statement, "stock_verify", proof, parameter_cache, on_start)
     )
@@ -40,6 +41,7 @@ def aggregate(
 
 
 def prove(statement: Statement, vanilla: Sequence[bytes], parameter_cache: Path) -> bytes:
+    """Proves with Filecoin's own prover, for comparison with ours."""
     arguments = (
         statement.proof_type.scheme_arguments,
         "stock_prove",
@@ -50,14 +52,15 @@ def prove(statement: Statement, vanilla: Sequence[bytes], parameter_cache: Path)
 
 
 def generate_parameters(proof_type: ProofType, directory: Path) -> None:
-    """For tests: bellperson's own. Of PoSt only, since PoRep's take twenty minutes."""
+    """Makes parameters with bellperson, for tests. Of PoSt only: PoRep's take twenty minutes."""
     isolated.call(proof_type.scheme_arguments, "stock_generate", parameter_cache=directory)
 
 
 def _is_well_formed(statement: Statement, proof: bytes) -> bool:
-    """The crates ignore bytes after a proof; the chain would not.
+    """Whether the proof has exactly the length and the encoding that the statement calls for.
 
-    They also answer any other wrong shape with an error, which would hide a bad key.
+    The crates ignore bytes after a proof; the chain would not. They also answer any other malformed
+    proof with an error, which would hide a bad key.
     """
     if statement.aggregated:
         count = int.from_bytes(proof[_AGGREGATE_COUNT], "little")

@@ -12,7 +12,10 @@ from airflow_provider_cuzk.settings import Settings
 def require_verifiable(
     statement: Statement, settings: Settings, check: Callable[[], None] = lambda: None
 ) -> Origin:
-    """Official only if the `.vk` is, and for an aggregate the `.srs` too."""
+    """Checks the files that verify a statement's proof, and returns their origin.
+
+    It is official only if the `.vk` is, and for an aggregate the `.srs` too.
+    """
     directory, allowed = settings.parameter_cache, settings.allow_dev_parameters
     parameters = ParameterSet(directory, statement.proof_type)
     parameters.verifying_key()
@@ -24,7 +27,7 @@ def require_verifiable(
 
 
 def keys_digest(statement: Statement, settings: Settings) -> str:
-    """Of all that the verdict on a proof depends on. Call `require_verifiable` first."""
+    """A digest of all keys that verify the statement's proof. Call `require_verifiable` first."""
     digest = ParameterSet(settings.parameter_cache, statement.proof_type).vk_digest()
     if statement.aggregated:
         srs = AggregationKey(settings.parameter_cache).path

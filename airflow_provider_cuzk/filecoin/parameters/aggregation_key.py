@@ -18,12 +18,15 @@ from airflow_provider_cuzk.filecoin.parameters.files import Origin, official_dig
 NAME = "v28-fil-inner-product-v1.srs"
 
 MOST_PROOFS = 128
-"""A 32GiB or 64GiB sector has 126 partitions."""
+"""The most proofs in one sector's aggregate. A 32GiB or 64GiB sector has 126 partitions."""
 
 _FEWEST_PARTITIONS = 13
 _POINT_BYTES = 48, 48, 96, 96
 _CEREMONY_POINTS = range(1 << 19, (1 << 20) + 2)
-"""The official vectors have about 2^20 points, and the crates' own set-up makes at most 2^17."""
+"""The vector lengths that mark a file as the ceremony's.
+
+The official vectors have about 2^20 points, and the crates' own set-up makes at most 2^17.
+"""
 
 _NEGATION = 0x20
 _REMEDY = (
@@ -34,12 +37,17 @@ _REMEDY = (
 
 
 def padded(partitions: int) -> int:
-    """SnarkPack folds a power of two of proofs, so the crates repeat the last."""
+    """The number of proofs in an aggregate of so many partitions.
+
+    SnarkPack folds a power of two of proofs, so the crates repeat the last.
+    """
     return 1 << (partitions - 1).bit_length()
 
 
 @dataclass(frozen=True)
 class AggregationKey:
+    """The `.srs` file in a parameter directory."""
+
     directory: Path
 
     @property
@@ -52,7 +60,10 @@ class AggregationKey:
         partitions: int = _FEWEST_PARTITIONS,
         check: Callable[[], None] = lambda: None,
     ) -> Origin:
-        """Raises if the file is missing or damaged, or too small for so many partitions."""
+        """Tells whether the file is official or for development.
+
+        Raises if the file is missing or damaged, or too small for so many partitions.
+        """
         with self._reading():
             if remembered_digest(self.path, digest_memory, check) == official_digests().get(NAME):
                 return "official"
@@ -75,12 +86,15 @@ class AggregationKey:
         return origin
 
     def is_from_ceremony(self) -> bool:
-        """Judged by its first count, so a partial download is too."""
+        """Whether the file is the ceremony's, by its first count, so even a partial one is."""
         with self._reading(), self.path.open("rb") as file:
             return int.from_bytes(file.read(4)) in _CEREMONY_POINTS
 
     def require_development(self, partitions: int = _FEWEST_PARTITIONS) -> None:
-        """Such a file has no digest to go by, so its points must vouch for each other."""
+        """Raises unless this is a whole development file, large enough for the partitions.
+
+        Such a file has no digest to go by, so its points must vouch for each other.
+        """
         if self.is_from_ceremony():
             raise self._damaged("it does not have the published digest")
         g_alpha, g_beta, h_alpha, h_beta = vectors = self._first_points()

@@ -1,4 +1,4 @@
-"""What a parameter file is, judged against a catalogue."""
+"""Checks a parameter file against a catalogue, and says what it is."""
 
 from contextlib import suppress
 from dataclasses import dataclass
@@ -20,17 +20,22 @@ from airflow_provider_cuzk.filecoin.parameters.files import official_digests
 from airflow_provider_cuzk.groth16.keys import read_proving_key, read_verifying_key
 
 Status = Literal["official", "listed", "development", "damaged", "missing", "unreadable"]
-"""A file is `listed` if it has the digest that a user's manifest gives, and is not official."""
+"""What a parameter file turned out to be.
+
+A file is `listed` if it has the digest that a user's manifest gives, and is not official.
+"""
 
 
 @dataclass(frozen=True)
 class Verdict:
+    """The result of checking one parameter file."""
+
     name: str
     status: Status
     detail: str = ""
     digest: str | None = None
     listed_digest: str | None = None
-    """Where a manifest wants another file than the official one that is there."""
+    """The manifest's digest, where it wants another file than the official one that is there."""
 
     @property
     def matches(self) -> bool:
@@ -40,7 +45,10 @@ class Verdict:
 def verify_file(
     path: Path, catalogue: Catalogue, memory: Path, progress: Progress = unseen
 ) -> Verdict:
-    """Writes only under `memory`."""
+    """Checks a parameter file against the official digests and a catalogue.
+
+    It writes only under `memory`, where digests are remembered.
+    """
     name = path.name
     try:
         if not path.exists():
@@ -67,7 +75,10 @@ def verify_file(
 
 
 def _is_from_another_set_up(path: Path, catalogue: Catalogue) -> bool:
-    """Damage cuts a file, or leaves its key alone, or moves a point of the key off its curve."""
+    """Whether a file with an unknown digest is a whole key from another set-up, and not damaged.
+
+    Damage cuts a file, or leaves its key alone, or moves a point of the key off its curve.
+    """
     with suppress(ParametersError):
         if path.suffix == ".srs":
             AggregationKey(path.parent).require_development()

@@ -13,23 +13,25 @@ from airflow_provider_cuzk.utils.units import MiB
 
 
 class Listing(BaseModel):
+    """One file's entry in a catalogue: its IPFS CID and its digest."""
+
     cid: str = Field(pattern=r"^[A-Za-z0-9]{1,200}$")
     digest: str = Field(pattern=r"^[0-9a-f]{32}$")
 
 
 Catalogue = Mapping[str, Listing]
-"""By file name."""
+"""Listings by file name."""
 
 
 @cache
 def official_catalogue() -> Catalogue:
-    """The lists that the crates carry."""
+    """The official files, from the lists that the crates carry."""
     listed = json.loads(_native.OFFICIAL_PARAMETERS_JSON) | json.loads(_native.OFFICIAL_SRS_JSON)
     return {name: Listing.model_validate(entry) for name, entry in listed.items()}
 
 
 def read_manifest(path: Path) -> Catalogue:
-    """A user's own list. Being on it makes no file official."""
+    """Reads a user's own catalogue. Being in it makes no file official."""
     try:
         with path.open("rb") as file:
             return TypeAdapter(dict[str, Listing]).validate_json(file.read(16 * MiB))

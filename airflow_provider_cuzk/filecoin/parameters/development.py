@@ -27,7 +27,10 @@ _ELSEWHERE = "Set parameter_cache to a directory of its own for development para
 
 
 def require_safe_directory(directory: Path, *, may_have: str = "") -> None:
-    """Lotus and Curio would take our files for the official ones, which have the same names."""
+    """Raises if the directory is Filecoin's own, or holds official parameters.
+
+    Lotus and Curio would take our files for the official ones, which have the same names.
+    """
     if directory.resolve().is_relative_to(FILECOIN_PARAMETER_CACHE.resolve()):
         raise ConfigurationError(f"{directory} is Filecoin's own parameter directory", _ELSEWHERE)
     for path in sorted(directory.glob("v28-*")):
@@ -36,7 +39,10 @@ def require_safe_directory(directory: Path, *, may_have: str = "") -> None:
 
 
 def _is_official(path: Path) -> bool:
-    """A `.params` is judged by the `.vk` at its start, so a partial download counts too."""
+    """Whether a file is official.
+
+    A `.params` is known by the `.vk` at its start, so a partial download counts too.
+    """
     if path == (key := AggregationKey(path.parent)).path:
         return path.is_file() and key.is_from_ceremony()
     digest = official_digests().get(path.with_suffix(".vk").name)
@@ -60,7 +66,10 @@ def generate(
     advance: Callable[[int], None] = lambda _: None,
     kernels: str = "auto",
 ) -> None:
-    """Keeps a whole set that is already there: stored proofs verify only under their own key."""
+    """Writes development parameters for a circuit.
+
+    It keeps a whole set that is already there: stored proofs verify only under their own key.
+    """
     directory = parameters.directory
     with _generating_in(directory):
         if is_present(parameters):
@@ -73,7 +82,7 @@ def generate(
 
 
 def generate_aggregation_key(key: AggregationKey) -> None:
-    """Keeps a whole one that is already there, as `generate` does."""
+    """Writes a development `.srs`. It keeps a whole one that is there, as `generate` does."""
     require_safe_directory(key.directory)
     if not _is_whole(key):  # Before the lock, which a read-only directory would refuse.
         with _generating_in(key.directory):

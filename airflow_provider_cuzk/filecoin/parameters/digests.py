@@ -11,24 +11,28 @@ from airflow_provider_cuzk.utils.locks import locked
 from airflow_provider_cuzk.utils.units import format_size
 
 Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], None]]]
-"""Takes a description and a total, and yields a function that hears of each amount done."""
+"""Shows progress: takes a description and a total, and yields a function to report amounts to."""
 
 _PIECE = 1 << 23
 
 
 def unseen(_description: str, _total: int | None) -> AbstractContextManager[Callable[[int], None]]:
+    """A `Progress` that shows nothing."""
     return nullcontext(lambda _: None)
 
 
 def bytes_digest(data: bytes) -> str:
-    """BLAKE2b-512 cut to 16 bytes, which differs from BLAKE2b-128."""
+    """Filecoin's digest: BLAKE2b-512 cut to 16 bytes, which differs from BLAKE2b-128."""
     return hashlib.blake2b(data).hexdigest()[:32]
 
 
 def file_digest(
     path: Path, check: Callable[[], None] = lambda: None, progress: Progress = unseen
 ) -> str:
-    """Leaves no long file in the page cache, where the wrong cgroup would pay for it."""
+    """Computes Filecoin's digest of a file.
+
+    It leaves no long file in the page cache, where the wrong cgroup would pay for it.
+    """
     hasher, size = hashlib.blake2b(), path.stat().st_size
     shown = progress if size > _PIECE else unseen
     with (
@@ -49,7 +53,7 @@ def file_digest(
 def remembered_digest(
     path: Path, memory: Path, check: Callable[[], None] = lambda: None, progress: Progress = unseen
 ) -> str:
-    """`file_digest`, computed once for an unchanged file."""
+    """A file's digest, computed once and kept under `memory` while the file is unchanged."""
     note = _note(path, memory)
     with locked(note.with_suffix(".lock"), check):
         current = fingerprint(path)
@@ -63,7 +67,7 @@ def remembered_digest(
 
 
 def remember(path: Path, memory: Path, digest: str) -> None:
-    """For a file that was hashed under another name a moment ago."""
+    """Records the digest of a file that was hashed under another name a moment ago."""
     atomic_write(_note(path, memory), f"{fingerprint(path)} {digest}")
 
 
@@ -72,7 +76,10 @@ def forget(path: Path, memory: Path) -> None:
 
 
 def short_name(name: str) -> str:
-    """Official names have up to 160 characters, which would leave no room for a progress bar."""
+    """Shortens a file's name to leave room for a progress bar.
+
+    Official ones have up to 160 characters.
+    """
     family, found, rest = name.partition("-merkletree-")
     circuit, _, extension = rest.rpartition("-")[2].partition(".")
     return f"{family}-...-{circuit[:8]}.{extension}" if found else name

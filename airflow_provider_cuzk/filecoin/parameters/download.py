@@ -32,14 +32,15 @@ class DownloadError(CuzkError):
 
 
 class _InterruptedError(Exception):
-    """Asking again may get further."""
+    """A download failed, and asking again may get further."""
 
 
 class _RefusedError(Exception):
-    """Asking again would bring the same answer."""
+    """A download failed, and asking again would bring the same answer."""
 
 
 def printable_url(url: httpx.URL) -> str:
+    """The URL without its login and its query, which may hold secrets."""
     return str(url.copy_with(userinfo=b"", query=None))
 
 
@@ -56,12 +57,17 @@ def size_of(path: Path) -> int:
 
 @dataclass(frozen=True)
 class Downloader:
+    """Downloads files, resuming after interruptions."""
+
     retries: int
     """How often in a row to ask again after a try that brought nothing new."""
     progress: Progress
 
     def complete(self, url: httpx.URL, path: Path, about_bytes: int) -> None:
-        """Goes on from what `path` holds. Whatever has arrived stays there after a failure."""
+        """Downloads the rest of the file at `path`.
+
+        What has arrived stays there after a failure.
+        """
         fruitless = 0
         while True:
             before = size_of(path)
@@ -140,5 +146,8 @@ def _extent(response: httpx.Response, held: int) -> tuple[int, int | None]:
 
 
 def _is_text(start: bytes) -> bool:
-    """Every parameter file has a count, and so a zero byte, within its first KiB."""
+    """Whether an answer starts like a web page and not a parameter file.
+
+    Every parameter file has a count, and so a zero byte, within its first KiB.
+    """
     return b"\0" not in start[:KiB]

@@ -16,7 +16,10 @@ NAME = "fetch.lock"
 
 @contextmanager
 def fetch_lock(directory: Path) -> Iterator[None]:
-    """A POSIX record lock, which `filelock`'s flock would not see, on a file that then goes."""
+    """Holds the directory's fetch lock, and removes its file afterwards.
+
+    It is a POSIX record lock, which `filelock`'s flock would not see.
+    """
     path = directory / NAME
     if (descriptor := _try_lock(path)) is None:
         log.info("Waiting for another fetcher, which holds %s", path)

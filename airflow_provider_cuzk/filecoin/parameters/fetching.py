@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Source:
-    """An IPFS gateway has each file under its CID, and a mirror under its name."""
+    """A server to fetch from: an IPFS gateway has files by CID, and a mirror by name."""
 
     base: httpx.URL
     by_cid: bool
@@ -54,16 +54,21 @@ class Source:
 
 @dataclass(frozen=True)
 class Fetcher:
+    """Fills a parameter directory with the files of a catalogue."""
+
     directory: Path
     digest_memory: Path
     catalogue: Catalogue
     sources: list[Source]
-    """Each is asked if the one before has failed."""
+    """The servers to ask. Each is asked if the one before has failed."""
     downloader: Downloader
     replace_development: bool = False
 
     def fetch(self, wanted: Mapping[str, int]) -> Iterator[tuple[Verdict, bool]]:
-        """Takes names with rough sizes. Yields each file's verdict, and whether we fetched it."""
+        """Fetches those of the `wanted` files, given by name and rough size, that are lacking.
+
+        Yields each file's verdict, and whether we fetched it.
+        """
         self._require_listed(wanted)
         found = {name: self._verify(name) for name in wanted}
         if lacking := [name for name, verdict in found.items() if not verdict.matches]:
@@ -126,7 +131,7 @@ class Fetcher:
             log.info("The resumed download has the wrong digest, so it starts again")
 
     def _verify(self, name: str) -> Verdict:
-        """Raises for a file that we must not replace."""
+        """Checks a file, and raises if it is one that we must not replace."""
         path = self.directory / name
         verdict = verify_file(path, self.catalogue, self.digest_memory, self.downloader.progress)
         if verdict.status == "unreadable":
@@ -143,7 +148,10 @@ class Fetcher:
         return size_of(self._place(name) if is_unfinished else self._partial(name))
 
     def _is_unfinished(self, name: str, about_bytes: int) -> bool:
-        """Lotus and Curio download under the file's final name. `about_bytes` errs by little."""
+        """Whether the file under the final name is a download that was cut short.
+
+        Lotus and Curio download under the file's final name. `about_bytes` errs by little.
+        """
         path = self._place(name)
         is_short = size_of(self._partial(name)) < size_of(path) < 0.99 * about_bytes
         return is_short and not path.is_symlink()

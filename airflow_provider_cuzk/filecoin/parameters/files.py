@@ -30,7 +30,7 @@ Origin = Literal["official", "development"]
 
 @cache
 def official_digests() -> dict[str, str]:
-    """By file name."""
+    """The published digest of each official file, by its name."""
     return {name: listing.digest for name, listing in official_catalogue().items()}
 
 
@@ -79,7 +79,10 @@ class ParameterSet:
         return "official" if official else "development"
 
     def require_allowed(self, allow_development: bool) -> Origin:
-        """Checks the `.vk`, which is all that verifying needs."""
+        """Raises for development parameters unless they are allowed, and returns the origin.
+
+        It checks the `.vk`, which is all that verifying needs.
+        """
         origin = self.vk_origin()
         if origin == "development" and not allow_development:
             raise ParametersError(
@@ -95,6 +98,7 @@ class ParameterSet:
         check: Callable[[], None] = lambda: None,
         progress: Progress = unseen,
     ) -> Origin:
+        """Checks both files, and an official `.params` against its digest. Returns the origin."""
         self.proving_key()
         origin = self.require_allowed(allow_development)
         path = self.params_path
@@ -130,7 +134,7 @@ class ParameterSet:
 
 
 def parameter_sets(directory: Path) -> list[ParameterSet]:
-    """One for each circuit, present or not."""
+    """A parameter set for each circuit, whether its files are present or not."""
     by_circuit: dict[tuple[str, str], ProofType] = {}
     for proof_type in PROOF_TYPES:
         by_circuit.setdefault((proof_type.kind, proof_type.size), proof_type)
