@@ -27,6 +27,8 @@ Element = TypeVar("Element", bound=np.generic)
 
 
 class ArrayWriter:
+    """Appends named arrays to a file, and collects its index."""
+
     def __init__(self, file: BinaryIO) -> None:
         self._file = file
         self.arrays: dict[str, list[int]] = {}
@@ -50,6 +52,7 @@ class ArrayWriter:
 
 @contextmanager
 def writing(path: Path, content: str, version: int) -> Iterator[ArrayWriter]:
+    """Yields a writer for a new array file, which appears at `path` if the block succeeds."""
     with atomic_writer(path) as file:
         writer = ArrayWriter(file)
         yield writer

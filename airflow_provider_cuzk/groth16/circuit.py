@@ -15,7 +15,9 @@ _CONTENT, _VERSION = "compiled circuit", 1
 
 @dataclass(frozen=True)
 class Circuit:
-    """Variables are numbered inputs first, ONE being input 0.
+    """A circuit's constraints, as the matrices A, B and C.
+
+    Variables are numbered inputs first, ONE being input 0.
 
     After the circuit's own constraints comes one row for each input, as in bellperson.
     """

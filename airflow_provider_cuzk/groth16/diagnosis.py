@@ -14,11 +14,14 @@ from airflow_provider_cuzk.groth16.keys import REPLACE_FILE, ProvingKey
 
 _SLICE_ROWS = _SLICE_POINTS = 1 << 18
 _LEAST_FLAG = 0x20
-"""The top three bits of a point's first byte are flags."""
+"""The lowest of the three flags, which are the top bits of a point's first byte."""
 
 
 def require_undamaged(key: ProvingKey, check: Callable[[], None] = lambda: None) -> None:
-    """A flipped bit all but always moves a point off the curve. Reads the whole file."""
+    """Reads the whole key, and raises if a point is invalid.
+
+    A flipped bit all but always moves a point off the curve.
+    """
     for points in key.sections:
         step = _SLICE_POINTS * points.group
         for start in range(0, len(points.data), step):
@@ -37,7 +40,7 @@ def require_undamaged(key: ProvingKey, check: Callable[[], None] = lambda: None)
 def row_slices(
     backend: CpuBackend, circuit: Circuit, witness: Witness
 ) -> Iterator[tuple[int, tuple[Scalars, Scalars, Scalars]]]:
-    """Runs of rows: their number, and A·w, B·w and C·w, each padded and in bit-reversed order.
+    """Yields runs of rows: their number, and A·w, B·w and C·w, each padded and bit-reversed.
 
     In slices, since a GPU's pipeline has no room for whole vectors.
     """
@@ -62,6 +65,6 @@ def satisfies(circuit: Circuit, witness: Witness, check: Callable[[], None] = la
 
 
 def hold(backend: CpuBackend, a: Scalars, b: Scalars, c: Scalars) -> bool:
-    """Whether a slice's constraints do. It uses up `a`."""
+    """Whether the constraints of one slice hold. It overwrites `a`."""
     backend.multiply(a, b)
     return np.array_equal(a, c)

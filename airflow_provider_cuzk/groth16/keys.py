@@ -19,6 +19,8 @@ REPLACE_FILE = "Replace the file with a whole copy."
 
 @dataclass(frozen=True)
 class VerifyingKey:
+    """The points of a `.vk` file."""
+
     alpha_g1: Point
     beta_g1: Point
     beta_g2: Point
@@ -35,6 +37,8 @@ class VerifyingKey:
 
 @dataclass(frozen=True)
 class ProvingKey:
+    """The points of a mapped `.params` file."""
+
     path: Path
     vk: VerifyingKey
     h: Points
@@ -49,6 +53,7 @@ class ProvingKey:
         return self.h, self.l, self.a, self.b_g2
 
     def require_fit(self, circuit: Circuit) -> None:
+        """Raises unless each vector has as many points as the circuit needs."""
         counts = {
             "inputs": (len(self.vk.inputs), circuit.inputs),
             "h": (len(self.h), circuit.domain_size - 1),
@@ -104,7 +109,10 @@ def read_verifying_key(path: Path) -> VerifyingKey:
 
 
 def read_proving_key(path: Path) -> ProvingKey:
-    """Touches only the counts, so it is quick at any size and finds a truncated file."""
+    """Maps a `.params`.
+
+    It reads only the counts, so it is quick at any size and finds a truncated file.
+    """
     reader = _Reader(path)
     vk = reader.verifying_key()
     h, private, a, b_g1 = (reader.vector(Group.G1) for _ in range(4))

@@ -23,7 +23,7 @@ class Proof:
 
     @classmethod
     def decode(cls, data: bytes) -> "Proof":
-        """Cuts data of any length. Of the wrong length, it gives a proof that does not verify."""
+        """Splits bytes into the three points. A wrong length gives a proof that does not verify."""
         end_of_b = _G1_BYTES + _G2_BYTES
         return cls(data[:_G1_BYTES], data[_G1_BYTES:end_of_b], data[end_of_b:])
 

@@ -6,6 +6,8 @@ from contextlib import contextmanager
 
 
 class Timings:
+    """Adds up the seconds of each named stage, and tells `on_stage` as each ends."""
+
     def __init__(self, on_stage: Callable[[str, float], None] = lambda *_: None) -> None:
         self.seconds: dict[str, float] = {}
         self._on_stage = on_stage

@@ -12,11 +12,17 @@ from airflow_provider_cuzk.groth16.arrayfile import ArrayFile, writing
 _CONTENT, _VERSION = "witness", 1
 
 Synthesis = Callable[[Callable[[bytes], None]], tuple[int, bytes, bytes]]
-"""Streams the whole values to its argument; returns the variable count and both bitmaps."""
+"""Computes a witness.
+
+Streams the whole values to its argument; returns the variable count and both bitmaps.
+"""
 
 
 def write_witness(path: Path, subject: str, synthesis: Synthesis) -> None:
-    """`subject` names what it is a witness of, so that a misplaced file is noticed."""
+    """Runs a synthesis, and writes its witness to `path`.
+
+    `subject` names what it is a witness of, so that a misplaced file is noticed.
+    """
     with writing(path, _CONTENT, _VERSION) as writer:
         variables, ones, whole = synthesis(writer.stream("values"))
         writer.facts.update(variables=variables, subject=subject)
