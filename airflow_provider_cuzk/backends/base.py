@@ -14,22 +14,22 @@ from airflow_provider_cuzk.backends.moduli import R
 SCALAR_BYTES = 32
 
 GENERATOR = 7
-"""Generates the non-zero scalars. bellperson derives its roots of unity from it."""
+"""The generator of the non-zero scalars. bellperson derives its roots of unity from it."""
 
 WIRE = 1 << 31
 INFINITY_FLAG = 0x40
 
 Scalars = NDArray[np.uint64]
-"""Shape (n, 4): integers below `R` in little-endian limbs."""
+"""An array of n integers below `R`, in little-endian limbs: its shape is (n, 4)."""
 
 Bitmap = NDArray[np.uint64]
-"""Bit i is bit `i % 64` of word `i // 64`."""
+"""A set of variables: bit i is bit `i % 64` of word `i // 64`."""
 
 Bytes = NDArray[np.uint8]
 
 
 class Group(IntEnum):
-    """The value is the size of an uncompressed point."""
+    """G1 or G2. The value is the size of an uncompressed point."""
 
     G1 = 96
     G2 = 192
@@ -100,7 +100,7 @@ class Backend(Protocol[Vector]):
     def turn(
         self, matrices: Sequence[Matrix], witness: Witness, size: int
     ) -> AbstractContextManager[object]:
-        """Has the device for one proof with vectors of `size`, waiting for it if need be."""
+        """Holds the device for one proof with vectors of `size`, waiting for it if need be."""
 
     def upload(self, scalars: Scalars) -> Vector:
         """A vector that holds a copy of `scalars`."""
@@ -114,7 +114,7 @@ class Backend(Protocol[Vector]):
         """Turns coefficients into values on the domain times `shift`."""
 
     def interpolate(self, vector: Vector, shift: int = 1) -> None:
-        """The inverse of `evaluate`."""
+        """Turns values on the domain times `shift` into coefficients: the inverse of `evaluate`."""
 
     def interpolate_product(self, target: Vector, other: Vector, shift: int) -> None:
         """`target` becomes `interpolate(target * other, shift)`."""
@@ -132,13 +132,16 @@ class Backend(Protocol[Vector]):
         """
 
     def cancel(self) -> None:
-        """From any thread: makes the running call, and all later ones, raise `CancelledError`."""
+        """Makes the running call, and all later ones, raise `CancelledError`.
+
+        Any thread may call.
+        """
 
     def set_paused(self, paused: bool) -> None:
-        """From any thread: makes calls wait, so that more urgent work has the device."""
+        """Makes calls wait, so that work of higher priority has the device. Any thread may call."""
 
     def progress(self) -> int:
-        """From any thread: a number that changes every few seconds, unless a call is stuck."""
+        """A number that changes every few seconds, unless a call is stuck. Any thread may call."""
 
 
 def to_scalars(values: Iterable[int]) -> Scalars:
@@ -164,4 +167,5 @@ def to_bits(bitmap: Bitmap) -> NDArray[np.bool_]:
 
 
 def population(bitmap: Bitmap) -> int:
+    """The number of bits that are set."""
     return int(np.bitwise_count(bitmap).sum(dtype=np.uint64))

@@ -25,7 +25,7 @@ Check = Callable[[Backend[Any]], bool]
 
 
 def all_checks(log_size: int) -> Iterator[tuple[str, Check]]:
-    """Each has about 2^log_size elements."""
+    """Yields every check with its name. Each has about 2^log_size elements."""
     yield "transforms", partial(_transforms, log_size)
     yield "quotient", partial(quotient_is_right, log_size)
     yield "rows", partial(_rows, min(log_size, 13))
@@ -37,7 +37,7 @@ def all_checks(log_size: int) -> Iterator[tuple[str, Check]]:
 
 
 def require_known_answers(backend: Backend[Any], device: str) -> None:
-    """The short test before a device's first proof."""
+    """Runs the short test before a device's first proof, and raises if an answer is wrong."""
     chosen = dict(all_checks(6))
     chosen["long transforms"] = partial(_transforms, 15)
     for name, check in chosen.items():
@@ -68,7 +68,10 @@ def _transforms(log_size: int, backend: Backend[Any]) -> bool:
 
 
 def quotient_is_right(log_size: int, backend: Backend[Any]) -> bool:
-    """Modulo x^n - g^n, x times a polynomial is its rotation, but for the constant term."""
+    """Checks the two fused steps of the quotient.
+
+    Modulo x^n - g^n, x times a polynomial is its rotation, but for the constant term.
+    """
     size, factor = 1 << log_size, R - 5
     coefficients = known.polynomial(size)
 

@@ -20,6 +20,7 @@ from airflow_provider_cuzk.errors import CancelledError, ConfigurationError
 
 
 def choose_kernels(wanted: str = "auto") -> str:
+    """The name of the kernels to use: those wanted or, for `auto`, the best that this CPU runs."""
     available = _native.kernel_names()
     if wanted != "auto" and wanted not in available:
         raise ConfigurationError(
@@ -29,7 +30,7 @@ def choose_kernels(wanted: str = "auto") -> str:
 
 
 class CpuBackend:
-    """Vectors are numpy arrays. Each instance has threads of its own."""
+    """The back end for the CPU. Vectors are numpy arrays. Each instance has threads of its own."""
 
     def __init__(self, kernels: str = "auto") -> None:
         self._control = _native.Control(choose_kernels(kernels))

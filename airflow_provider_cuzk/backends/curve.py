@@ -79,7 +79,7 @@ def encode(point: Affine, group: Group) -> Point:
 
 
 def compress(data: Point) -> bytes:
-    """An uncompressed point as x alone, with a flag that picks y."""
+    """Compresses a point to x alone, with a flag that picks y."""
     point = decode(data)
     larger = point is not None and point[1] > -point[1]
     flags = _COMPRESSED_FLAG | (_LARGER_Y_FLAG if larger else 0)

@@ -23,7 +23,7 @@ from airflow_provider_cuzk.backends.base import (
 from airflow_provider_cuzk.backends.moduli import R
 
 PERIOD = 4099
-"""Distinct points. A prime, so that an index that is off by a power of two shows."""
+"""The number of distinct points. A prime, so that an index that is off by a power of two shows."""
 
 _FIRST, _STEP = pow(3, 1001, R), pow(5, 1001, R)
 _PIECE = 1 << 19
@@ -44,7 +44,7 @@ def _period(group: Group, count: int) -> NDArray[np.uint8]:
 
 
 def points(group: Group, count: int) -> Points:
-    """Point i is `_FIRST + (i % PERIOD) * _STEP` times the generator."""
+    """Test points: point i is `_FIRST + (i % PERIOD) * _STEP` times the generator."""
     period = _period(group, min(count, PERIOD))
     return Points(group, np.tile(period, -(-count // PERIOD))[: count * group])
 
@@ -65,6 +65,7 @@ def msm(group: Group, values: Scalars) -> Point:
 
 
 def msm_witness(group: Group, used: Bitmap, witness: Witness) -> Point:
+    """What a back end's `msm_witness` comes to over `points`."""
     total = points_seen = values_seen = 0
     for word in range(0, len(used), _PIECE // 64):
         has_point, ones, whole = (
@@ -81,7 +82,10 @@ def msm_witness(group: Group, used: Bitmap, witness: Witness) -> Point:
 
 
 def _logarithm(positions: NDArray[np.int64], values: Scalars) -> int:
-    """Up to `_PIECE` values, so that sums of 32-bit limbs times 13-bit steps fit in 64 bits."""
+    """The discrete logarithm of the MSM of the points at `positions` with `values`.
+
+    It takes up to `_PIECE` values, so that sums of 32-bit limbs times 13-bit steps fit in 64 bits.
+    """
     limbs = np.ascontiguousarray(values).view(np.uint32).astype(np.uint64)
     steps = (positions % PERIOD).astype(np.uint64)
     plain, weighted = (
@@ -92,11 +96,13 @@ def _logarithm(positions: NDArray[np.int64], values: Scalars) -> int:
 
 
 def polynomial(count: int) -> Scalars:
-    """Coefficients that repeat, so that `value_at` has a closed form."""
+    """A test polynomial whose coefficients repeat, so that `value_at` has a closed form."""
     return np.tile(scalars(PERIOD), (-(-count // PERIOD), 1))[:count]
 
 
 def value_at(count: int, x: int) -> int:
+    """The value of `polynomial(count)` at x."""
+
     def head(length: int) -> int:
         total = 0
         for coefficient in reversed(to_integers(scalars(PERIOD)[:length])):
@@ -111,7 +117,7 @@ def value_at(count: int, x: int) -> int:
 
 
 def bitmap(variables: int, share: float, seed: int) -> Bitmap:
-    """About that share of the variables."""
+    """A random bitmap with about that share of the variables."""
     draws = np.random.default_rng(seed).integers(0, 1 << 16, variables, np.uint16)
     return to_bitmap(draws < share * (1 << 16))
 
@@ -123,7 +129,10 @@ def witness(variables: int, whole_share: float) -> Witness:
 
 
 def matrix(rows: int, variables: int, template_rows: int, terms: float, seed: int) -> Matrix:
-    """One template with about `terms` to a row, a quarter of them in long rows as in SHA-256."""
+    """A random matrix made of one template.
+
+    It has about `terms` to a row, a quarter of them in long rows as in SHA-256.
+    """
     source, wired = np.random.default_rng(seed), 16
     lengths = source.poisson(terms * 0.75, template_rows) + 256 * (
         source.random(template_rows) < terms / 1024

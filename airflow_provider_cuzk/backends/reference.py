@@ -25,7 +25,7 @@ from airflow_provider_cuzk.errors import CancelledError
 
 
 class ReferenceBackend:
-    """Vectors are lists of integers."""
+    """The reference back end. Vectors are lists of integers."""
 
     def __init__(self) -> None:
         self._cancelled, self._calls = False, 0
@@ -85,7 +85,7 @@ class ReferenceBackend:
         self._cancelled = True
 
     def set_paused(self, paused: bool) -> None:
-        """Nothing urgent ever runs beside the reference."""
+        """Does nothing, since no work of higher priority ever runs beside the reference."""
 
     def progress(self) -> int:
         return self._calls

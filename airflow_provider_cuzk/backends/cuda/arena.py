@@ -16,7 +16,7 @@ from airflow_provider_cuzk.utils.units import format_size
 _SETTLE_SECONDS = 3
 
 _STALE_SECONDS = 60
-"""Bases unused for so long give way to those of other parameters."""
+"""How long kept bases may go unused before they give way to those of other parameters."""
 
 
 class Block:
@@ -25,7 +25,7 @@ class Block:
     def __init__(self, arena: "Arena", pointer: Pointer, size: int, stream: Stream | None) -> None:
         self.pointer, self.size = pointer, size
         self.ready: Event | None = None
-        """For a kept block: when its content is there."""
+        """For a kept block, the event that marks when its content is there."""
         finalizer = weakref.finalize(self, arena._returned.append, (pointer, size, stream))
         finalizer.atexit = False
 
@@ -38,10 +38,12 @@ class _Kept:
 
 
 class Arena:
-    """Working blocks are reused by size. Kept blocks hold copies of host data between proofs.
+    """Hands out a card's memory in blocks.
 
-    A stream given to `allocate` must, by the time the block is dropped, have waited for all
-    other streams that touched it.
+    Working blocks are reused by size. Kept blocks hold copies of host data between proofs.
+
+    A stream given to `allocate` must, by the time the block is dropped, have waited for all other
+    streams that touched it.
     """
 
     def __init__(self, driver: Driver, memory: Memory, foreign_bytes: int = 0) -> None:
@@ -60,6 +62,10 @@ class Arena:
             return sum(each.block.size for each in self._kept.values())
 
     def allocate(self, size: int, stream: Stream, first_user: Stream | None = None) -> Block:
+        """A working block for use on `stream`, or first on `first_user`.
+
+        Raises if there is no room.
+        """
         with self._lock:
             self._collect()
             size = max(size, 1)
@@ -72,6 +78,7 @@ class Arena:
             return Block(self, pointer, size, stream)
 
     def find(self, owner: object, part: Hashable) -> Block | None:
+        """The block that is kept for this part of `owner`, if one is."""
         with self._lock:
             kept = self._kept.get((id(owner), part))
             if kept is None or kept.owner() is not owner:
@@ -80,7 +87,7 @@ class Arena:
             return kept.block
 
     def allocate_to_keep(self, size: int, headroom: int) -> Block | None:
-        """None unless that leaves all promises, and `headroom` more, untouched."""
+        """A block for `keep`, or None unless it leaves all promises and `headroom` untouched."""
         with self._lock:
             stale = time.monotonic() - _STALE_SECONDS
             while self._spare() < size + headroom + self._foreign_bytes:
@@ -89,7 +96,7 @@ class Arena:
             return Block(self, self._grow(max(size, 1)), size, None)
 
     def keep(self, owner: object, part: Hashable, block: Block) -> None:
-        """Until `owner` is collected, or the room is needed."""
+        """Keeps a block until `owner` is collected, or the room is needed."""
         with self._lock:
             self._kept[id(owner), part] = _Kept(block, weakref.ref(owner), time.monotonic())
 
@@ -99,7 +106,7 @@ class Arena:
 
     @contextmanager
     def promise(self, size: int) -> Iterator[None]:
-        """Fails now, not halfway, if so much working memory cannot be had."""
+        """Reserves working memory for the `with` block, so that work fails now and not halfway."""
         # Work that has just failed holds its blocks until its traceback is dropped.
         deadline = time.monotonic() + _SETTLE_SECONDS
         while not self.has_room_for(size) and self._working > self._promised:
@@ -117,7 +124,10 @@ class Arena:
                 self._promised -= size
 
     def note_returns(self) -> None:
-        """Call it before queueing work, or the next user of a dropped block waits for that too."""
+        """Takes back the blocks that have been dropped.
+
+        Call it before queueing work, or the next user of a dropped block waits for that too.
+        """
         if self._returned:
             with self._lock:
                 self._collect()

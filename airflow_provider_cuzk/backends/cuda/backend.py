@@ -26,6 +26,8 @@ from airflow_provider_cuzk.errors import CancelledError
 
 @dataclass(frozen=True)
 class DeviceVector:
+    """A vector of scalars on the card."""
+
     block: Block
     length: int
 
@@ -37,7 +39,10 @@ class DeviceVector:
 
 
 class CudaBackend:
-    """Calls queue work and return. Close it, to give back its streams and pinned buffers."""
+    """The back end for one pipeline on a card.
+
+    Calls queue work and return. Close it, to give back its streams and pinned buffers.
+    """
 
     def __init__(self, gpu: Gpu) -> None:
         self._gpu, self._lane = gpu, gpu.take_lane()
@@ -50,7 +55,7 @@ class CudaBackend:
 
     @contextmanager
     def turn(self, matrices: Sequence[Matrix], witness: Witness, size: int) -> Iterator[None]:
-        """Uploads the witness while another pipeline computes, if both fit, and then waits.
+        """Holds the card for one proof. It uploads the witness while it waits, if there is room.
 
         Work that fits the express room waits for no larger work, which cannot be interrupted.
         """
@@ -126,7 +131,10 @@ class CudaBackend:
         self._cancelled = True
 
     def set_paused(self, paused: bool) -> None:
-        """Holds it back from its turn. A turn that has begun runs on: it holds the memory."""
+        """Holds this pipeline back from its turn.
+
+        One that has begun runs on: it holds the memory.
+        """
         self._paused = paused
 
     def progress(self) -> int:
@@ -134,7 +142,7 @@ class CudaBackend:
 
     @contextmanager
     def stopwatch(self) -> Iterator[list[float]]:
-        """After the block, the list has its seconds, as the card's own events measured them."""
+        """Times the block by the card's own events. Afterwards, the list has its seconds."""
         driver, stream, seconds = self._gpu.driver, self._lane.compute, list[float]()
         start = driver.record(stream)
         yield seconds

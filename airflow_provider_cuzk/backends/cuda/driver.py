@@ -34,6 +34,8 @@ Result = TypeVar("Result")
 
 @dataclass(frozen=True)
 class Pointer:
+    """An address in the card's memory."""
+
     address: int
 
     def __add__(self, offset: int) -> "Pointer":
@@ -41,7 +43,7 @@ class Pointer:
 
 
 def _raise_if_out_of_memory(error: Exception) -> None:
-    """A card that others have filled is neither broken nor absent."""
+    """Reports a lack of memory as such: a card that others have filled is not broken or absent."""
     if getattr(error, "status", None) == _OUT_OF_MEMORY:
         raise DeviceMemoryError(
             f"CUDA is out of memory for its own needs, up to {format_size(CONTEXT_BYTES)}: {error}",
@@ -62,7 +64,7 @@ def _reporting_faults(call: Callable[Parameters, Result]) -> Callable[Parameters
 
 
 class Driver:
-    """The first visible GPU. A prover sees only its own."""
+    """Drives the first visible GPU through CuPy. A prover sees only its own."""
 
     def __init__(self, cupy: Any = None) -> None:
         try:
@@ -92,7 +94,7 @@ class Driver:
 
     @_reporting_faults
     def allocate(self, size: int) -> Pointer | None:
-        """None if the card has no room."""
+        """Allocates memory on the card, or returns None if it has no room."""
         try:
             return Pointer(self._runtime.malloc(size))
         except RuntimeError as error:
@@ -102,13 +104,16 @@ class Driver:
 
     @_reporting_faults
     def free(self, pointer: Pointer) -> None:
-        """Waits for all work on the card, so nothing can still be using the memory."""
+        """Frees memory on the card, after waiting for all work so that nothing still uses it."""
         self._runtime.deviceSynchronize()
         self._runtime.free(pointer.address)
 
     @_reporting_faults
     def allocate_pinned(self, size: int) -> Bytes:
-        """Not from CuPy's pool, which rounds up to a power of two and keeps what is freed."""
+        """Allocates pinned host memory.
+
+        It is not from CuPy's pool, which rounds up to a power of two and keeps what is freed.
+        """
         address = self._runtime.hostAlloc(size, 0)
         return np.frombuffer(memoryview((ctypes.c_uint8 * size).from_address(address)), np.uint8)
 
@@ -128,10 +133,12 @@ class Driver:
 
     @_reporting_faults
     def wait(self, stream: Stream, event: Event) -> None:
+        """Makes a stream wait for an event. The caller does not wait."""
         stream.wait_event(event)
 
     @_reporting_faults
     def finish(self, event: Event) -> None:
+        """Blocks the caller until an event has happened."""
         event.synchronize()
 
     @_reporting_faults
@@ -145,7 +152,10 @@ class Driver:
 
     @_reporting_faults
     def copy_in(self, stream: Stream, target: Pointer, data: Bytes) -> None:
-        """`data` is pinned, and must stay as it is until the stream gets there."""
+        """Queues a copy to the card.
+
+        `data` is pinned, and must not change until the copy is done.
+        """
         source = data.ctypes.data
         self._runtime.memcpyAsync(target.address, source, len(data), _HOST_TO_DEVICE, stream.ptr)
 
@@ -158,7 +168,10 @@ class Driver:
         return data
 
     def compile(self, module: str) -> None:
-        """Takes seconds the first time. CuPy keeps the result in CUPY_CACHE_DIR."""
+        """Compiles a module's kernels, once.
+
+        That takes seconds the first time, and CuPy keeps the result in CUPY_CACHE_DIR.
+        """
         with self._compiling:
             if module in self._modules:
                 return

@@ -13,14 +13,14 @@ from airflow_provider_cuzk.backends.cuda.layout import Layout
 from airflow_provider_cuzk.backends.cuda.memory import CardMemory, Room
 
 IDLE_LANES = 2
-"""Pinning is slow, so a few lanes outlive their pipelines."""
+"""How many lanes outlive their pipelines, for reuse: pinning is slow."""
 
 _IDLE_SECONDS = 30
 _POLL_SECONDS = 0.002
 
 
 class Turns:
-    """One computes at a time: the first in line that is not paused."""
+    """Lets one pipeline compute at a time: the first in line that is not paused."""
 
     def __init__(self) -> None:
         self._line: list[Callable[[], bool]] = []
@@ -56,12 +56,14 @@ class Turns:
 
 
 class Gpu:
+    """A card with its memory, its lanes, and the pipelines that wait for a turn on it."""
+
     def __init__(self, driver: Driver | None = None, layout: Layout | None = None) -> None:
         self.driver, self.layout = driver or Driver(), layout or Layout()
         self._card = CardMemory(self.driver)
         self.arena = Arena(self.driver, self._card, self.layout.foreign_bytes)
         self.express_lane: Lane | None = None
-        """With memory of its own, and streams that go before all others."""
+        """The lane for small proofs, with its own memory and streams that go before all others."""
         self.turns, self.express_turns = Turns(), Turns()
         self._idle_lanes: list[Lane] = []
         self._busy, self._idle_since = 0, float("inf")
@@ -89,13 +91,14 @@ class Gpu:
         lane.close()
 
     def give_back_if_idle(self, seconds: float = _IDLE_SECONDS) -> None:
+        """Frees the arena's memory once no pipeline has run for so long."""
         with self._lock:
             if not self._busy and time.monotonic() - self._idle_since >= seconds:
                 self._idle_since = float("inf")
                 self.arena.give_back()
 
     def _set_express_room_aside(self) -> None:
-        """If the card is too full now, a later pipeline tries again."""
+        """Makes the express lane. If the card is too full now, a later pipeline tries again."""
         size = self.layout.express_bytes
         if not self.express_lane and size and (start := self._card.allocate(size)):
             arena = Arena(self.driver, Room(start, size))

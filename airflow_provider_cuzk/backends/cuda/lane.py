@@ -14,12 +14,14 @@ from airflow_provider_cuzk.backends.cuda.layout import Layout
 from airflow_provider_cuzk.utils.units import MiB
 
 _COPIERS = 4
-"""One core cannot fill a pinned buffer as fast as PCIe empties it."""
+"""The threads that fill a pinned buffer. One core cannot fill it as fast as PCIe empties it."""
 
 _copiers = ThreadPoolExecutor(_COPIERS)
 
 
 class Lane:
+    """Queues one pipeline's kernels and copies, with its own streams and pinned buffers."""
+
     def __init__(
         self, driver: Driver, arena: Arena, layout: Layout, *, urgent: bool = False
     ) -> None:
@@ -30,7 +32,7 @@ class Lane:
         self.operations = 0
         """Launches and copies so far."""
         self.headroom = 0
-        """What kept blocks must leave free."""
+        """The bytes that kept blocks must leave free."""
         self._pinned: list[tuple[Bytes, Event | None]] = [
             (driver.allocate_pinned(layout.pinned_bytes), None) for _ in range(2)
         ]
@@ -68,7 +70,10 @@ class Lane:
         return self.driver.copy_out(self.compute, block.pointer, size)
 
     def upload(self, array: NDArray[Any], capacity: int = 0) -> Block:
-        """Blocks of equal `capacity` take each other's place, without the arena growing."""
+        """Copies an array into a working block.
+
+        Blocks of equal `capacity` take each other's place, without the arena growing.
+        """
         block = self.arena.allocate(max(array.nbytes, capacity), self.compute, self._uploads)
         self._fill(block, array)
         return block
@@ -82,7 +87,7 @@ class Lane:
         capacity: int = 0,
         convert: Callable[[Block], None] = lambda _: None,
     ) -> Block:
-        """`upload`, for data that stays the same while `owner` lives: kept, if there is room."""
+        """Uploads data that stays the same while `owner` lives, and keeps it if there is room."""
         if block := self.arena.find(owner, part):
             self.driver.wait(self.compute, block.ready)
             return block
@@ -100,7 +105,7 @@ class Lane:
         return block
 
     def _fill(self, block: Block, array: NDArray[Any]) -> None:
-        """While one pinned buffer goes to the card, the other is filled."""
+        """Copies an array to the card. While one pinned buffer goes there, the other is filled."""
         data = np.ascontiguousarray(array).reshape(-1).view(np.uint8)
         try:
             for start in range(0, len(data), self.layout.pinned_bytes):

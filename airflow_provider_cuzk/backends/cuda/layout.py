@@ -6,7 +6,7 @@ from airflow_provider_cuzk.backends.base import SCALAR_BYTES, Group
 from airflow_provider_cuzk.utils.units import MiB
 
 EXPRESS_BYTES = 768 * MiB
-"""Kept free of other work, so that a WinningPoSt of any size can start at once."""
+"""VRAM kept free of other work, so that a WinningPoSt of any size can start at once."""
 
 CONTEXT_BYTES = 768 * MiB
 """What CUDA itself takes of a card, at most."""
@@ -14,10 +14,12 @@ CONTEXT_BYTES = 768 * MiB
 
 @dataclass(frozen=True)
 class Layout:
+    """The sizes in which work is cut up on the card."""
+
     chunk_points: int = 1 << 22
     """Bases uploaded and sorted at a time. A multiple of 64."""
     pinned_bytes: int = 32 * MiB
-    """Each of a pipeline's two buffers for uploads."""
+    """The size of each of a pipeline's two buffers for uploads."""
     accumulate_span: int = 64
     tree_span: int = 8
     """How many sums a thread joins, in spills and reductions. A power of two."""
@@ -28,16 +30,21 @@ class Layout:
     twiddle_bits: int = 13
     express_bytes: int = EXPRESS_BYTES
     foreign_bytes: int = 0
-    """Left free for other programs, unless the work itself needs it."""
+    """VRAM left free for other programs, unless the work itself needs it."""
 
 
 @dataclass(frozen=True)
 class Windows:
+    """The split of scalars into windows of so many bits, for Pippenger's method."""
+
     bits: int
 
     @classmethod
     def for_points(cls, points: int) -> "Windows":
-        """Reducing a bucket costs about three additions. Past 20 bits, buckets take gigabytes."""
+        """The cheapest windows for an MSM of so many points.
+
+        Reducing a bucket costs about three additions. Past 20 bits, buckets take gigabytes.
+        """
         choices = map(cls, range(2, 21))
         return min(choices, key=lambda each: each.count * points + 3 * each.buckets)
 
@@ -51,7 +58,7 @@ class Windows:
 
 
 def sum_bytes(group: Group) -> int:
-    """A sum has four coordinates, where a point has two."""
+    """The size of a running sum, which has four coordinates where a point has two."""
     return 2 * group
 
 
@@ -67,7 +74,7 @@ def msm_bytes(layout: Layout, group: Group, points: int, scalars: int) -> int:
 
 
 def witness_bytes(variables: int, whole_values: int) -> int:
-    """Its values, whose block is rounded up, two bitmaps and their counts."""
+    """A witness's VRAM: its values, whose block is rounded up, two bitmaps and their counts."""
     return whole_values * (SCALAR_BYTES + 1) + variables // 3
 
 

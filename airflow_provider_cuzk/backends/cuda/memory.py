@@ -6,12 +6,14 @@ from airflow_provider_cuzk.backends.cuda.driver import Driver, Pointer
 from airflow_provider_cuzk.utils.units import MiB
 
 SLACK_BYTES = 64 * MiB
-"""The driver rounds allocations up, and needs some room of its own."""
+"""VRAM left unused, since the driver rounds allocations up and needs some room of its own."""
 
 _ALIGNMENT = 512
 
 
 class Memory(Protocol):
+    """A source of device memory for an arena."""
+
     def free_bytes(self) -> int: ...
 
     def allocate(self, size: int) -> Pointer | None: ...
@@ -20,6 +22,8 @@ class Memory(Protocol):
 
 
 class CardMemory:
+    """Memory straight from the driver."""
+
     def __init__(self, driver: Driver) -> None:
         self._driver = driver
 
@@ -27,7 +31,7 @@ class CardMemory:
         return self._driver.free_bytes() - SLACK_BYTES
 
     def allocate(self, size: int) -> Pointer | None:
-        """Asks what is free first: sealing may share the card."""
+        """Allocates only what the driver says is free, since sealing may share the card."""
         return self._driver.allocate(size) if size <= self.free_bytes() else None
 
     def free(self, pointer: Pointer) -> None:
@@ -35,7 +39,10 @@ class CardMemory:
 
 
 class Room:
-    """First fit within one allocation. The driver's own free would wait for the whole card."""
+    """Memory set aside in one allocation, and handed out by first fit.
+
+    The driver's own free would wait for the whole card.
+    """
 
     def __init__(self, start: Pointer, size: int) -> None:
         self._start, self._size = start, size

@@ -17,11 +17,13 @@ from airflow_provider_cuzk.backends.cuda.scan import bits_before
 from airflow_provider_cuzk.backends.cuda.sums import BitSum, Buckets
 
 _LEAST_KEPT = 64
-"""Fewer points than this are the prover's own sums, which never come again."""
+"""The fewest points worth keeping. Fewer are the prover's own sums, which never come again."""
 
 
 @dataclass(frozen=True)
 class DeviceWitness:
+    """A packed witness on the card."""
+
     source: Witness
     ones: Block
     whole: Block
@@ -39,6 +41,7 @@ class DeviceWitness:
 
 
 def dense(lane: Lane, points: Points, scalars: Block) -> Point:
+    """The MSM of the points with a vector that has a scalar for each."""
     total, chunk = len(points), lane.layout.chunk_points
     if not total:
         return curve.encode(None, points.group)
@@ -51,7 +54,10 @@ def dense(lane: Lane, points: Points, scalars: Block) -> Point:
 
 
 def of_witness(lane: Lane, points: Points, used: Bitmap, witness: DeviceWitness) -> Point:
-    """Each chunk of bases comes once, and serves both the ones and the whole values."""
+    """The MSM of the points with the witness's values of the `used` variables.
+
+    Each chunk of bases comes once, and serves both the ones and the whole values.
+    """
     group, words, chunk_words = points.group, len(used), lane.layout.chunk_points // 64
     starts = range(0, words, chunk_words)
     sizes, ones, wholes = (
@@ -86,7 +92,10 @@ def of_witness(lane: Lane, points: Points, used: Bitmap, witness: DeviceWitness)
 
 
 def _bases(lane: Lane, points: Points, start: int, count: int, largest: int) -> Block:
-    """The caller holds the last chunk until it has this one, so two blocks take turns."""
+    """One chunk of the points, decoded, on the card.
+
+    The caller holds the last chunk until it has this one, so two blocks take turns.
+    """
     group = points.group
     encoded = points.data[start * group : (start + count) * group]
 

@@ -9,12 +9,13 @@ from airflow_provider_cuzk.backends.moduli import R
 
 _RADIX = 1 << 256
 _ROOTS = [pow(GENERATOR, (R - 1) >> (bit + 2), R) for bit in range(31)]
-"""Bit j of a block's number contributes the root of order 2^(j+2) to its twiddle."""
+"""The twiddles' factors: bit j of a block's number contributes the root of order 2^(j+2)."""
 
 _INVERSE_ROOTS = [pow(root, -1, R) for root in _ROOTS]
 
 
 def forward(lane: Lane, vector: Block, levels: int, shift: int) -> None:
+    """Turns coefficients into values on the domain times `shift`, in place."""
     twiddles = _twiddles(lane, levels, shift, _ROOTS)
     for level, depth in _passes(lane, levels):
         _launch(lane, "ntt.ntt_forward", vector, levels, level, depth, *twiddles)
@@ -62,7 +63,10 @@ def _launch(
 
 
 def _twiddles(lane: Lane, levels: int, shift: int, roots: list[int]) -> tuple[Block, Block, int]:
-    """A table by level and a block number's low bits, one by its high bits, and the split."""
+    """Makes the two twiddle tables, and returns them with the bit at which they are split.
+
+    One is indexed by level and a block number's low bits, the other by its high bits.
+    """
     bits = max(0, levels - 1)
     low_bits = min(bits, lane.layout.twiddle_bits)
     shifts = [pow(shift, 1 << (levels - 1 - level), R) for level in range(levels)]

@@ -19,14 +19,16 @@ OPTIONS = ("-std=c++17",)
 
 @dataclass(frozen=True)
 class Signature:
+    """What a kernel's declaration says about how to launch it."""
+
     block: int
     """The most threads in a block."""
     pointers: tuple[bool, ...]
-    """For each parameter: a pointer, or else a u64."""
+    """For each parameter, whether it is a pointer. The others are u64."""
 
 
 def expand(text: str, seen: set[str] | None = None) -> str:
-    """With each include in place, once. CuPy's cache then notices a change in any file."""
+    """Puts each included file in place, once. CuPy's cache then notices a change in any file."""
     included = set() if seen is None else seen
 
     def include(match: re.Match[str]) -> str:

@@ -86,7 +86,10 @@ class BitSum:
 
 
 def _to_affine(lane: Lane, sums: Block, group: Group) -> curve.Affine:
-    """The first of the sums. The Montgomery radix cancels in the two divisions."""
+    """Downloads the first of the sums as an affine point.
+
+    The Montgomery radix cancels in the two divisions.
+    """
     data = lane.download(sums, sum_bytes(group)).reshape(4, -1, 48)
     numbers = [[int.from_bytes(part.tobytes(), "little") for part in each] for each in data]
     x, y, zz, zzz = (curve.Fp2(each[1] if group is Group.G2 else 0, each[0]) for each in numbers)
