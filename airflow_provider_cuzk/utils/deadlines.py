@@ -18,13 +18,16 @@ ALERT_DEADLINE = "alert_deadline"
 
 
 def deadline_text(value: object) -> str | None:
-    """As it would be typed, or None for no deadline."""
+    """A deadline as it would be typed, or None for no deadline."""
     text = f"{value.total_seconds():f}s" if isinstance(value, timedelta) else str(value).strip()
     return None if text in ("", "None") else text  # A template renders an empty Param as "None".
 
 
 def parse_deadline(value: object, start: datetime) -> datetime | None:
-    """In UTC. A duration counts from `start`, and needs its unit: a number could be an epoch."""
+    """Reads a time or a duration as a deadline in UTC, or None if there is none.
+
+    A duration counts from `start`, and needs its unit: a number could be an epoch.
+    """
     if (text := deadline_text(value)) is None:
         return None
     if not text.replace(".", "").isdecimal():

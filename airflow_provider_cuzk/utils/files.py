@@ -14,7 +14,7 @@ from airflow_provider_cuzk.utils.units import MiB, format_size
 TEMPORARY_FILES = ".*.tmp"
 
 _SPARE_BYTES = MiB
-"""For the reports and locks that go with any large file."""
+"""Extra disk space for the reports and locks that go with any large file."""
 
 
 @contextmanager
@@ -45,7 +45,10 @@ def atomic_writer(path: Path, *, durable: bool = True) -> Iterator[BinaryIO]:
 
 
 def _open_unnamed(directory: Path) -> BinaryIO | None:
-    """A killed writer leaves nothing of such a file. Some file systems, like NFS, have none."""
+    """Opens a file with no name, of which a killed writer leaves nothing.
+
+    None on a file system that has no such files, like NFS.
+    """
     with suppress(OSError):
         return os.fdopen(os.open(directory, os.O_TMPFILE | os.O_WRONLY, 0o666), "wb")
     return None
@@ -75,7 +78,7 @@ def read_number(path: Path) -> int | None:
 
 
 def read_counters(path: Path) -> dict[str, int]:
-    """From lines of a name and a number. Empty if the file cannot be read."""
+    """Reads a file whose lines are a name and a number. Empty if the file cannot be read."""
     try:
         lines = [line.split() for line in path.read_text(errors="replace").splitlines()]
     except OSError:
@@ -88,7 +91,7 @@ def nearest_existing(path: Path) -> Path:
 
 
 def require_room(path: Path, size: int, what: str) -> None:
-    """Checked before the work, which would otherwise fail only at its end."""
+    """Raises unless the disk has `size` bytes to spare, so that work does not fail at its end."""
     free = shutil.disk_usage(nearest_existing(path)).free
     if free < size + _SPARE_BYTES:
         raise DiskFullError(

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 
 @contextmanager
 def locked(path: Path, on_wait: Callable[[], None]) -> Iterator[None]:
-    """Calls `on_wait` often while someone else has the lock. It may raise to give up."""
+    """Holds a file lock. While it waits it often calls `on_wait`, which may raise to give up."""
     lock = FileLock(path)
     while not lock.is_locked:
         with suppress(Timeout):

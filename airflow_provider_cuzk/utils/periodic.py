@@ -12,7 +12,7 @@ _RETRY_SECONDS = 5
 
 
 class PeriodicTasks:
-    """Each task has a thread, so that one which blocks holds up no other."""
+    """Repeats tasks, each in its own thread, so that one which blocks holds up no other."""
 
     def __init__(self) -> None:
         self._stopping = threading.Event()

@@ -7,13 +7,15 @@ import psutil
 
 
 class ProcessId(NamedTuple):
+    """A pid with its process's start time."""
+
     pid: int
     started: int
-    """In hundredths of a second since the boot, which setting the clock does not change."""
+    """The start, in hundredths of a second since boot, which setting the clock does not change."""
 
     @classmethod
     def of(cls, pid: int) -> "ProcessId":
-        """Of a process that has ended already, it gives an id that `find` never finds."""
+        """The id of the process with this pid. If that has ended, `find` never finds it."""
         with suppress(psutil.NoSuchProcess):
             return cls(pid, _started(psutil.Process(pid)))
         return cls(pid, -1)

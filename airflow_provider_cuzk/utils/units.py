@@ -18,7 +18,7 @@ def parse_size(text: str) -> int:
 
 
 def parse_memory(text: str) -> int:
-    """As `parse_size`, but a bare number under 1 MiB is taken for one that lacks its unit."""
+    """Reads a size of memory. A bare number under 1 MiB is refused, as it must lack its unit."""
     size, text = parse_size(text), text.strip()
     if text[-1].isdecimal() and 0 < Fraction(text) < MiB:
         unit = "GiB" if size <= 512 else "MiB"
