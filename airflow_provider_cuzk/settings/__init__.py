@@ -43,13 +43,14 @@ class Settings(Options):
     """The options, with what follows from them."""
 
     lookup: Lookup = Field(repr=False, exclude=True)
-    """For the login's options, which have no fields."""
+    """Reads the login's options, which have no fields."""
     bucket: str = ""
-    """The URL, if `store` was given as one."""
+    """The bucket's URL, if `store` was given as one."""
     warnings: tuple[str, ...] = ()
 
     @classmethod
     def read(cls, lookup: Lookup) -> "Settings":
+        """Builds the settings from `lookup`, then the daemon's file, then the defaults."""
         given = configured_options(lookup)
         home, path = read_option(lookup, "home"), read_option(lookup, "daemon_config")
         from_daemon, warnings = read_daemon_config(path) if path else ({}, [])
@@ -71,7 +72,7 @@ class Settings(Options):
 
     @classmethod
     def of(cls, **options: object) -> "Settings":
-        """From these options and the defaults, whatever Airflow is configured with."""
+        """Settings from these options and the defaults, whatever Airflow is configured with."""
         return cls.read(
             lambda section, key: str(options.get(key, "")) if section == SECTION else ""
         )
@@ -125,7 +126,7 @@ class Settings(Options):
 
 
 def configured_options(lookup: Lookup) -> dict[str, str]:
-    """Those that are set, as they are written, without the login."""
+    """The options that are set, as they are written, without the login."""
     texts = {name: (lookup(SECTION, name) or "").strip() for name in Options.model_fields}
     return {name: text for name, text in texts.items() if text}
 

@@ -15,7 +15,7 @@ from airflow_provider_cuzk.errors import ConfigurationError
 from airflow_provider_cuzk.settings.options import LOGIN_OPTIONS, SECTION, Options
 
 Lookup = Callable[[str, str], str | None]
-"""From section and key to the configured text."""
+"""Gives the configured text for a section and a key, or None."""
 
 _COMMAND_SECONDS = 60
 
@@ -81,7 +81,7 @@ def misspelt_settings(environment: Mapping[str, str]) -> list[str]:
 
 
 def airflow_lookup(environment: Mapping[str, str]) -> Lookup:
-    """The environment, then `airflow.cfg`. Importing Airflow for that would take seconds."""
+    """A lookup in the environment, then in `airflow.cfg`. Importing Airflow would take seconds."""
     parser = _read_config(path := _config_path(environment))
 
     def in_environment(section: str, key: str) -> str | None:
@@ -110,7 +110,10 @@ def airflow_lookup(environment: Mapping[str, str]) -> Lookup:
 
 
 def _from_secrets_backend(key: str, name: str, environment: Mapping[str, str]) -> str:
-    """Airflow's own command knows the backends. Its log may come before the value."""
+    """Reads a secret through Airflow's own command, which knows the backends.
+
+    The command's log may come before the value.
+    """
     command = shlex.join([sys.executable, "-m", "airflow", "config", "get-value", SECTION, key])
     variable = variable_name(SECTION, key)
     others = {k: v for k, v in environment.items() if k != variable}
@@ -123,7 +126,10 @@ def _from_secrets_backend(key: str, name: str, environment: Mapping[str, str]) -
 
 
 def _output_of(option: str, command: str, environment: Mapping[str, str]) -> str:
-    """Runs it without a shell, as Airflow does. No error quotes the command or its output."""
+    """Runs a command without a shell, as Airflow does, and returns its output.
+
+    No error quotes the command or its output.
+    """
     try:
         done = subprocess.run(
             shlex.split(command),
@@ -147,7 +153,7 @@ def _output_of(option: str, command: str, environment: Mapping[str, str]) -> str
 
 
 def read_daemon_config(path: Path) -> tuple[dict[str, str], list[str]]:
-    """The texts of our options, and warnings for what does nothing."""
+    """Reads a cuzk daemon's file: the texts of our options, and warnings for what does nothing."""
     try:
         document = tomllib.loads(path.read_text(encoding="utf-8-sig"))
     except (OSError, ValueError, RecursionError) as error:

@@ -36,7 +36,10 @@ def bucket_url(text: str) -> str:
 
 
 def duration(usual_unit: str, least: int = 0) -> BeforeValidator:
-    """Seconds. A bare number is refused, with `usual_unit` as the guess at what was meant."""
+    """Reads a duration as seconds.
+
+    A bare number is refused, with `usual_unit` as the guess at what was meant.
+    """
 
     def parse(text: str) -> float:
         seconds = parse_duration(text)
