@@ -7,7 +7,7 @@ CARGO_FLAGS := --manifest-path native/Cargo.toml
 export VIRTUAL_ENV := $(CURDIR)/.venv
 export PATH := $(VIRTUAL_ENV)/bin:$(PATH)
 
-.PHONY: build dist demo test test-slow test-install test-vm soak lint format lock proto
+.PHONY: build dist demo test test-slow test-install test-vm soak lint docs format lock proto
 
 build: $(EXTENSION)
 
@@ -46,6 +46,10 @@ lint: build
 	$(BIN)/lint-imports
 	cargo fmt $(CARGO_FLAGS) --check
 	cargo clippy $(CARGO_FLAGS) --locked --all-targets -- -D warnings
+
+# Writes the manual to site/. A broken link or anchor fails the build.
+docs: build
+	$(BIN)/mkdocs build --strict
 
 format: .venv/installed
 	$(BIN)/ruff check --fix-only

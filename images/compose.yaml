@@ -1,5 +1,5 @@
 # One host in its production shape. `airflow-cuzk compose up` builds the images, writes the `.env`
-# that this file needs, with fresh secrets, and starts it. docs/deployment.md has the rest.
+# that this file needs, with fresh secrets, and starts it. docs/guides/compose.md has the rest.
 
 x-airflow: &airflow
   image: ${CUZK_IMAGE:?run airflow-cuzk compose up}

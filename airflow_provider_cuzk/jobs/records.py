@@ -1,4 +1,4 @@
-"""What the steps store about a job. `docs/formats.md` promises that these stay readable."""
+"""What the steps store about a job. `docs/reference/formats.md` promises they stay readable."""
 
 from datetime import UTC, datetime
 from typing import Any, Literal

@@ -24,8 +24,8 @@ SECTION = "cuzk"
 
 LOGIN_OPTIONS = {
     "api_username": "The Airflow user that we log in as, in place of the connection.",
-    "api_password": "That user's password.",
-    "api_token": "A bearer token, in place of the login.",
+    "api_password": "The password of `api_username`.",
+    "api_token": "A bearer token for Airflow's REST API, in place of the connection.",
 }
 """They may come from `NAME_cmd` or `NAME_secret`, so they are read only when they are needed."""
 
@@ -43,101 +43,150 @@ class Options(BaseModel):
     model_config = ConfigDict(frozen=True, validate_default=True, defer_build=True)
 
     home: Directory = _option(
-        "~/.airflow-cuzk", "This host's own state: compiled circuits, locks, sockets."
+        "~/.airflow-cuzk",
+        "The directory for this host's own state, such as its memory ledger and compiled circuits. "
+        "Keep it on a local disk, and give every Airflow worker on a host the same one.",
     )
     store: Directory = _option(
-        "", "The directory or s3:// URL for jobs and proofs. Default: `store` in `home`."
+        "",
+        "Where jobs and proofs are kept: a directory, or `s3://BUCKET/PREFIX`. Default: `store` in "
+        "`home`.",
     )
     """A directory always: for a bucket, this host's working copy of it."""
-    store_conn_id: str = _option("cuzk_store", "The connection with a bucket's address and keys.")
-    role: Annotated[str, choice("all", "synthesis", "proving", "none")] = _option(
-        "all", "The work that this host takes, and so what it adds to the pools."
+    store_conn_id: str = _option(
+        "cuzk_store", "The Airflow connection with the bucket's address and keys."
     )
-    queue: Queue = _option("", "The executor's queue for our tasks. Default: Airflow's.")
+    role: Annotated[str, choice("all", "synthesis", "proving", "none")] = _option(
+        "all",
+        "The work that this host takes, and so what it adds to the pools: `all`, `synthesis`, "
+        "`proving` or `none`.",
+    )
+    queue: Queue = _option(
+        "",
+        "The executor's queue for our tasks. The DAG processor reads this setting and the other "
+        "three queues. Default: Airflow's default queue.",
+    )
     """This and the next three are only checked here. `Queues` reads them by itself."""
-    synthesis_queue: Queue = _option("", "The queue for synthesis. Default: `queue`.")
-    prove_queue: Queue = _option("", "The queue for proving. Default: `queue`.")
-    post_queue: Queue = _option("", "One for every step of PoSt. Default: those of sealing.")
+    synthesis_queue: Queue = _option(
+        "", "The queue for the synthesize step. Default: the value of `queue`."
+    )
+    prove_queue: Queue = _option("", "The queue for the prove step. Default: the value of `queue`.")
+    post_queue: Queue = _option(
+        "", "One queue for every step of a PoSt. Default: PoSt uses the same queues as sealing."
+    )
     parameter_cache: Directory = _option(
         "",
-        "The directory of `.params` and `.vk` files. "
-        "Default: `FIL_PROOFS_PARAMETER_CACHE`, else Filecoin's own directory.",
+        "The directory of Filecoin's `.params`, `.vk` and `.srs` files. They may be links, or "
+        "private to the Airflow workers' user. Default: `FIL_PROOFS_PARAMETER_CACHE`, or else "
+        "`/var/tmp/filecoin-proof-parameters`.",
     )
     allow_dev_parameters: Switch = _option(
         "False", "Accept parameters that are not official. The chain rejects such proofs."
     )
     launcher: Annotated[str, choice("auto", "docker", "process")] = _option(
-        "auto", "How work is started. `auto` uses Docker if the engine answers and has the image."
+        "auto",
+        "How runners are started: `docker` for containers, or `process` for plain processes. "
+        "`auto` uses Docker if the engine answers and has the image, and otherwise warns and uses "
+        "processes.",
     )
-    image: str = _option(f"airflow-cuzk-worker:{__version__}", "The worker image.")
+    image: str = _option(f"airflow-cuzk-worker:{__version__}", "The Docker image of the runners.")
     backend: Annotated[str, choice("auto", "cpu", "cuda")] = _option(
-        "auto", "What proves. `auto` is `cuda` if there is a GPU."
+        "auto", "What proves: `cpu` or `cuda`. `auto` is `cuda` if the host has a GPU."
     )
     cpu_kernels: Annotated[str, choice("auto", "ifma", "portable")] = _option(
-        "auto", "`auto` is `ifma` if the CPU has AVX-512 IFMA."
+        "auto",
+        "The CPU's arithmetic: `ifma` or `portable`. `auto` is `ifma` if the CPU has AVX-512 IFMA.",
     )
     gpus: Devices = _option(
         "",
-        "The GPUs to use, by index or UUID. Default: all that CUDA_VISIBLE_DEVICES allows. "
-        "Names such as `cpu0, cpu1` start a CPU prover each instead.",
+        "The GPUs to use, by index or UUID. Names such as `cpu0, cpu1` start a CPU prover each "
+        "instead. Default: all that `CUDA_VISIBLE_DEVICES` allows.",
     )
     pipelines_per_gpu: Count = _option(
-        "2", "Partitions that one device proves at once. Without a GPU, the CPU is one."
+        "2", "How many partitions one device takes at once. Without a GPU, the CPU is the device."
     )
     synthesis_lookahead: CountOrAuto = _option(
         "auto",
-        "Synthesis waits while so many witnesses wait for a prover. `auto` is one a pipeline.",
+        "Synthesis for sealing waits while this many witnesses wait for a prover. `auto` is one "
+        "for each pipeline, and no bound on a host with the role `synthesis`.",
     )
     total_budget: SomeMemoryOrAuto = _option(
-        "", "The memory for proving. Default: `auto`, the detected limit less `safety_margin`."
+        "",
+        "The memory for proving, if it should be less than the host's limit allows. Default: "
+        "`auto`, which is the detected limit less `safety_margin`.",
     )
     safety_margin: MemoryOrAuto = _option(
-        "", "What the limit must leave for all else. Default: a tenth, from 256MiB to 16GiB."
+        "",
+        "The memory that the host's limit must leave for everything else. Default: a tenth of the "
+        "limit, but at least 256MiB and at most 16GiB.",
     )
     post_reserve: MemoryOrAuto = _option(
-        "auto", "Memory in the budget that only PoSt may use. `auto` is room for a WinningPoSt."
+        "auto",
+        "Memory in the budget that only PoSt may use. `auto` keeps room for one WinningPoSt.",
     )
-    vram_reserve: Memory = _option("0", "VRAM that cached bases leave to other programs.")
+    vram_reserve: Memory = _option(
+        "0",
+        "The VRAM that a prover leaves free for other programs when it caches parameters on a "
+        "card.",
+    )
     eviction_min_idle: Annotated[float, duration("m")] = _option(
-        "", "How long an idle SRS or circuit is spared under pressure. Default: 5m."
+        "",
+        "How long a parameter file or a compiled circuit must have been idle before it is dropped "
+        "from memory to make room. Default: `5m`.",
     )
     daemon_config: OptionalPath = _option(
         "",
-        "A cuzk daemon's TOML file. It supplies the memory settings, `parameter_cache` and "
-        "`gpus`, where they are not set here.",
+        "The path of a cuzk daemon's TOML file. It supplies the memory settings, `parameter_cache` "
+        "and `gpus`, where they are not set here.",
     )
     prover_idle_timeout: Annotated[float, duration("m")] = _option(
-        "10m", "How long an idle prover stays up."
+        "10m", "How long a prover with no work stays up."
     )
     hang_timeout: Annotated[float, duration("s", least=5)] = _option(
-        "1m", "A worker that is frozen or stuck in a kernel for so long is killed."
+        "1m",
+        "A runner that is frozen, or stuck in a kernel, for this long is killed. It must be at "
+        "least `5s`.",
     )
     deadline_warning: Annotated[float, duration("m")] = _option(
-        "10m", "How long before a deadline the alert fires, but not before halfway."
+        "10m",
+        "How long before a deadline the alert fires. It never fires before half of the time has "
+        "gone.",
     )
     window_post_deadline: Annotated[float, duration("m", least=5)] = _option(
-        "30m", "For the alert alone: when a WindowPoSt from the gateway is due."
+        "30m",
+        "How long after its arrival a WindowPoSt from the gateway is due. This only arms the "
+        "alert, and never drops the work.",
     )
     winning_post_deadline: Annotated[float, duration("s", least=5)] = _option(
-        "30s", "For the alert alone: when a WinningPoSt from the gateway is due."
+        "30s",
+        "How long after its arrival a WinningPoSt from the gateway is due. This only arms the "
+        "alert, and never drops the work.",
     )
     deadline_callback: str = _option(
-        "", "The import path of a function that the triggerer calls with that alert."
+        "",
+        "The import path of a function that Airflow's triggerer calls with each deadline alert. "
+        "Default: none.",
     )
-    inbox: OptionalPath = _option("", "The directory whose files `cuzk_inbox` proves.")
+    inbox: OptionalPath = _option(
+        "", "The directory whose files the DAG `cuzk_inbox` proves. Default: none."
+    )
     outbox: OptionalPath = _option(
-        "", "Where its proofs and refusals go. Default: `outbox` beside the inbox."
+        "", "Where the inbox's proofs and errors go. Default: `outbox` beside the inbox."
     )
     inbox_interval: Annotated[float, duration("s", least=5)] = _option(
-        "1m", "How often the inbox is looked at."
+        "1m", "How often the inbox is looked at. It must be at least `5s`."
     )
     inbox_patience: Annotated[float, duration("m")] = _option(
-        "2m", "How long an unreadable file must stay unchanged to be refused."
+        "2m", "How long an unreadable file in the inbox must stay unchanged before it is refused."
     )
     retention: Annotated[float, duration("d")] = _option(
-        "7d", "How long a finished job's input, and any job's intermediates, are kept."
+        "7d", "How long a finished job's input, and any job's intermediate files, are kept."
     )
     api_url: str = _option(
-        "", "Airflow's address. Default: the connection's host, else `[api] base_url`."
+        "",
+        "Airflow's address, for `submit`, `gateway`, `worker`, `pools sync` and `doctor`. Default: "
+        "the host of the connection `api_conn_id`, or else `[api] base_url`, or else this host.",
     )
-    api_conn_id: str = _option("cuzk_api", "The connection with the login for that API.")
+    api_conn_id: str = _option(
+        "cuzk_api", "The Airflow connection with the login for Airflow's REST API."
+    )
