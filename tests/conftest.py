@@ -1,3 +1,4 @@
+import logging
 import os
 from contextlib import suppress
 from functools import cache
@@ -7,10 +8,10 @@ from filelock import FileLock
 from hypothesis import settings as hypothesis_settings
 
 from airflow_provider_cuzk.cli.image import ensure_image
+from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.errors import CuzkError, LaunchError
-from airflow_provider_cuzk.launch.base import remove_all
-from airflow_provider_cuzk.launch.containers import connect_engine
-from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.launchers.base import remove_all
+from airflow_provider_cuzk.launchers.docker import connect_docker
 from airflow_provider_cuzk.settings import Settings
 from tests.support import material, servers
 from tests.support.command import Command
@@ -51,7 +52,7 @@ def _no_watch_outlasts_its_test():
 @pytest.fixture(scope="session")
 def docker():
     try:
-        return connect_engine()
+        return connect_docker()
     except LaunchError as error:
         (pytest.fail if os.environ.get("CI") else pytest.skip)(str(error))
 
@@ -94,14 +95,20 @@ def either_launcher(request):
 
 
 @pytest.fixture
-def log():
-    return []
+def log(caplog):
+    """The lines that the package logs, from any thread. The list grows as they come."""
+    lines, logger, handler = [], logging.getLogger("airflow_provider_cuzk"), logging.Handler()
+    handler.emit = lambda record: lines.append(record.getMessage())
+    caplog.set_level(logging.INFO, logger.name)
+    logger.addHandler(handler)
+    yield lines
+    logger.removeHandler(handler)
 
 
 @pytest.fixture
 def engine(options, log):
     """A function, so that a test can adjust `options` first."""
-    made = cache(lambda: Engine(Settings.of(**options), log.append, log.append))
+    made = cache(lambda: Engine(Settings.of(**options)))
     yield made
     if made.cache_info().currsize:
         with suppress(CuzkError):

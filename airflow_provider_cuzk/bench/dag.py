@@ -6,9 +6,10 @@ from pathlib import Path
 
 import sqlalchemy
 
-from airflow_provider_cuzk import submission
-from airflow_provider_cuzk.client import UNFINISHED, AirflowClient, Run
-from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+from airflow_provider_cuzk.dag_runs import submit
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.rest import AirflowClient
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.errors import BadInputError
 from airflow_provider_cuzk.jobs.job import Job
 from airflow_provider_cuzk.jobs.records import StepReport
@@ -31,7 +32,7 @@ def require_empty(database: str) -> None:
 
 
 def run(
-    airflow: EmbeddedAirflow, jobs: list[Job], gpu_seconds: float | None
+    airflow: StandaloneAirflow, jobs: list[Job], gpu_seconds: float | None
 ) -> tuple[float, list[StepReport]]:
     """The seconds from the first submission to the last result, and the partitions' reports."""
     client, store = airflow.client, airflow.host.store
@@ -39,8 +40,8 @@ def run(
 
     def start(job: Job) -> Run:
         if gpu_seconds is None:
-            return submission.submit(client, store, job)
-        conf = {"input": submission.stage(store, job)["input"], "seconds": gpu_seconds}
+            return submit.submit_job(client, store, job)
+        conf = {"input": submit.stage(store, job)["input"], "seconds": gpu_seconds}
         return client.trigger(_SIMULATION, conf)
 
     started, runs = time.time(), [start(job) for job in jobs]
@@ -54,7 +55,7 @@ def run(
     return max(ends).timestamp() - started, [r for each in runs for r in _reports(client, each)]
 
 
-def central_cpu_seconds(airflow: EmbeddedAirflow) -> dict[str, float]:
+def central_cpu_seconds(airflow: StandaloneAirflow) -> dict[str, float]:
     """So far, of the components that all hosts share. Not of their children, the tasks."""
     times = {name: airflow.component(name).cpu_times() for name in ("scheduler", "api-server")}
     return {name: each.user + each.system for name, each in times.items()}

@@ -1,5 +1,6 @@
 """How soon the gateway answers a WinningPoSt, alone and with PoRep in every pipeline."""
 
+import logging
 import subprocess
 import sys
 import time
@@ -10,17 +11,17 @@ from typing import Any
 
 import grpc
 
-from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.errors import CuzkError, InvalidProofError
 from airflow_provider_cuzk.filecoin import stock
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import ProofType, default_type
-from airflow_provider_cuzk.gateway import wire
-from airflow_provider_cuzk.jobs.job import Job
-from airflow_provider_cuzk.jobs.sample import sample_job
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.gateway.curio import messages
+from airflow_provider_cuzk.jobs.job import Job, sample_job
 
-_KIND_NUMBERS = {kind: number for number, kind in wire.KINDS.items()}
+log = logging.getLogger(__name__)
+
+_KIND_NUMBERS = {kind: number for number, kind in messages.KINDS.items()}
 _PAUSE_SECONDS = 10
 """Between two calls, so that one does not compete with the recording of the last."""
 
@@ -32,11 +33,10 @@ class Answers:
 
 
 def measure(
-    airflow: EmbeddedAirflow,
+    airflow: StandaloneAirflow,
     winning: ProofType,
     queued: int,
     rounds: int,
-    log: Log,
 ) -> Answers:
     with _gateway(airflow, queued) as call:
 
@@ -46,7 +46,9 @@ def measure(
             seconds = time.perf_counter() - started
             if not stock.verify(job.statement, outcome.proof, airflow.settings.parameter_cache):
                 raise InvalidProofError(f"the gateway gave no valid proof: {outcome.error_message}")
-            log(f"WinningPoSt {label}: {seconds:.2f} s, {outcome.gpu_compute_ms} ms of it proving")
+            log.info(
+                f"WinningPoSt {label}: {seconds:.2f} s, {outcome.gpu_compute_ms} ms of it proving"
+            )
             time.sleep(_PAUSE_SECONDS)
             return seconds
 
@@ -56,7 +58,7 @@ def measure(
             if left < airflow.host.slots:
                 raise CuzkError("the PoRep queue ran dry before the measurement", "Raise --queued.")
             granted = airflow.host.ledger.review().granted
-            return sum(e.step == "prove" and not e.urgency for e in granted) >= airflow.host.slots
+            return sum(e.step == "prove" and not e.priority for e in granted) >= airflow.host.slots
 
         winning_post("to warm up")
         alone, behind = [winning_post("alone") for _ in range(rounds)], []
@@ -83,20 +85,20 @@ def _request(job: Job) -> dict[str, object]:
 
 
 @contextmanager
-def _gateway(airflow: EmbeddedAirflow, queue_limit: int) -> Iterator[Callable[..., Any]]:
+def _gateway(airflow: StandaloneAirflow, queue_limit: int) -> Iterator[Callable[..., Any]]:
     command = [sys.executable, "-P", "-m", "airflow_provider_cuzk", "gateway"]
     command += ["--listen", "127.0.0.1:0", "--queue-limit", str(queue_limit)]
     with (
-        (airflow.directory / "gateway.log").open("w+") as log,
+        (airflow.directory / "gateway.log").open("w+") as output,
         subprocess.Popen(
-            command, env=airflow.environment, stdout=subprocess.PIPE, stderr=log, text=True
+            command, env=airflow.environment, stdout=subprocess.PIPE, stderr=output, text=True
         ) as process,
     ):
         try:
             assert process.stdout
             if not (words := process.stdout.readline().split()):
-                log.seek(0)
-                raise CuzkError(f"the gateway did not start: {log.read()[-1000:]}")
+                output.seek(0)
+                raise CuzkError(f"the gateway did not start: {output.read()[-1000:]}")
             with grpc.insecure_channel(words[-1], [("grpc.enable_http_proxy", 0)]) as channel:
                 yield lambda method, **fields: _call(channel, method, fields)
         finally:
@@ -104,9 +106,9 @@ def _gateway(airflow: EmbeddedAirflow, queue_limit: int) -> Iterator[Callable[..
 
 
 def _call(channel: grpc.Channel, method: str, fields: dict[str, object]) -> Any:
-    call = wire.CALLS[method]
+    call = messages.CALLS[method]
     send = channel.unary_unary(
-        f"/{wire.SERVICE}/{method}", call.request.SerializeToString, call.response.FromString
+        f"/{messages.SERVICE}/{method}", call.request.SerializeToString, call.response.FromString
     )
     try:
         return send(call.request(**fields))

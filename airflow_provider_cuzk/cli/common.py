@@ -1,7 +1,6 @@
 """Options and output that the commands share. Results go to stdout, and the rest to stderr."""
 
 import json
-import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import AbstractContextManager, contextmanager
 from datetime import UTC, datetime
@@ -13,15 +12,15 @@ from rich.console import Console
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.table import Table
 
-from airflow_provider_cuzk.deadlines import DEADLINE_HELP, parse_deadline
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.kinds import FLAG_HELP, Kind, option_name
+from airflow_provider_cuzk.filecoin.kinds import FLAG_HELP, Kind, option_name
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.utils.deadlines import DEADLINE_HELP, parse_deadline
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.client import Task
+    from airflow_provider_cuzk.dag_runs.base import Task
+    from airflow_provider_cuzk.engine.host import Host
     from airflow_provider_cuzk.jobs.job import Job
-    from airflow_provider_cuzk.launch.host import Host
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
@@ -56,31 +55,26 @@ def say(line: str) -> None:
     console.print(line)
 
 
-def log(line: str) -> None:
-    """For the commands that run until they are stopped."""
-    say(f"{time.strftime('%Y-%m-%d %H:%M:%S')} {line}")
-
-
 def warn(line: str) -> None:
     console.print(f"Warning: {line}", style="yellow")
 
 
 def this_host() -> "Host":
-    from airflow_provider_cuzk.connections import open_store
-    from airflow_provider_cuzk.launch.host import Host
+    from airflow_provider_cuzk.engine.host import Host
+    from airflow_provider_cuzk.storage.connection import open_store
 
     settings = Settings.from_environment()
-    return Host(settings, warn, open_store(settings))
+    return Host(settings, open_store(settings))
 
 
 def reading(file: str, flags: Mapping[str, object]) -> AbstractContextManager["Job"]:
     """The job in a command's file or pipe, read inside this host's budget."""
-    from airflow_provider_cuzk.launch.cancellation import Caller
-    from airflow_provider_cuzk.launch.host import Host
-    from airflow_provider_cuzk.launch.reading import admitted_job
+    from airflow_provider_cuzk.engine.cancellation import StepContext
+    from airflow_provider_cuzk.engine.host import Host
+    from airflow_provider_cuzk.engine.reading import admitted_job
 
-    host = Host(Settings.from_environment(), warn)
-    return admitted_job(host, file, flags, Caller(say, say), allow_streams=True)
+    host = Host(Settings.from_environment())
+    return admitted_job(host, file, flags, StepContext(), allow_streams=True)
 
 
 def parsed(parse: Callable[[str], Any]) -> Callable[[click.Context, click.Parameter, Any], Any]:
@@ -118,12 +112,12 @@ def require_writable(out: Path, *inputs: Path) -> None:
 
 
 def write_output(out: Path, content: bytes | str) -> None:
-    from airflow_provider_cuzk.files import publish
+    from airflow_provider_cuzk.utils.files import atomic_write
 
     if out.exists() and not out.is_file():  # A pipe or a device must not be replaced.
         out.write_bytes(content.encode() if isinstance(content, str) else content)
     else:
-        publish(out.resolve(), content)
+        atomic_write(out.resolve(), content)
 
 
 def progress_display() -> Progress:

@@ -11,11 +11,11 @@ from airflow_provider_cuzk.cli.image import ensure_image, usual_cuda
 from airflow_provider_cuzk.cli.params import ensure_parameters
 from airflow_provider_cuzk.cli.standalone import keep_up
 from airflow_provider_cuzk.errors import LaunchError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.jobs.job import Job
 
 _WINDOW_POST_SECTORS = 5
@@ -32,14 +32,14 @@ _WINDOW_POST_SECTORS = 5
 @click.option("--port", type=click.IntRange(1, 65535), help="Airflow's port. Default: a free one.")
 def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
     """Prove a fresh sample of each kind through an embedded Airflow."""
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 
     own = Settings.from_environment()
     directory = directory or own.home / "demo"
     options = demo_options(own, directory)
     settings = Settings.of(**options)
     jobs = [_prepare_job(settings, kind) for kind in Kind]
-    airflow = EmbeddedAirflow(directory / "airflow", options, port=port)
+    airflow = StandaloneAirflow(directory / "airflow", options, port=port)
     with ExitStack() as running:
         with common.progress(f"Starting Airflow on {airflow.url}"):
             running.enter_context(airflow)
@@ -66,13 +66,13 @@ def demo_options(own: Settings, directory: Path) -> dict[str, object]:
 
 
 def _prepare_launcher(own: Settings) -> str:
-    from airflow_provider_cuzk.launch.containers import connect_engine
+    from airflow_provider_cuzk.launchers.docker import connect_docker
 
     if own.launcher == "process":
         common.say("Using the process launcher, as the settings ask")
         return "process"
     try:
-        connect_engine()
+        connect_docker()
     except LaunchError as error:
         if own.launcher == "docker":
             raise
@@ -84,7 +84,7 @@ def _prepare_launcher(own: Settings) -> str:
 
 def _prepare_job(settings: Settings, kind: Kind) -> "Job":
     from airflow_provider_cuzk.filecoin.proof_types import default_type
-    from airflow_provider_cuzk.jobs.sample import sample_job
+    from airflow_provider_cuzk.jobs.job import sample_job
 
     proof_type = default_type(kind, "2KiB")
     ensure_parameters(settings, proof_type)
@@ -98,11 +98,11 @@ def _prepare_job(settings: Settings, kind: Kind) -> "Job":
     return job
 
 
-def _prove_all(airflow: "EmbeddedAirflow", jobs: list["Job"]) -> None:
-    from airflow_provider_cuzk import submission
+def _prove_all(airflow: "StandaloneAirflow", jobs: list["Job"]) -> None:
+    from airflow_provider_cuzk.dag_runs import submit
     from airflow_provider_cuzk.settings import local_path
 
-    runs = [submission.submit(airflow.client, airflow.host.store, job) for job in jobs]
+    runs = [submit.submit_job(airflow.client, airflow.host.store, job) for job in jobs]
     reporters = {run: common.task_reporter(f"{run.dag_id} ") for run in runs}
 
     def report_all(_: object) -> None:
@@ -110,7 +110,7 @@ def _prove_all(airflow: "EmbeddedAirflow", jobs: list["Job"]) -> None:
         for run, report in reporters.items():
             report(airflow.client.tasks(run))
 
-    results = [submission.await_result(airflow.client, run, report_all) for run in runs]
+    results = [submit.await_result(airflow.client, run, report_all) for run in runs]
     rows = [
         {
             "kind": result["kind"],

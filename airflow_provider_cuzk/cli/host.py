@@ -6,14 +6,14 @@ from typing import TYPE_CHECKING
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import common, logs
 from airflow_provider_cuzk.errors import BadInputError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size, parse_memory
+from airflow_provider_cuzk.utils.units import format_size, parse_memory
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.launch.host import Host
+    from airflow_provider_cuzk.engine.host import Host
     from airflow_provider_cuzk.resources.cards import BackendName
 
 
@@ -66,21 +66,21 @@ def capacity(
     kind: str, size: str, gpus: int, pipelines: int | None, ram: int | None, as_json: bool
 ) -> None:
     """Estimate the RAM for so many GPUs and pipelines or, with --ram, the reverse."""
+    from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
     from airflow_provider_cuzk.filecoin.proof_types import default_type
     from airflow_provider_cuzk.resources import cgroups, estimates
+    from airflow_provider_cuzk.resources.budget import STREAMING_BYTES
     from airflow_provider_cuzk.resources.capacity import Capacity
-    from airflow_provider_cuzk.resources.needs import STREAMING_BYTES
-    from airflow_provider_cuzk.resources.shapes import shape_of
 
     settings, proof_type = Settings.from_environment(), default_type(Kind(kind), size)
-    pipelines, shape = pipelines or settings.pipelines_per_gpu, shape_of(proof_type)
+    pipelines, dimensions = pipelines or settings.pipelines_per_gpu, dimensions_of(proof_type)
     backend: BackendName = "cuda" if gpus else "cpu"
     reserve = 0 if proof_type.kind.is_post else settings.post_reserve or 0
     if settings.post_reserve is None and proof_type.kind is not Kind.WINNING_POST:
-        winning = shape_of(default_type(Kind.WINNING_POST, size))
+        winning = dimensions_of(default_type(Kind.WINNING_POST, size))
         reserve = estimates.winning_post_bytes([winning], backend, cgroups.usable_threads())
     plan = Capacity.of(
-        shape,
+        dimensions,
         backend,
         gpus or 1,
         pipelines,
@@ -89,7 +89,7 @@ def capacity(
         safety_margin=settings.safety_margin,
     )
     sizes = {
-        "srs_bytes": ("  SRS", plan.srs_bytes),
+        "srs_bytes": ("  parameter file", plan.srs_bytes),
         "circuit_bytes": ("  compiled circuit", plan.circuit_bytes),
         "idle_provers_bytes": ("  idle provers", plan.idle_provers_bytes),
         "post_reserve_bytes": ("  post_reserve", plan.post_reserve_bytes),
@@ -99,7 +99,10 @@ def capacity(
         "per_pipeline_bytes": ("Each pipeline", plan.per_pipeline_bytes),
         "budget_bytes": (f"Budget for {plan.devices} x {pipelines} pipelines", plan.budget_bytes),
         "ram_bytes": ("RAM, with the safety margin", plan.ram_bytes),
-        "vram_bytes": ("VRAM of each GPU", estimates.vram_bytes(shape, pipelines) if gpus else 0),
+        "vram_bytes": (
+            "VRAM of each GPU",
+            estimates.vram_bytes(dimensions, pipelines) if gpus else 0,
+        ),
     }
     facts = {key: count for key, (_, count) in sizes.items()}
     rows = [{str(proof_type): name, "estimate": format_size(n)} for name, n in sizes.values() if n]
@@ -127,13 +130,13 @@ def devices(context: click.Context, as_json: bool) -> None:
             "name": name,
             "model": device.model,
             "vram_bytes": device.vram_bytes,
-            "status": standing.status,
+            "status": device_state.status,
             "partitions": sum(entry.device == name for entry in granted),
-            "failures": standing.failures,
-            "last_failure": standing.last_failure or "",
+            "failures": device_state.failures,
+            "last_failure": device_state.last_failure or "",
         }
         for name, device in host.devices.items()
-        for standing in [host.roster.standing(name)]
+        for device_state in [host.health.state_of(name)]
     ]
     blank = {"model": "", "vram_bytes": 0, "status": "unusable", "partitions": 0, "failures": 1}
     facts += [
@@ -155,7 +158,7 @@ def _host_with(name: str) -> "Host":
 def drain(name: str) -> None:
     """Give the device no new work. What it has runs to its end."""
     host = _host_with(name)
-    host.roster.drain(name)
+    host.health.drain(name)
     host.announce()
     running = sum(entry.device == name for entry in host.ledger.review().granted)
     click.echo(f"{name} is drained; {running} partition(s) still run on it")
@@ -166,7 +169,7 @@ def drain(name: str) -> None:
 def restore(name: str) -> None:
     """Put a drained or faulty device back in use."""
     host = _host_with(name)
-    host.roster.restore(name)
+    host.health.restore(name)
     host.announce()
     click.echo(f"{name} is in use")
 
@@ -174,11 +177,11 @@ def restore(name: str) -> None:
 @click.command()
 @common.json_option
 def tidy(as_json: bool) -> None:
-    """Remove orphaned workers, and intermediates that are past their retention."""
-    from airflow_provider_cuzk.launch import tidying
+    """Remove orphaned runners, and intermediates that are past their retention."""
+    from airflow_provider_cuzk.engine.tidy import tidy_host
 
-    removed = tidying.tidy(common.this_host(), common.say)
-    text = f"Removed {len(removed.workers)} worker(s) and {removed.files} file(s)"
+    removed = tidy_host(common.this_host())
+    text = f"Removed {len(removed.workers)} runner(s) and {removed.files} file(s)"
     common.emit(as_json, asdict(removed), f"{text}, {format_size(removed.bytes)}")
 
 
@@ -186,8 +189,9 @@ def tidy(as_json: bool) -> None:
 @common.json_option
 def doctor(as_json: bool) -> None:
     """Check all that proving depends on, and say how to mend what is wrong."""
-    from airflow_provider_cuzk.doctor import examine
+    from airflow_provider_cuzk.deploy.doctor import examine
 
+    logs.hide_engine_warnings()
     findings = list(examine(Settings.from_environment()))
     lines = [
         f"{each.status:<5} {each.check:<11} {each.detail}"

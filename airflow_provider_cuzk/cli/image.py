@@ -29,14 +29,14 @@ def ensure_image(
     keep_cuda: bool = False,
 ) -> None:
     """With `keep_cuda`, an image that is current with any CUDA version stays as it is."""
-    from airflow_provider_cuzk.launch import image as images
+    from airflow_provider_cuzk.deploy.images import build as images
 
     plain = images.all_in_one_recipe() if all_in_one else images.worker_recipe()
     recipe = images.with_cuda(plain, cuda) if cuda else plain
     others = [images.with_cuda(plain, major) for major in (12, 13) if keep_cuda]
     if base or not any(images.is_current(each, tag) for each in (recipe, *others)):
         with common.progress(f"Building the image {tag}"):
-            images.build(recipe, tag, base, common.say)
+            images.build(recipe, tag, base)
 
 
 @image.command()

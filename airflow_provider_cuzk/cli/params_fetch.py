@@ -10,12 +10,12 @@ import click
 
 from airflow_provider_cuzk.cli import common
 from airflow_provider_cuzk.errors import BadInputError, ParametersError
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.filecoin.audit import Verdict
-    from airflow_provider_cuzk.filecoin.catalogue import Catalogue
+    from airflow_provider_cuzk.filecoin.parameters.audit import Verdict
+    from airflow_provider_cuzk.filecoin.parameters.catalogue import Catalogue
 
 GATEWAYS = "https://filecoin-proofs.chainsafe.dev/ipfs/", "https://vault.ezpdpz.net/ipfs/"
 
@@ -67,8 +67,8 @@ def fetch(
     as_json: bool,
 ) -> None:
     """Download what these kinds, or all four, need at these sizes. Run it again to resume."""
-    from airflow_provider_cuzk.filecoin.download import Downloader, DownloadError
-    from airflow_provider_cuzk.filecoin.fetching import Fetcher, Source
+    from airflow_provider_cuzk.filecoin.parameters.download import Downloader, DownloadError
+    from airflow_provider_cuzk.filecoin.parameters.fetching import Fetcher, Source
     from airflow_provider_cuzk.filecoin.proof_types import TEST_SIZES
 
     if gateway is not None and mirror is not None:
@@ -90,7 +90,7 @@ def fetch(
         settings.digests,
         catalogue,
         sources,
-        Downloader(retries, common.say, common.progress),
+        Downloader(retries, common.progress),
         replace_development,
     )
     outcomes = list(fetcher.fetch(wanted))
@@ -103,7 +103,8 @@ def fetch(
     text = _table([verdict for verdict, _ in outcomes])
     count = sum(fetched for _, fetched in outcomes)
     text += f"\nFetched {count} of {len(files)} file(s) into {settings.parameter_cache}"
-    text += "; the others were there" * (count < len(files))
+    if count < len(files):
+        text += "; the others were there"
     common.emit(as_json, {"directory": str(settings.parameter_cache), "files": files}, text)
 
 
@@ -126,8 +127,8 @@ def verify(
 
     With no --size, it checks the files that are there.
     """
-    from airflow_provider_cuzk.filecoin import digests
-    from airflow_provider_cuzk.filecoin.audit import judge
+    from airflow_provider_cuzk.filecoin.parameters import digests
+    from airflow_provider_cuzk.filecoin.parameters.audit import verify_file
 
     settings, catalogue = Settings.from_environment(), _catalogue(manifest)
     directory = settings.parameter_cache
@@ -141,7 +142,7 @@ def verify(
     for name in names:
         if rehash:
             digests.forget(directory / name, settings.digests)
-        verdicts.append(judge(directory / name, catalogue, settings.digests, common.progress))
+        verdicts.append(verify_file(directory / name, catalogue, settings.digests, common.progress))
     wrong = sum(not verdict.matches for verdict in verdicts)
     whose = "the manifest's" if manifest else "the official"
     summary = f"{wrong} of {len(names)} file(s) in {directory} do NOT have {whose} digest"
@@ -155,8 +156,11 @@ def verify(
 
 def _catalogue(manifest: Path | None) -> "Catalogue":
     """Filecoin lists the `.srs` apart, so a manifest need not have it."""
-    from airflow_provider_cuzk.filecoin.aggregation_key import NAME
-    from airflow_provider_cuzk.filecoin.catalogue import official_catalogue, read_manifest
+    from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME
+    from airflow_provider_cuzk.filecoin.parameters.catalogue import (
+        official_catalogue,
+        read_manifest,
+    )
 
     official = official_catalogue()
     return {NAME: official[NAME], **read_manifest(manifest)} if manifest else official
@@ -164,16 +168,16 @@ def _catalogue(manifest: Path | None) -> "Catalogue":
 
 def _needed(kinds: tuple[Kind, ...], sizes: tuple[str, ...], vk_only: bool) -> dict[str, int]:
     """Each file's name and rough size. The `.srs` also verifies, so it goes with PoRep's `.vk`."""
-    from airflow_provider_cuzk.filecoin.aggregation_key import NAME
+    from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
+    from airflow_provider_cuzk.filecoin.parameters.aggregation_key import NAME
     from airflow_provider_cuzk.filecoin.proof_types import default_type
-    from airflow_provider_cuzk.resources.shapes import shape_of
 
     files = {}
     for proof_type in (default_type(kind, size) for size in sizes for kind in kinds):
-        name, shape = proof_type.parameter_name, shape_of(proof_type)
-        files[f"{name}.vk"] = _BARE_VK_BYTES + 96 * shape.inputs
+        name, dimensions = proof_type.parameter_name, dimensions_of(proof_type)
+        files[f"{name}.vk"] = _BARE_VK_BYTES + 96 * dimensions.inputs
         if not vk_only:
-            files[f"{name}.params"] = shape.params_bytes
+            files[f"{name}.params"] = dimensions.params_bytes
     return files | ({NAME: _SRS_BYTES} if Kind.POREP in kinds else {})
 
 
@@ -203,7 +207,7 @@ def _present(directory: Path, kinds: tuple[Kind, ...], vk_only: bool) -> list[st
 
 
 def _table(verdicts: list["Verdict"]) -> str:
-    from airflow_provider_cuzk.filecoin.digests import short_name
+    from airflow_provider_cuzk.filecoin.parameters.digests import short_name
 
     return common.table(
         [{"status": v.status, "file": short_name(v.name), "": v.detail} for v in verdicts]

@@ -3,27 +3,27 @@
 import os
 import shlex
 import sys
-import threading
 import time
 from contextlib import ExitStack, suppress
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 import click
 
-from airflow_provider_cuzk.airflow_config import USERNAME
 from airflow_provider_cuzk.cli import common
-from airflow_provider_cuzk.errors import ConfigurationError, CuzkError
-from airflow_provider_cuzk.pools import executor_slots
+from airflow_provider_cuzk.deploy.airflow_config import USERNAME
+from airflow_provider_cuzk.errors import ConfigurationError
+from airflow_provider_cuzk.scheduling.pools import executor_slots
 from airflow_provider_cuzk.settings import Settings, airflow_lookup, configured_options
-from airflow_provider_cuzk.units import MiB, format_size
+from airflow_provider_cuzk.utils.periodic import PeriodicTasks
+from airflow_provider_cuzk.utils.units import MiB, format_size
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 
 _AIRFLOW_BYTES = 1280 * MiB
 _TASK_BYTES = 96 * MiB
-_PRUNE_SECONDS = 3600
 
 
 @click.command()
@@ -36,7 +36,7 @@ _PRUNE_SECONDS = 3600
 @click.option("--database", envvar="CUZK_DATABASE", help="A PostgreSQL URL, in place of SQLite.")
 def standalone(port: int, dags_folder: Path | None, database: str | None) -> None:
     """Run Airflow with the proof DAGs on loopback, in `airflow` under `home`, until stopped."""
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.resources.budget import margin_for
     from airflow_provider_cuzk.resources.cgroups import effective_memory
 
@@ -61,7 +61,7 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
                 "Raise the limit, or do without Airflow: `airflow-cuzk prove`.",
             )
         options["safety_margin"] = margin
-    airflow = EmbeddedAirflow(
+    airflow = StandaloneAirflow(
         directory, options, port=port, dags_folder=dags_folder, database=database
     )
     with ExitStack() as running:
@@ -71,7 +71,9 @@ def standalone(port: int, dags_folder: Path | None, database: str | None) -> Non
         keep_up(airflow)
 
 
-def keep_up(airflow: "EmbeddedAirflow") -> None:
+def keep_up(airflow: "StandaloneAirflow") -> None:
+    from airflow_provider_cuzk.deploy.history import PRUNE_SECONDS, prune_history
+
     # What is no terminal is a log, which others may read and which is kept.
     stored = f"with the password in {airflow.directory / 'passwords.json'}"
     password = f"password {airflow.password}" if sys.stdout.isatty() else stored
@@ -80,19 +82,9 @@ def keep_up(airflow: "EmbeddedAirflow") -> None:
         f"For `airflow-cuzk submit`: export AIRFLOW_HOME={shlex.quote(str(airflow.directory))}"
     )
     click.echo("Ctrl-C stops it.")
-    threading.Thread(target=_keep_pruning, args=[airflow], daemon=True).start()
+    pruning = partial(prune_history, airflow.client, airflow.settings, airflow.environment)
+    PeriodicTasks().every(PRUNE_SECONDS, pruning)
     with suppress(KeyboardInterrupt):
         while True:
             airflow.require_alive()
             time.sleep(1)
-
-
-def _keep_pruning(airflow: "EmbeddedAirflow") -> None:
-    from airflow_provider_cuzk.history import prune_history
-
-    while True:
-        try:
-            prune_history(airflow.client, airflow.settings, airflow.environment)
-        except CuzkError as error:
-            common.warn(f"Old housekeeping runs stay for now: {error}")
-        time.sleep(_PRUNE_SECONDS)

@@ -7,8 +7,8 @@ from typing import Any
 from airflow_provider_cuzk import _native
 from airflow_provider_cuzk.errors import ParametersError
 from airflow_provider_cuzk.filecoin import isolated
-from airflow_provider_cuzk.filecoin.aggregation_key import AggregationKey, padded
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.parameters.aggregation_key import AggregationKey, padded
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.filecoin.proof_types import ProofType
 from airflow_provider_cuzk.filecoin.statement import Statement
 from airflow_provider_cuzk.groth16.keys import REPLACE_FILE
@@ -40,7 +40,12 @@ def aggregate(
 
 
 def prove(statement: Statement, vanilla: Sequence[bytes], parameter_cache: Path) -> bytes:
-    arguments = statement.proof_type.scheme_arguments, "stock_prove", statement.claim, vanilla
+    arguments = (
+        statement.proof_type.scheme_arguments,
+        "stock_prove",
+        statement.native_fields,
+        vanilla,
+    )
     return bytes(isolated.call(*arguments, parameter_cache=parameter_cache))
 
 
@@ -73,7 +78,7 @@ def _call(
         return isolated.call(
             proof_type.scheme_arguments,
             method,
-            statement.claim,
+            statement.native_fields,
             proof,
             parameter_cache=parameter_cache,
             on_start=on_start,

@@ -1,54 +1,23 @@
-"""What the gateway has been asked for. Each order is stored, so that a restart loses none."""
+"""An order in a running gateway: its record, the file that gateways share, and its waiters."""
 
 import fcntl
-import math
+import logging
 import secrets
 import threading
-from collections.abc import Callable, Container
+from collections.abc import Callable
 from concurrent.futures import Future, InvalidStateError
 from contextlib import ExitStack, suppress
-from datetime import datetime
+from functools import reduce
 from pathlib import Path
-from typing import Any, Literal
 
-from pydantic import BaseModel, Field, ValidationError
+from pydantic import ValidationError
 
-from airflow_provider_cuzk.client import Run
-from airflow_provider_cuzk.errors import printable
-from airflow_provider_cuzk.files import publish, stamp
-from airflow_provider_cuzk.jobs.records import now
-from airflow_provider_cuzk.kinds import Kind
-from airflow_provider_cuzk.logs import Log
+from airflow_provider_cuzk.dag_runs.base import Run
+from airflow_provider_cuzk.gateway import states
+from airflow_provider_cuzk.gateway.states import Event, OrderRecord, State
+from airflow_provider_cuzk.utils.files import atomic_write, fingerprint
 
-Ending = Literal["completed", "failed", "cancelled"]
-Changes = dict[str, Any]
-
-_ID_LENGTH = 200
-_IDS_KEPT = 16
-
-
-class Ticket(BaseModel):
-    version: Literal[1] = 1
-    job_id: str
-    kind: Kind
-    input: Path
-    """The job's copy in the store."""
-    request_ids: list[str] = []
-    received_at: datetime = Field(default_factory=now)
-    owner: str | None = None
-    """The gateway that sees it through. Any other may join it, or cancel it."""
-    express: bool = False
-    """The gateway runs the steps itself."""
-    run_id: str | None = None
-    ending: Ending | None = None
-    error: str = ""
-    ended_at: datetime | None = None
-    settled: bool = False
-    """It has ended, and Airflow has nothing more to learn of it."""
-
-
-def kept_form(request_id: str) -> str:
-    return printable(request_id)[:_ID_LENGTH]
+log = logging.getLogger(__name__)
 
 
 def _promise() -> Future[None]:
@@ -60,43 +29,45 @@ def _promise() -> Future[None]:
 class Order:
     """One attempt at a job, shared by all the requests for it."""
 
-    def __init__(self, ticket: Ticket, path: Path, warn: Log) -> None:
-        self.ticket, self.path, self._warn = ticket, path, warn
+    def __init__(self, record: OrderRecord, path: Path) -> None:
+        self.record, self.path = record, path
         self._seen = ""
-        """The file's stamp when it was last read or written here."""
+        """The file's fingerprint when it was last read or written here."""
         self.accepted = _promise()
         """Done once the order is stored and under way, or else has the reason for its refusal."""
         self.ended = _promise()
-        self.handed_back_at = -math.inf
-        """When the express path last failed and left it to Airflow, by the monotonic clock."""
         self._lock = threading.RLock()
-        if ticket.ending:
-            self.ended.set_result(None)
+        self._announce_end()
 
     @classmethod
-    def new(cls, ticket: Ticket, directory: Path, warn: Log) -> "Order":
-        return cls(ticket, directory / f"{ticket.job_id}-{secrets.token_hex(4)}.json", warn)
+    def new(cls, record: OrderRecord, directory: Path) -> "Order":
+        """Makes one that only this gateway knows of, until `accept` stores it."""
+        return cls(record, directory / f"{record.job_id}-{secrets.token_hex(4)}.json")
 
     @classmethod
-    def load(cls, path: Path, warn: Log) -> "Order | None":
+    def load(cls, path: Path) -> "Order | None":
         try:
-            seen = stamp(path)
-            order = cls(Ticket.model_validate_json(path.read_bytes()), path, warn)
+            seen = fingerprint(path)
+            order = cls(OrderRecord.model_validate_json(path.read_bytes()), path)
         except FileNotFoundError:
             return None
         except ValidationError:
-            warn(f"{path} is damaged or of a later version, and is left alone")
+            log.warning("%s is damaged or of a later version, and is left alone", path)
             return None
         order._seen = seen
         order.accepted.set_result(None)
         return order
 
     def __str__(self) -> str:
-        return f"{self.ticket.kind} {self.ticket.job_id}"
+        return f"{self.record.kind} {self.record.job_id}"
+
+    @property
+    def state(self) -> State:
+        return self.record.state
 
     @property
     def is_open(self) -> bool:
-        return self.ticket.ending is None
+        return self.state in states.OPEN
 
     @property
     def is_accepted(self) -> bool:
@@ -104,33 +75,33 @@ class Order:
 
     @property
     def run(self) -> Run | None:
-        return Run(self.ticket.kind.dag_id, self.ticket.run_id) if self.ticket.run_id else None
+        return Run(self.record.kind.dag_id, self.record.run_id) if self.record.run_id else None
 
-    def accept(self, **changes: Any) -> None:
+    def accept(self) -> None:
         with self._lock:
-            self.ticket = self.ticket.model_copy(update=changes)
             self._store()
             self.accepted.set_result(None)
 
-    def note_request(self, request_id: str) -> None:
-        def add(ticket: Ticket) -> Changes:
-            if not request_id or kept_form(request_id) in ticket.request_ids:
-                return {}
-            return {"request_ids": [*ticket.request_ids, kept_form(request_id)][-_IDS_KEPT:]}
+    def apply(
+        self, *events: Event, only_if: Callable[[OrderRecord], bool] = lambda _: True
+    ) -> bool:
+        """Applies the events as one change, and returns whether they changed anything.
 
-        self._change(add)
-
-    def end(self, ending: Ending, error: str = "") -> bool:
-        """False if it had ended already."""
-        changes = {"ending": ending, "error": error, "ended_at": now()}
-        return self._change(lambda ticket: {} if ticket.ending else changes)
-
-    def update(self, **changes: Any) -> None:
-        self._change(lambda _: changes)
-
-    def adopt(self, owner: str, find_alive: Callable[[], Container[str]]) -> bool:
-        """Takes it over, unless its gateway still runs or another has been quicker."""
-        return self._change(lambda t: {} if t.owner in find_alive() else {"owner": owner})
+        They and `only_if` see the latest record, and no gateway changes that meanwhile.
+        """
+        with self._lock, ExitStack() as held:
+            if self.is_accepted:
+                with suppress(OSError):  # No proof is withheld for want of the lock.
+                    lock = held.enter_context(self.path.with_name("orders.lock").open("ab"))
+                    fcntl.flock(lock, fcntl.LOCK_EX)
+                self._reread()
+            before = self.record
+            if only_if(before):
+                self.record = reduce(states.apply, events, before)
+            if (has_changed := self.record != before) and self.is_accepted:
+                self._store()
+        self._announce_end()
+        return has_changed
 
     def refresh(self) -> None:
         """Takes in what another gateway has changed."""
@@ -141,27 +112,12 @@ class Order:
     def discard(self) -> None:
         self.path.unlink(missing_ok=True)
 
-    def _change(self, decide: Callable[[Ticket], Changes]) -> bool:
-        """`decide` sees the latest ticket, and no gateway changes that meanwhile."""
-        with self._lock, ExitStack() as held:
-            if self.is_accepted:
-                with suppress(OSError):  # No proof is withheld for want of the lock.
-                    lock = held.enter_context(self.path.with_name("orders.lock").open("ab"))
-                    fcntl.flock(lock, fcntl.LOCK_EX)
-                self._reread()
-            if changes := decide(self.ticket):
-                self.ticket = self.ticket.model_copy(update=changes)
-                if self.is_accepted:
-                    self._store()
-        self._announce_end()
-        return bool(changes)
-
     def _reread(self) -> None:
         with suppress(OSError, ValidationError):
-            if (seen := stamp(self.path)) != self._seen:
-                stored, self._seen = Ticket.model_validate_json(self.path.read_bytes()), seen
-                if self.is_open or stored.ending:
-                    self.ticket = stored
+            if (seen := fingerprint(self.path)) != self._seen:
+                stored, self._seen = OrderRecord.model_validate_json(self.path.read_bytes()), seen
+                if self.is_open or stored.outcome:
+                    self.record = stored
 
     def _announce_end(self) -> None:
         if not self.is_open:
@@ -170,7 +126,7 @@ class Order:
 
     def _store(self) -> None:
         try:
-            publish(self.path, self.ticket.model_dump_json())
-            self._seen = stamp(self.path)
+            atomic_write(self.path, self.record.model_dump_json())
+            self._seen = fingerprint(self.path)
         except OSError as error:  # No proof is withheld for that.
-            self._warn(f"A restart would forget the state of {self}: {error}")
+            log.warning("A restart would forget the state of %s: %s", self, error)

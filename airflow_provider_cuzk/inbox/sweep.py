@@ -1,6 +1,7 @@
 """One look at the inbox: submits what is new, and delivers what has ended."""
 
 import hashlib
+import logging
 import os
 import re
 from collections import Counter
@@ -8,7 +9,12 @@ from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
-from airflow_provider_cuzk.client import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.base import UNFINISHED, Run
+from airflow_provider_cuzk.dag_runs.submit import stage
+from airflow_provider_cuzk.dag_runs.task_sdk import TaskApi
+from airflow_provider_cuzk.engine.cancellation import StepContext
+from airflow_provider_cuzk.engine.host import Host
+from airflow_provider_cuzk.engine.reading import admitted_job
 from airflow_provider_cuzk.errors import (
     BadInputError,
     ConfigurationError,
@@ -22,16 +28,13 @@ from airflow_provider_cuzk.errors import (
 from airflow_provider_cuzk.inbox.arrivals import Arrival, arrivals
 from airflow_provider_cuzk.inbox.outbox import Outbox
 from airflow_provider_cuzk.inbox.receipts import Receipt, Receipts
-from airflow_provider_cuzk.jobs.preview import guess_kind
-from airflow_provider_cuzk.launch.cancellation import Caller
-from airflow_provider_cuzk.launch.host import Host
-from airflow_provider_cuzk.launch.reading import admitted_job
-from airflow_provider_cuzk.locks import locked
+from airflow_provider_cuzk.jobs.inputs.preview import guess_kind
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.storage import keys
 from airflow_provider_cuzk.storage.directory import Store
-from airflow_provider_cuzk.submission import stage
-from airflow_provider_cuzk.task_api import TaskApi
+from airflow_provider_cuzk.utils.locks import locked
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -41,9 +44,9 @@ class Swept:
     failed_runs: list[Run]
 
 
-def sweep(settings: Settings, store: Store, api: TaskApi, caller: Caller) -> Swept:
+def sweep(settings: Settings, store: Store, api: TaskApi, context: StepContext) -> Swept:
     with store.view() as view:  # The last sweep may have run on another host.
-        return _Sweep(settings, view, api, caller).run()
+        return _Sweep(settings, view, api, context).run()
 
 
 class _PostponedError(Exception):
@@ -55,7 +58,9 @@ def _postpone(reason: str) -> None:
 
 
 class _Sweep:
-    def __init__(self, settings: Settings, store: Store, api: TaskApi, caller: Caller) -> None:
+    def __init__(
+        self, settings: Settings, store: Store, api: TaskApi, context: StepContext
+    ) -> None:
         if settings.inbox is None:
             raise ConfigurationError("there is no inbox", "Set [cuzk] inbox to a directory.")
         if not settings.inbox.is_dir():
@@ -65,25 +70,30 @@ class _Sweep:
             raise ConfigurationError(f"{outbox} is both inbox and outbox", "Set [cuzk] outbox.")
         self._store, self._state = store, store.root / "inbox"
         outbox.mkdir(parents=True, exist_ok=True)
-        self._settings, self._api, self._caller, self._inbox = settings, api, caller, settings.inbox
+        self._settings, self._api, self._context, self._inbox = (
+            settings,
+            api,
+            context,
+            settings.inbox,
+        )
         self._outbox, self._receipts = Outbox(outbox), Receipts(store, self._state)
-        self._host = Host(settings, caller.log)
-        self._keys = keys.fingerprint(settings)
+        self._host = Host(settings)
+        self._keys = keys.keys_fingerprint(settings)
         self._counts: Counter[str] = Counter()
 
     def run(self) -> Swept:
         """A file that cannot be dealt with now holds up no other, and is tried again next time."""
         troubles: list[Exception] = []
-        with locked(self._state / "sweep.lock", self._caller.check):
+        with locked(self._state / "sweep.lock", self._context.check):
             present = {arrival.path.name: arrival for arrival in arrivals(self._inbox)}
             for arrival in present.values():
-                self._caller.check()
+                self._context.check()
                 try:
                     self._admit(arrival)
                 except Exception as error:
                     troubles.append(error)
             for receipt in self._receipts:
-                self._caller.check()
+                self._context.check()
                 try:
                     self._follow(receipt, is_present=receipt.name in present)
                 except Exception as error:
@@ -111,11 +121,11 @@ class _Sweep:
         )
         try:
             flags, options = arrival.read_flags()
-            kind, caller = guess_kind(arrival.path, flags), self._caller
+            kind, context = guess_kind(arrival.path, flags), self._context
             if not (kind and kind.is_post):
-                caller = replace(caller, waiting=_postpone)
+                context = replace(context, waiting=_postpone)
             # A file that is not whole never parses.
-            with admitted_job(self._host, arrival.path, flags, caller) as job:
+            with admitted_job(self._host, arrival.path, flags, context) as job:
                 conf = stage(self._store, job, **options)
         except _PostponedError as reason:
             self._note("waiting", name, str(reason))
@@ -129,12 +139,13 @@ class _Sweep:
             self._note("refused", name, str(error))
             return
         # A forced file gets a run for each change of it, and not one for each sweep.
-        stem = _stem(name, job.digest + arrival.stamp * options["force"])
+        stem = _stem(name, job.digest + arrival.stamp if options["force"] else job.digest)
         dag_id = job.statement.kind.dag_id
         is_usable = partial(keys.has_current_proof, self._store, settings=self._settings)
         try:
             self._require_pools(dag_id)
-            receipt.run = self._api.start(dag_id, stem, conf, is_usable=is_usable)
+            self._api.require_active(dag_id)
+            receipt.run = self._api.start_once(dag_id, stem, conf, is_usable=is_usable)
         except ConfigurationError as error:  # With no receipt, the next sweep tries again.
             self._outbox.refuse(name, error)
             raise
@@ -164,7 +175,7 @@ class _Sweep:
     def _follow(self, receipt: Receipt, *, is_present: bool) -> None:
         """A failed run is watched while its file is there, since someone may retry it."""
         if receipt.run and receipt.state in ("submitted", "failed"):
-            state = self._api.state(receipt.run)
+            state = self._api.find_state(receipt.run)
             if state in UNFINISHED:
                 self._require_pools(receipt.run.dag_id)
                 self._counts["proving"] += 1
@@ -200,7 +211,7 @@ class _Sweep:
 
     def _note(self, what: str, name: str, detail: str) -> None:
         self._counts[what] += 1
-        self._caller.log(f"{printable(name)}: {what}: {detail}")
+        log.info("%s: %s: %s", printable(name), what, detail)
 
 
 def _stem(name: str, content: str) -> str:

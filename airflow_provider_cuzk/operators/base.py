@@ -3,23 +3,27 @@
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, ClassVar
+from typing import TYPE_CHECKING, Any, ClassVar, cast
 
-from airflow.sdk import DAG, BaseOperator, Context
+from airflow.sdk import DAG, Asset, BaseOperator, Context
 from airflow.sdk.exceptions import AirflowException, AirflowFailException
 
-from airflow_provider_cuzk import markers, metrics, xcoms
-from airflow_provider_cuzk.assets import PROOFS
+from airflow_provider_cuzk import metrics
+from airflow_provider_cuzk.dag_runs import xcoms
+from airflow_provider_cuzk.dag_runs.submitter import following_the_submitter
+from airflow_provider_cuzk.dag_runs.task_sdk import api_server_is_up
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, explain
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.hooks.cuzk import CuzkHook
-from airflow_provider_cuzk.kinds import Kind
 from airflow_provider_cuzk.operators.defaults import missing_defaults
 from airflow_provider_cuzk.operators.mapping import PartialOperator
-from airflow_provider_cuzk.submitter import following_the_submitter
-from airflow_provider_cuzk.task_api import api_server_is_up
+from airflow_provider_cuzk.scheduling import markers
+
+PROOFS = Asset(name="cuzk_proofs", uri="x-cuzk://proofs")
+"""Each event's `extra` is the result, as `AssembleProofOperator` returns it."""
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.jobs.records import Result, StepReport
+    from airflow_provider_cuzk.jobs.records import Result, ResultSummary, StepReport
 
 _TRIES_AGAIN = "Airflow will try this task again."
 _LAST_TRY = "No try is left: once the cause is mended, clear this task with its downstream tasks."
@@ -79,7 +83,7 @@ class CuzkOperator(BaseOperator):
             # One pool serves all its tasks, and sealing must stay out of PoSt's.
             known = [variant for variant in variants if not callable(variant.get("kind"))]
             kinds = [cls.kind_for_scheduling(given | variant) for variant in known or variants]
-            kind = min(filter(None, kinds), key=lambda each: each.urgency, default=None)
+            kind = min(filter(None, kinds), key=lambda each: each.priority, default=None)
             return cls._additions(kind, given)
 
         return PartialOperator(partial, prepare)
@@ -154,8 +158,8 @@ class CuzkOperator(BaseOperator):
         if state := self.hook.engine.host.ledger.peek():
             metrics.host_memory(state)
 
-    def deliver(self, result: "Result", context: Context) -> dict[str, Any]:
-        context["outlet_events"][PROOFS].extra = result.summary()
+    def deliver(self, result: "Result", context: Context) -> "ResultSummary":
+        context["outlet_events"][PROOFS].extra = cast(dict[str, Any], result.summary())
         return result.summary()
 
 

@@ -5,13 +5,13 @@ from pathlib import Path
 from typing import Literal
 
 from airflow_provider_cuzk.errors import DamagedFileError, ParametersError
-from airflow_provider_cuzk.filecoin.parameters import ParameterSet
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
 from airflow_provider_cuzk.groth16.verifier import verify
 from airflow_provider_cuzk.groth16.witness import read_witness
+from airflow_provider_cuzk.jobs.files import PartitionFiles
 from airflow_provider_cuzk.jobs.records import Plan, StepReport, now
-from airflow_provider_cuzk.jobs.store import PartitionFiles
 
-PartitionStep = Literal["synthesize", "prove"]
+StepName = Literal["synthesize", "prove"]
 
 
 def planned_parameters(plan: Plan, parameter_cache: Path) -> ParameterSet:
@@ -45,7 +45,7 @@ def has_witness(files: PartitionFiles, redo_before: float = 0) -> bool:
     return False
 
 
-def reused_report(files: PartitionFiles, step: PartitionStep) -> StepReport:
+def reused_report(files: PartitionFiles, step: StepName) -> StepReport:
     """A lost report loses figures, never work."""
     report = files.read_report(step) or StepReport(
         step=step,

@@ -7,7 +7,7 @@ from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from airflow_provider_cuzk.jobs.store import JobFiles
+from airflow_provider_cuzk.jobs.files import JobFiles
 
 
 @dataclass(frozen=True)
@@ -60,7 +60,7 @@ class Store:
         """Seconds since each file in it was written, by the store's clock and no host's."""
         now, ages = time.time(), {}
         with suppress(OSError):  # It is absent, or only ours to read.
-            os.utime(directory)  # A file server stamps it with its own time.
+            os.utime(directory)  # A file server fingerprints it with its own time.
             now = directory.stat().st_mtime
         for path in directory.glob("*"):
             with suppress(FileNotFoundError):

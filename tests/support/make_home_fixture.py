@@ -9,8 +9,8 @@ import sys
 import tarfile
 from pathlib import Path
 
-from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
-from airflow_provider_cuzk.launch.engine import Engine
+from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
+from airflow_provider_cuzk.engine.engine import Engine
 from tests.support import material
 from tests.support.command import Command
 from tests.support.curio import COMPLETED, request_for, serving
@@ -34,13 +34,13 @@ def main(archive):
         "inbox_interval": "5s",
     }
     (ROOT / "inbox" / "deadline-7.json").write_text(material.job("window-post").encode())
-    with EmbeddedAirflow(ROOT / "airflow", options) as airflow:
+    with StandaloneAirflow(ROOT / "airflow", options) as airflow:
         cuzk = Command({}, ROOT, {"AIRFLOW_HOME": str(airflow.directory)})
         until((ROOT / "outbox" / "deadline-7.json.proof").exists, seconds=300)
 
-        engine, half = Engine(airflow.settings, print, print), ROOT / "half.json"
+        engine, half = Engine(airflow.settings), ROOT / "half.json"
         half.write_text(material.job("window-post", sectors=5).encode())
-        job_id = engine.plan(half, {}).job_id
+        job_id = engine.plan_input(half, {}).job_id
         for partition in 0, 1:
             engine.synthesize(job_id, partition)
         engine.prove(job_id, 0)

@@ -7,12 +7,12 @@ from typing import Any
 
 import click
 
-from airflow_provider_cuzk.cli import common
+from airflow_provider_cuzk.cli import common, logs
 from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.demo import demo_options
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
-from airflow_provider_cuzk.units import format_size
+from airflow_provider_cuzk.utils.units import format_size
 
 _MANY = click.Choice([kind.value for kind in Kind if kind is not Kind.WINNING_POST])
 
@@ -87,14 +87,8 @@ def pipeline(
     )
     with tempfile.TemporaryDirectory(prefix="cuzk-bench-") as scratch:
         settings = own.changed(home=Path(scratch), store=Path(scratch, "store"), launcher="process")
-        result = run(
-            settings,
-            jobs,
-            parallel,
-            gpu_seconds=gpu_seconds,
-            compare_old=compare_old,
-            log=common.say,
-        )
+        with logs.hiding_steps():
+            result = run(settings, jobs, parallel, gpu_seconds=gpu_seconds, compare_old=compare_old)
     marks, heading = result.marks, _heading(proof_type, proofs, gpu_seconds, count)
     first, last = (marks[name].workers_private_bytes for name in ("first dropped", "all dropped"))
     facts: dict[str, Any] = {
@@ -114,7 +108,7 @@ def pipeline(
             "stage": name,
             "at": f"{mark.seconds:.1f} s",
             "private": format_size(mark.private_bytes),
-            "in workers": format_size(mark.workers_private_bytes),
+            "in runners": format_size(mark.workers_private_bytes),
             "mapped": format_size(mark.mapped_bytes),
         }
         for name, mark in marks.items()
@@ -145,7 +139,7 @@ def dag(
     from airflow_provider_cuzk.bench import plots
     from airflow_provider_cuzk.bench.dag import DAGS, central_cpu_seconds, require_empty, run
     from airflow_provider_cuzk.bench.occupancy import occupancy
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     proof_type, simulated = default_type(Kind(kind), size), _simulated_devices(gpu_seconds, devices)
@@ -158,7 +152,7 @@ def dag(
         if simulated:
             cuzk |= {"backend": "cpu", "gpus": ",".join(simulated)}
         home = Path(scratch, "airflow")
-        with EmbeddedAirflow(home, cuzk, dags_folder=DAGS, database=database) as airflow:
+        with StandaloneAirflow(home, cuzk, dags_folder=DAGS, database=database) as airflow:
             with common.progress("Warming up with one job"):
                 run(airflow, [options.sample(proof_type, 1)], gpu_seconds)
             before = central_cpu_seconds(airflow)

@@ -14,11 +14,11 @@ from airflow_provider_cuzk.cli.bench import options
 from airflow_provider_cuzk.cli.demo import demo_options
 from airflow_provider_cuzk.cli.gateway import require_grpc
 from airflow_provider_cuzk.cli.params import ensure_parameters
-from airflow_provider_cuzk.kinds import Kind
+from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.settings import Settings
 
 if TYPE_CHECKING:
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.filecoin.proof_types import ProofType
 
 _queued = click.option(
@@ -27,8 +27,8 @@ _queued = click.option(
 
 
 @contextmanager
-def _airflow_for(post: "ProofType") -> Iterator["EmbeddedAirflow"]:
-    from airflow_provider_cuzk.embedded.airflow import EmbeddedAirflow
+def _airflow_for(post: "ProofType") -> Iterator["StandaloneAirflow"]:
+    from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     own = Settings.from_environment()
@@ -36,7 +36,7 @@ def _airflow_for(post: "ProofType") -> Iterator["EmbeddedAirflow"]:
         cuzk = demo_options(own, own.home / "demo") | {"home": scratch}
         for proof_type in default_type(Kind.POREP, "2KiB"), post:
             ensure_parameters(Settings.of(**cuzk), proof_type)
-        with EmbeddedAirflow(Path(scratch, "airflow"), cuzk) as airflow:
+        with StandaloneAirflow(Path(scratch, "airflow"), cuzk) as airflow:
             yield airflow
 
 
@@ -50,7 +50,7 @@ def contention(queued: int, rounds: int, as_json: bool) -> None:
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
     with _airflow_for(default_type(Kind.WINDOW_POST, "2KiB")) as airflow:
-        result = measure(airflow, queued, rounds, common.say)
+        result = measure(airflow, queued, rounds)
     alone, behind = statistics.median(result.alone), statistics.median(result.behind)
     text = (
         f"WindowPoSt takes {alone:.1f} s alone and {behind:.1f} s behind {queued} PoRep runs: "
@@ -73,7 +73,7 @@ def gateway(size: str, queued: int, rounds: int, as_json: bool) -> None:
 
     winning = default_type(Kind.WINNING_POST, size)
     with _airflow_for(winning) as airflow:
-        result = measure(airflow, winning, queued, rounds, common.say)
+        result = measure(airflow, winning, queued, rounds)
     alone, behind = statistics.median(result.alone), statistics.median(result.behind)
     text = (
         f"{winning} is answered in {alone:.2f} s alone, and in {behind:.2f} s behind "

@@ -1,0 +1,202 @@
+"""The synthesize step, from its task's side: as a rule a runner of its own, known by name."""
+
+import logging
+import re
+import socket
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+
+from airflow_provider_cuzk.engine import sizing
+from airflow_provider_cuzk.engine.host import Host, Reservation
+from airflow_provider_cuzk.engine.step import PartitionStep
+from airflow_provider_cuzk.errors import (
+    LaunchError,
+    MissingPartitionInputError,
+    ProtocolError,
+)
+from airflow_provider_cuzk.filecoin.dimensions import dimensions_of
+from airflow_provider_cuzk.filecoin.parameters.files import ParameterSet
+from airflow_provider_cuzk.jobs.files import PartitionFiles
+from airflow_provider_cuzk.jobs.partition_input import has_partition_input
+from airflow_provider_cuzk.jobs.records import StepReport
+from airflow_provider_cuzk.launchers.base import (
+    LaunchOptions,
+    MemoryLimit,
+    RunnerHandle,
+    short_digest,
+)
+from airflow_provider_cuzk.launchers.trace import Trace
+from airflow_provider_cuzk.launchers.watchdog import LogRelay, Watchdog
+from airflow_provider_cuzk.resources.cgroups import usable_threads
+from airflow_provider_cuzk.resources.page_cache import return_freed_memory
+from airflow_provider_cuzk.resources.usage import GrowthGauge
+from airflow_provider_cuzk.runner import protocol
+from airflow_provider_cuzk.runner.partition import (
+    has_proof,
+    has_witness,
+)
+from airflow_provider_cuzk.runner.protocol import Message, SynthesisSpec
+from airflow_provider_cuzk.runner.synthesize import synthesize
+from airflow_provider_cuzk.utils.files import require_room
+
+log = logging.getLogger(__name__)
+
+_POLL_SECONDS = 0.1
+_INSPECT_SECONDS = 2
+_INLINE_VARIABLES = 1 << 22
+"""The witness of so many takes less time than the start of a process."""
+
+
+@dataclass
+class Synthesis(PartitionStep):
+    name = "synthesize"
+
+    ahead: bool
+    """False where the caller will prove the witness itself, next."""
+    inline: bool
+    """Whether a small witness is made in this process."""
+
+    def _rejoin(self) -> StepReport | None:
+        runner = self._find()
+        if runner and runner.is_running():
+            log.info("Re-attached to %s", runner.description)
+            with self._rejoining():
+                return self._follow(runner)
+        _remove(runner, self.files)
+        return None
+
+    def _is_still_at_work(self) -> bool:
+        return bool((runner := self._find()) and runner.is_running())
+
+    def _find_stored(self, parameters: ParameterSet) -> str | None:
+        files, since = self.files, self.redo_before
+        # In this order, because the witness goes only once the proof is there.
+        if has_witness(files, since) or has_proof(files, self.plan, parameters, since):
+            return "its proof or its witness already"
+        return None
+
+    def _make(self) -> StepReport:
+        host, files, context = self.host, self.files, self.context
+        host.store.pull(files.vanilla)
+        if not has_partition_input(files.vanilla):
+            raise MissingPartitionInputError(f"{files.vanilla} is missing or damaged")
+        dimensions = dimensions_of(self.plan.statement.proof_type)
+        resources = sizing.for_synthesis(self.plan, files, ahead=self.ahead)
+        with (
+            host.reserve(resources, context) as reservation,
+            sizing.learning_from_kills(files, reservation),
+        ):
+            require_room(files.directory, dimensions.witness_bytes, "the witness")
+            spec = self._spec(reservation)
+            if self.inline and dimensions.variables <= _INLINE_VARIABLES:
+                report = synthesize(spec, GrowthGauge(), None, context.check)
+                return_freed_memory()
+                return report
+            runner = self._start(spec, reservation)
+            log.info("Synthesizing in %s", runner.description)
+            return self._follow(runner)
+
+    def _push(self) -> None:
+        if self.ahead:
+            self.host.store.hand_over(self.files.witness)
+        self.host.store.push(self.files.report("synthesize"))
+
+    def _stop(self) -> None:
+        stop_synthesis(self.host, self.files)
+
+    def _find(self) -> RunnerHandle | None:
+        return self.host.launcher.find(_runner_name(self.host, self.files))
+
+    def _spec(self, reservation: Reservation) -> SynthesisSpec:
+        files = self.files
+        return SynthesisSpec(
+            host=socket.gethostname(),
+            job=files.job.directory,
+            partition=files.index,
+            redo_before=self.redo_before,
+            threads=usable_threads(),
+            grant=reservation.grant,
+            outcome=files.outcome,
+            heartbeat=files.heartbeat,
+        )
+
+    def _start(self, spec: SynthesisSpec, reservation: Reservation) -> RunnerHandle:
+        files, launcher = self.files, self.host.launcher
+        launcher.grant_access(files.job.directory)
+        launcher.grant_access(files.directory)
+        return launcher.start(
+            LaunchOptions(
+                name=_runner_name(self.host, files),
+                role="synthesize",
+                spec=spec.model_dump_json(),
+                memory=MemoryLimit(reservation.entry.private_bytes, reservation.entry.cache_bytes),
+                writable=(files.directory,),
+                read_only=(files.job.directory, reservation.grant.hold.parent),
+            )
+        )
+
+    def _follow(self, runner: RunnerHandle) -> StepReport:
+        """Returns what the runner left in its file, whatever became of its log."""
+        files, timeout = self.files, self.host.settings.hang_timeout
+        with Trace(self.host.store, files, "synthesize", "cpu") as trace:
+            watchdog = Watchdog(lambda: runner, files.heartbeat, timeout, trace)
+            self._wait(runner, watchdog)
+            try:
+                outcome = Message()
+                with suppress(FileNotFoundError, ProtocolError):
+                    outcome = protocol.decode(protocol.MESSAGES, files.outcome.read_bytes())
+                outcome.raise_if_failed()
+                if outcome.report is None:
+                    raise watchdog.death(runner)
+                return outcome.report
+            finally:
+                _remove(runner, files)
+
+    def _wait(self, runner: RunnerHandle, watchdog: Watchdog) -> None:
+        """Relays the runner's log until it has left an outcome, or has ended without one."""
+        relay, inspected_at = LogRelay(runner), time.monotonic()
+        while not self.files.outcome.exists():
+            had_ended = relay.has_ended
+            relay.relay(_POLL_SECONDS)
+            self.context.check()
+            if relay.has_ended != had_ended or time.monotonic() - inspected_at > _INSPECT_SECONDS:
+                inspected_at = time.monotonic()
+                with suppress(LaunchError):  # With Docker away, the heartbeat still tells.
+                    if not runner.is_running():
+                        break
+            if error := watchdog.kill_if_hung():
+                _remove(runner, self.files)
+                raise error
+        relay.finish(self.context.check)
+
+
+def stop_synthesis(host: Host, files: PartitionFiles) -> None:
+    """Removes the partition's runner, if it has one, and the files that it wrote to its task."""
+    if runner := host.launcher.find(_runner_name(host, files)):
+        runner.remove()
+        if runner.is_running():
+            raise LaunchError(f"{runner.description} could not be removed")
+    _remove(None, files)
+    host.announce()
+
+
+def partition_of_runner(host: Host, name: str) -> PartitionFiles | None:
+    """What a runner synthesizes. None for a prover, and for a runner of another store."""
+    match = re.fullmatch(rf"cuzk-synthesize-([0-9a-f]{{32}})-(\d+)-{_place(host)}", name)
+    return host.store.job(match[1]).partition(int(match[2])) if match else None
+
+
+def _remove(runner: RunnerHandle | None, files: PartitionFiles) -> None:
+    if runner:
+        runner.remove()
+    for path in files.outcome, files.heartbeat:
+        path.unlink(missing_ok=True)
+
+
+def _runner_name(host: Host, files: PartitionFiles) -> str:
+    return f"cuzk-synthesize-{files.name}-{_place(host)}"
+
+
+def _place(host: Host) -> str:
+    return short_digest(host.launcher.home, host.settings.store)
