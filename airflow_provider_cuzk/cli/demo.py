@@ -31,7 +31,7 @@ _WINDOW_POST_SECTORS = 5
 @click.option("--keep-ui", is_flag=True, help="Leave Airflow up until Ctrl-C; print the login.")
 @click.option("--port", type=click.IntRange(1, 65535), help="Airflow's port. Default: a free one.")
 def demo(directory: Path | None, keep_ui: bool, port: int | None) -> None:
-    """Prove a fresh sample of each kind through an embedded Airflow."""
+    """Prove a fresh sample of each kind through a standalone Airflow."""
     from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 
     own = Settings.from_environment()

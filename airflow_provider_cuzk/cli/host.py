@@ -89,7 +89,7 @@ def capacity(
         safety_margin=settings.safety_margin,
     )
     sizes = {
-        "srs_bytes": ("  parameter file", plan.srs_bytes),
+        "srs_bytes": ("  parameter file", plan.parameter_bytes),
         "circuit_bytes": ("  compiled circuit", plan.circuit_bytes),
         "idle_provers_bytes": ("  idle provers", plan.idle_provers_bytes),
         "post_reserve_bytes": ("  post_reserve", plan.post_reserve_bytes),
@@ -112,7 +112,7 @@ def capacity(
         streaming = plan.pipelines_in(ram, streaming_bytes=STREAMING_BYTES)
         facts["pipelines_streaming"] = streaming
         text += f"\n{format_size(ram)} holds {resident} pipeline(s) with the parameters resident"
-        text += "" if resident else f", and {streaming} with it streaming from disk"
+        text += "" if resident else f", and {streaming} with them streaming from disk"
     common.emit(as_json, facts, text)
 
 

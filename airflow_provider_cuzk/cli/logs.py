@@ -1,7 +1,6 @@
 """Shows the package's log on stderr, as a command's user wants it."""
 
 import logging
-import math
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -28,9 +27,13 @@ class _Handler(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
         line, is_warning = record.getMessage(), record.levelno >= logging.WARNING
         if is_warning:
-            if time.monotonic() - self._warned_at.get(line, -math.inf) < _REPEAT_SECONDS:
+            now = time.monotonic()
+            self._warned_at = {
+                text: at for text, at in self._warned_at.items() if now - at < _REPEAT_SECONDS
+            }
+            if line in self._warned_at:
                 return
-            self._warned_at[line] = time.monotonic()
+            self._warned_at[line] = now
         elif self.hidden is not None and record.name.startswith(_OF_STEPS):
             self.hidden.append(line)
             return

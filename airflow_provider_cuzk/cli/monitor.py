@@ -99,6 +99,7 @@ def _of_container(name: str) -> "Gauge":
     cgroup = cgroups.find("memory", container.attrs["State"]["Pid"])
     if cgroup is None or str(container.id) not in str(cgroup.directory):
         raise CuzkError(
-            f"the cgroup of {name} cannot be seen from here", "Run this on the engine's host."
+            f"the cgroup of {name} cannot be seen from here",
+            "Run this on the Docker engine's host.",
         )
     return cgroup.usage

@@ -23,7 +23,9 @@ backend_option = click.option(
 
 def usual_backend() -> str:
     """The back end of this host's first device. Points CUDA at that card, unless one is chosen."""
-    device = next(iter(common.this_host().devices.values()))
+    host = common.this_host()
+    host.require_device()
+    device = next(iter(host.devices.values()))
     if device.uuid:
         os.environ.setdefault("CUDA_VISIBLE_DEVICES", device.uuid)
     return device.backend

@@ -87,7 +87,8 @@ def _docker(settings: Settings) -> Verdicts:
         return
     info = connect_docker().info()
     if not info.get("MemoryLimit"):
-        yield "fail", "the engine cannot limit memory", "Enable the kernel's memory cgroup."
+        yield "fail", "Docker cannot limit memory", "Enable the kernel's memory cgroup."
+        return
     yield "ok", f"engine {info['ServerVersion']}, cgroup v{info.get('CgroupVersion', 1)}", ""
 
 
@@ -110,7 +111,7 @@ def _image(settings: Settings, host: Host) -> Verdicts:
 def _cgroups(host: Host) -> Verdicts:
     if (cgroup := cgroups.find("memory")) is None:
         remedy = "If a limit applies here, set total_budget below it."
-        yield "warn", "no cgroup is mounted, so a limit would go unseen", remedy
+        yield "warn", "no cgroup is mounted, so a limit would go no_progress", remedy
     elif cgroup.hides_parents and not host.settings.total_budget:
         remedy = "If one applies, start this container with --cgroupns host, or set total_budget."
         yield "warn", "a cgroup namespace hides any limit above this container", remedy
@@ -242,7 +243,9 @@ def _pools(host: Host) -> Verdicts:
             detail = f"{pool.name} has {slots[pool.name]} slots, and the hosts can use {usable}"
             yield "warn", detail, "Run `airflow-cuzk pools sync`."
     parallelism = airflow_lookup(os.environ)("core", "parallelism") or "32"
-    needed = executor_slots(sum(slots.values()))
+    # An unlimited pool has -1 slots, and runs at least what this host can take.
+    counts = (pool.slots if slots[pool.name] < 0 else slots[pool.name] for pool in host.pools)
+    needed = executor_slots(sum(counts))
     if parallelism.isdecimal() and int(parallelism) < needed:
         detail = f"[core] parallelism is {parallelism}, so PoSt may wait for the executor"
         yield "warn", detail, f"Raise it to {needed} or more."

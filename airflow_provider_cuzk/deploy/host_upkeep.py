@@ -29,7 +29,7 @@ class HostUpkeep:
         self._client, self._tasks = AirflowClient(host.settings), PeriodicTasks()
         self._synced: list[Pool] = []
         self._cut_off_at = -math.inf
-        self.stands_back = False
+        self.leaves_proving_to_others = False
         """Whether, at the last report, this host's devices were out of use and another's not."""
 
     def start(self, *, prunes: bool) -> None:
@@ -53,10 +53,10 @@ class HostUpkeep:
             self._cut_off_at = time.monotonic()
             raise
         own = (each for each in statuses if each.id == read_host_id(host.settings.home))
-        self.stands_back = host.settings.proves and any(
-            host_registry.stands_back(s, statuses) for s in own
+        self.leaves_proving_to_others = host.settings.proves and any(
+            host_registry.leaves_proving_to_others(s, statuses) for s in own
         )
-        provers = sum(each.can_prove for each in host_registry.at_work(statuses))
+        provers = sum(each.can_prove for each in host_registry.active_hosts(statuses))
         if provers > 1 and not self._queues.has_one_for_proving:
             host.warn(
                 "Several hosts prove, and one may take proofs that another has room for. "

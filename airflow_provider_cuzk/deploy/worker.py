@@ -40,7 +40,7 @@ def serve(host: Host, queues: Queues, *, serve_logs: bool, prunes: bool) -> None
             upkeep.start(prunes=prunes)
             with suppress(KeyboardInterrupt):
                 while True:
-                    names = without_devices if upkeep.stands_back else served
+                    names = without_devices if upkeep.leaves_proving_to_others else served
                     workers.keep({queue: served[queue] for queue in names})
                     time.sleep(0.5)
         finally:

@@ -97,7 +97,7 @@ def hosts(store: Store) -> list[HostStatus]:
     return sorted(statuses, key=lambda status: (status.name, status.id))
 
 
-def at_work(statuses: list[HostStatus]) -> list[HostStatus]:
+def active_hosts(statuses: list[HostStatus]) -> list[HostStatus]:
     """The hosts that count towards the pools.
 
     Where `airflow-cuzk worker` is in use, a host without it has merely run some command.
@@ -108,10 +108,10 @@ def at_work(statuses: list[HostStatus]) -> list[HostStatus]:
 
 def can_another_prove(host: str, statuses: list[HostStatus]) -> bool:
     """Whether the host with this id could leave its proving to another."""
-    return any(each.can_prove and each.id != host for each in at_work(statuses))
+    return any(each.can_prove and each.id != host for each in active_hosts(statuses))
 
 
-def stands_back(status: HostStatus, statuses: list[HostStatus]) -> bool:
+def leaves_proving_to_others(status: HostStatus, statuses: list[HostStatus]) -> bool:
     """Whether a host leaves proving to the others, because it has no device in use.
 
     If no other can prove, it does not, and work waits as usual.
@@ -122,9 +122,11 @@ def stands_back(status: HostStatus, statuses: list[HostStatus]) -> bool:
 def cluster_pools(statuses: list[HostStatus]) -> list[Pool]:
     """The Airflow pools, with the slots of all hosts at work added up."""
     slots: Counter[str] = Counter()
-    for status in at_work(statuses):
+    for status in active_hosts(statuses):
         share = status.pool_slots
-        slots.update({SYNTHESIS: share[SYNTHESIS]} if stands_back(status, statuses) else share)
+        slots.update(
+            {SYNTHESIS: share[SYNTHESIS]} if leaves_proving_to_others(status, statuses) else share
+        )
     return pools_of(slots)
 
 

@@ -153,7 +153,7 @@ class Proving(PartitionStep):
             self.host.health.note_failure(device, error.message)
             raise
         except UnusableDeviceError as error:
-            self.host.health.condemn(device, error.message)
+            self.host.health.mark_faulty(device, error.message)
             self.host.warn(f"{device} is now out of use: {error.message}")
             raise
         except (InvalidProofError, DeviceFaultError) as error:

@@ -79,7 +79,7 @@ class ResidentProver:
                 return outcome
             if answered or last_try:
                 break
-        raise _last_words(runner, watchdog, context)
+        raise _explain_exit(runner, watchdog, context)
 
     def attach(self, request: AttachRequest, context: StepContext, trace: Trace) -> Message | None:
         """Follows a proof that is under way here to its outcome. None if there is no such proof."""
@@ -96,7 +96,7 @@ class ResidentProver:
         watchdog = self._watchdog(runner, trace)
         outcome, answered = _watched_exchange(watchdog, connection, request, context, relay)
         if answered and not outcome:
-            raise _last_words(runner, watchdog, context)
+            raise _explain_exit(runner, watchdog, context)
         return outcome if outcome and outcome.report else None
 
     def cancel(self, request: CancelRequest) -> None:
@@ -201,7 +201,7 @@ class ResidentProver:
             while not (connection := protocol.connect(self._socket)):
                 context.check()
                 if not runner.is_running():
-                    raise _last_words(runner, watchdog, context)
+                    raise _explain_exit(runner, watchdog, context)
                 if time.monotonic() > deadline:
                     runner.remove()
                     raise LaunchError(f"{runner.description} did not start in {_START_SECONDS} s")
@@ -284,7 +284,7 @@ def _watched_exchange(
     return exchange(connection, request, check, relay)
 
 
-def _last_words(runner: RunnerHandle, watchdog: Watchdog, context: StepContext) -> CuzkError:
+def _explain_exit(runner: RunnerHandle, watchdog: Watchdog, context: StepContext) -> CuzkError:
     """Relays the log of a prover that gave no outcome, and returns the error that explains it."""
     LogRelay(runner).finish(context.check)
     if runner.is_running():

@@ -27,7 +27,7 @@ from airflow_provider_cuzk.gateway.states import (
     RunStarted,
     State,
     WentExpress,
-    kept_form,
+    stored_request_id,
 )
 from airflow_provider_cuzk.jobs.files import JobFiles, job_id
 from airflow_provider_cuzk.jobs.job import Job
@@ -135,12 +135,12 @@ class Dispatcher:
                 self.orders += (order,)
         order.apply(Requested(request_id))
         if joins:
-            log.info(f"{order}: asked for again, as {kept_form(request_id)!r}")
+            log.info(f"{order}: asked for again, as {stored_request_id(request_id)!r}")
         elif is_proved:
             order.apply(Ended("completed"), Reconciled(run_id=None))
             order.accept()
         else:
-            self._follow(order, f"received as {kept_form(request_id)!r}")
+            self._follow(order, f"received as {stored_request_id(request_id)!r}")
             self._stage(order, job)
         return order
 
@@ -153,7 +153,7 @@ class Dispatcher:
         named = [
             latest[order.record.job_id]
             for order in self.orders
-            if kept_form(name) in order.record.request_ids
+            if stored_request_id(name) in order.record.request_ids
         ]
         # A finished one counts too, or its caller would be given the other's proof.
         live = {order for order in named if order.record.outcome in (None, "completed")}
@@ -161,7 +161,7 @@ class Dispatcher:
             live -= {o for o in live if keys.is_outdated(self._own, o.record.job_id, self.settings)}
         if len(live) > 1:
             raise BadInputError(
-                f"{len(live)} jobs were asked for as {kept_form(name)!r}",
+                f"{len(live)} jobs were asked for as {stored_request_id(name)!r}",
                 "Use the job_id that SubmitProof returned.",
             )
         return next(iter(live), named[-1] if named else None)

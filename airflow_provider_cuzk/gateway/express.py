@@ -76,7 +76,7 @@ class Express:
         try:
             with self.engine() as engine:
                 engine.keep_loaded(proof_type)
-            if proof_type not in self._warm:
+            if self._warm.get(proof_type) != "":
                 # The crates compute their hash constants on first use.
                 sample_job(proof_type, sparse=True).check()
         except Exception as error:

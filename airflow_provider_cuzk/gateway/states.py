@@ -157,7 +157,7 @@ def apply(record: OrderRecord, event: Event) -> OrderRecord:
     return record.model_copy(update=_changes(record, event))
 
 
-def kept_form(request_id: str) -> str:
+def stored_request_id(request_id: str) -> str:
     """A caller's id as a record and a log can hold it."""
     return printable(request_id)[:_ID_LENGTH]
 
@@ -165,9 +165,11 @@ def kept_form(request_id: str) -> str:
 def _changes(record: OrderRecord, event: Event) -> dict[str, Any]:
     match event:
         case Requested(request_id):
-            if not request_id or kept_form(request_id) in record.request_ids:
+            if not request_id or stored_request_id(request_id) in record.request_ids:
                 return {}
-            return {"request_ids": [*record.request_ids, kept_form(request_id)][-_IDS_KEPT:]}
+            return {
+                "request_ids": [*record.request_ids, stored_request_id(request_id)][-_IDS_KEPT:]
+            }
         case Adopted(owner):
             return {"owner": owner, "handed_back_at": None}
         case RunStarted(run_id):

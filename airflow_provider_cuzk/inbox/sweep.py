@@ -113,8 +113,8 @@ class _Sweep:
         name, before = arrival.path.name, self._receipts.get(arrival.path.name)
         if before:
             # A file that was refused may since have been made readable.
-            is_settled = before.state != "refused" or before.changed_at == arrival.changed_at
-            if before.stamp == arrival.stamp and is_settled and not self._is_outdated(before):
+            is_finished = before.state != "refused" or before.changed_at == arrival.changed_at
+            if before.stamp == arrival.stamp and is_finished and not self._is_outdated(before):
                 return
             self._receipts.remove(before)
         # Whatever happens next, an earlier file's proof must not lie under this name.

@@ -43,7 +43,7 @@ UNPRIVILEGED_ID = 65532
 _REMOVAL_SECONDS = 10
 _DOCKER_REMEDY = "Start Docker and give this user access to its socket, or set launcher to process."
 _IMAGE_REMEDY = "Run `airflow-cuzk image build`."
-_PATH_REMEDY = "The engine must run on this host, and see that directory at the same path."
+_PATH_REMEDY = "The Docker engine must run on this host, and see that directory at the same path."
 _GPU_REMEDY = "A prover for a GPU needs the NVIDIA Container Toolkit on the host."
 
 

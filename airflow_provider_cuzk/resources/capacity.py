@@ -17,7 +17,7 @@ class Capacity:
 
     devices: int
     pipelines_per_device: int
-    srs_bytes: int
+    parameter_bytes: int
     circuit_bytes: int
     idle_provers_bytes: int
     post_reserve_bytes: int
@@ -40,7 +40,7 @@ class Capacity:
         return cls(
             devices=devices,
             pipelines_per_device=pipelines_per_device,
-            srs_bytes=dimensions.key_bytes,
+            parameter_bytes=dimensions.key_bytes,
             circuit_bytes=dimensions.circuit_bytes,
             idle_provers_bytes=devices * estimates.idle_prover_bytes(backend),
             post_reserve_bytes=post_reserve,
@@ -52,7 +52,7 @@ class Capacity:
 
     @property
     def static_bytes(self) -> int:
-        files = self.srs_bytes + self.circuit_bytes
+        files = self.parameter_bytes + self.circuit_bytes
         return files + self.idle_provers_bytes + self.post_reserve_bytes
 
     @property
@@ -82,5 +82,5 @@ class Capacity:
         """
         room, each = self.budget_in(ram_bytes) - self.static_bytes, self.per_pipeline_bytes
         if streaming_bytes is not None:
-            room, each = room + self.srs_bytes, each + streaming_bytes
+            room, each = room + self.parameter_bytes, each + streaming_bytes
         return max(0, room // each)

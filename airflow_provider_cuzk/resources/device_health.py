@@ -87,7 +87,7 @@ class DeviceHealth:
             device_state.failed_at = time.time()
         return device_state
 
-    def condemn(self, device: str, cause: str) -> None:
+    def mark_faulty(self, device: str, cause: str) -> None:
         """Marks a device faulty at once, on evidence such as a failed known-answer test."""
         with self._failing(device, cause) as device_state:
             device_state.bad_in_a_row, device_state.failed_at = STRIKES, time.time()

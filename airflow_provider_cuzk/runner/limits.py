@@ -39,7 +39,7 @@ class Limits:
         if allowed := set(cores) & os.sched_getaffinity(0):
             os.sched_setaffinity(0, allowed)
         os.environ.setdefault("RAYON_NUM_THREADS", str(min(threads, cgroups.usable_threads())))
-        threading.Thread(target=self._police, daemon=True).start()
+        threading.Thread(target=self._enforce, daemon=True).start()
 
     def limit(self) -> cgroups.Limit:
         """The tightest limit on this runner's memory."""
@@ -67,7 +67,7 @@ class Limits:
         limit = min(self._cgroup.memory_limits(), default=None) if self._cgroup else None
         return limit.bytes - _CODE_BYTES if limit else None
 
-    def _police(self) -> None:
+    def _enforce(self) -> None:
         """Writes heartbeats, and ends the process once it passes its memory limit.
 
         Just under a cgroup's limit the kernel kills nothing: it evicts our code, for ever.

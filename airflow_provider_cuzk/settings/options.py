@@ -86,7 +86,7 @@ class Options(BaseModel):
     launcher: Annotated[str, choice("auto", "docker", "process")] = _option(
         "auto",
         "How runners are started: `docker` for containers, or `process` for plain processes. "
-        "`auto` uses Docker if the engine answers and has the image, and otherwise warns and uses "
+        "`auto` uses Docker if it answers and has the image, and otherwise warns and uses "
         "processes.",
     )
     image: str = _option(f"airflow-cuzk-worker:{__version__}", "The Docker image of the runners.")

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from airflow_provider_cuzk.dag_runs.submit import await_result
 from airflow_provider_cuzk.engine.host import Host
-from airflow_provider_cuzk.engine.plan import plan
+from airflow_provider_cuzk.engine.plan import make_plan
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.jobs.files import JobFiles
 from airflow_provider_cuzk.jobs.inputs.parse import read_job
@@ -84,7 +84,9 @@ class Subject:
         sectors = 2 * partitions - 1
         self.source = material.job_file(directory, "window-post", sectors=sectors, variant=variant)
         self.job = read_job(self.source)
-        self.files = JobFiles.in_store(settings.store, plan(settings, self.source, {}).job_id)
+        self.files = JobFiles.in_store(
+            settings.store, make_plan(settings, read_job(self.source)).job_id
+        )
         self.watch = ProofWatch(settings.store, self.files.id)
 
     @contextmanager

@@ -11,7 +11,7 @@ import psutil
 import pytest
 
 from airflow_provider_cuzk.dag_runs.rest import ApiUnavailableError
-from airflow_provider_cuzk.dag_runs.submit import await_result, submit
+from airflow_provider_cuzk.dag_runs.submit import await_result, submit_job
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
@@ -103,7 +103,7 @@ def test_every_run_verifies_and_nothing_leaks(docker, image, tmp_path):
         store, began = airflow.settings.store, time.monotonic()
         watch, started = (
             ProofWatch(store),
-            [submit(airflow.client, airflow.host.store, job) for job in jobs],
+            [submit_job(airflow.client, airflow.host.store, job) for job in jobs],
         )
         kills, retried = disturb_until_done(airflow, started)
         print(f"{time.monotonic() - began:.0f} s; kills: {dict(kills)}; runs retried: {retried}")

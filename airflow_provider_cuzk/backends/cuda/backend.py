@@ -71,11 +71,12 @@ class CudaBackend:
                 self._lane = gpu.express_lane
                 self._lane.check = self._raise_if_cancelled
             else:
-                if gpu.arena.has_room_for(own + computing * gpu.turns.is_free):
+                if gpu.arena.has_room_for(own + computing if gpu.turns.is_free else own):
                     held.enter_context(gpu.arena.promise(own))
                     self._witness = DeviceWitness.upload(self._lane, witness)
                 held.enter_context(gpu.turns.take(*waiting))
-                held.enter_context(gpu.arena.promise(computing + own * (self._witness is None)))
+                to_upload = own if self._witness is None else 0
+                held.enter_context(gpu.arena.promise(computing + to_upload))
                 # For the next pipeline's witness, and so that blocks of all stages can stay.
                 self._lane.headroom = own + computing // 2
             self._witness = self._on_device(witness)

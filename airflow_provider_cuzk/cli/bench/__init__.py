@@ -2,7 +2,7 @@
 
 import click
 
-from airflow_provider_cuzk.cli.bench import flows, mainnet, parts, urgency
+from airflow_provider_cuzk.cli.bench import flows, latency, mainnet, parts
 
 
 @click.group()
@@ -17,8 +17,8 @@ for command in (
     parts.scaling,
     flows.pipeline,
     flows.dag,
-    urgency.contention,
-    urgency.gateway,
+    latency.contention,
+    latency.gateway,
     mainnet.mainnet,
 ):
     bench.add_command(command)

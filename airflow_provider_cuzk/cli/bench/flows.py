@@ -135,7 +135,7 @@ def dag(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Queue jobs in an embedded Airflow, and give its overhead and how busy the devices were."""
+    """Queue jobs in a standalone Airflow, and give its overhead and how busy the devices were."""
     from airflow_provider_cuzk.bench import plots
     from airflow_provider_cuzk.bench.dag import DAGS, central_cpu_seconds, require_empty, run
     from airflow_provider_cuzk.bench.occupancy import occupancy

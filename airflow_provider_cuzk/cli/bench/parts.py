@@ -106,7 +106,7 @@ def synthesis(
     plot: Path | None,
     as_json: bool,
 ) -> None:
-    """Time one partition's ordinary synthesis beside its witness plus the PCE's rows."""
+    """Time one partition's ordinary synthesis beside its witness plus compiled rows."""
     from airflow_provider_cuzk.bench import plots
     from airflow_provider_cuzk.bench.synthesis import require_equal, time_once
     from airflow_provider_cuzk.filecoin.circuits import load_circuit

@@ -56,7 +56,7 @@ class AggregationKey:
 
     def origin(
         self,
-        digest_memory: Path,
+        digest_cache: Path,
         partitions: int = _FEWEST_PARTITIONS,
         check: Callable[[], None] = lambda: None,
     ) -> Origin:
@@ -65,7 +65,7 @@ class AggregationKey:
         Raises if the file is missing or damaged, or too small for so many partitions.
         """
         with self._reading():
-            if remembered_digest(self.path, digest_memory, check) == official_digests().get(NAME):
+            if remembered_digest(self.path, digest_cache, check) == official_digests().get(NAME):
                 return "official"
         self.require_development(partitions)
         return "development"
@@ -73,11 +73,11 @@ class AggregationKey:
     def require_allowed(
         self,
         allow_development: bool,
-        digest_memory: Path,
+        digest_cache: Path,
         partitions: int = _FEWEST_PARTITIONS,
         check: Callable[[], None] = lambda: None,
     ) -> Origin:
-        origin = self.origin(digest_memory, partitions, check)
+        origin = self.origin(digest_cache, partitions, check)
         if origin == "development" and not allow_development:
             raise ParametersError(
                 f"{self.path} is not the official file, so its aggregates are worthless on chain",

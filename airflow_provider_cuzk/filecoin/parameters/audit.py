@@ -13,8 +13,8 @@ from airflow_provider_cuzk.filecoin.parameters.catalogue import Catalogue
 from airflow_provider_cuzk.filecoin.parameters.digests import (
     Progress,
     bytes_digest,
+    no_progress,
     remembered_digest,
-    unseen,
 )
 from airflow_provider_cuzk.filecoin.parameters.files import official_digests
 from airflow_provider_cuzk.groth16.keys import read_proving_key, read_verifying_key
@@ -43,11 +43,11 @@ class Verdict:
 
 
 def verify_file(
-    path: Path, catalogue: Catalogue, memory: Path, progress: Progress = unseen
+    path: Path, catalogue: Catalogue, cache: Path, progress: Progress = no_progress
 ) -> Verdict:
     """Checks a parameter file against the official digests and a catalogue.
 
-    It writes only under `memory`, where digests are remembered.
+    It writes only under `cache`, where digests are remembered.
     """
     name = path.name
     try:
@@ -55,7 +55,7 @@ def verify_file(
             return Verdict(name, "missing", "it is a link to nothing" if path.is_symlink() else "")
         if not path.is_file():
             return Verdict(name, "unreadable", "it is not a file")
-        digest = remembered_digest(path, memory, progress=progress)
+        digest = remembered_digest(path, cache, progress=progress)
     except OSError as error:
         if error.filename and error.filename != str(path):
             raise

@@ -1,4 +1,4 @@
-"""Filecoin's digest of a parameter file, and a memory of it: a mainnet file takes a minute."""
+"""Filecoin's digest of a parameter file, and a cache of it: a mainnet file takes a minute."""
 
 import hashlib
 import os
@@ -16,7 +16,9 @@ Progress = Callable[[str, int | None], AbstractContextManager[Callable[[int], No
 _PIECE = 1 << 23
 
 
-def unseen(_description: str, _total: int | None) -> AbstractContextManager[Callable[[int], None]]:
+def no_progress(
+    _description: str, _total: int | None
+) -> AbstractContextManager[Callable[[int], None]]:
     """A `Progress` that shows nothing."""
     return nullcontext(lambda _: None)
 
@@ -27,14 +29,14 @@ def bytes_digest(data: bytes) -> str:
 
 
 def file_digest(
-    path: Path, check: Callable[[], None] = lambda: None, progress: Progress = unseen
+    path: Path, check: Callable[[], None] = lambda: None, progress: Progress = no_progress
 ) -> str:
     """Computes Filecoin's digest of a file.
 
     It leaves no long file in the page cache, where the wrong cgroup would pay for it.
     """
     hasher, size = hashlib.blake2b(), path.stat().st_size
-    shown = progress if size > _PIECE else unseen
+    shown = progress if size > _PIECE else no_progress
     with (
         path.open("rb") as file,
         shown(f"Hashing {short_name(path.name)} ({format_size(size)})", size) as advance,
@@ -51,10 +53,13 @@ def file_digest(
 
 
 def remembered_digest(
-    path: Path, memory: Path, check: Callable[[], None] = lambda: None, progress: Progress = unseen
+    path: Path,
+    cache: Path,
+    check: Callable[[], None] = lambda: None,
+    progress: Progress = no_progress,
 ) -> str:
-    """A file's digest, computed once and kept under `memory` while the file is unchanged."""
-    note = _note(path, memory)
+    """A file's digest, computed once and kept under `cache` while the file is unchanged."""
+    note = _note(path, cache)
     with locked(note.with_suffix(".lock"), check):
         current = fingerprint(path)
         with suppress(OSError, ValueError):
@@ -66,13 +71,13 @@ def remembered_digest(
         return digest
 
 
-def remember(path: Path, memory: Path, digest: str) -> None:
+def remember(path: Path, cache: Path, digest: str) -> None:
     """Records the digest of a file that was hashed under another name a moment ago."""
-    atomic_write(_note(path, memory), f"{fingerprint(path)} {digest}")
+    atomic_write(_note(path, cache), f"{fingerprint(path)} {digest}")
 
 
-def forget(path: Path, memory: Path) -> None:
-    _note(path, memory).unlink(missing_ok=True)
+def forget(path: Path, cache: Path) -> None:
+    _note(path, cache).unlink(missing_ok=True)
 
 
 def short_name(name: str) -> str:
@@ -85,6 +90,6 @@ def short_name(name: str) -> str:
     return f"{family}-...-{circuit[:8]}.{extension}" if found else name
 
 
-def _note(path: Path, memory: Path) -> Path:
-    memory.mkdir(parents=True, exist_ok=True)
-    return memory / hashlib.sha256(bytes(path.resolve())).hexdigest()
+def _note(path: Path, cache: Path) -> Path:
+    cache.mkdir(parents=True, exist_ok=True)
+    return cache / hashlib.sha256(bytes(path.resolve())).hexdigest()

@@ -57,7 +57,7 @@ class Fetcher:
     """Fills a parameter directory with the files of a catalogue."""
 
     directory: Path
-    digest_memory: Path
+    digest_cache: Path
     catalogue: Catalogue
     sources: list[Source]
     """The servers to ask. Each is asked if the one before has failed."""
@@ -100,7 +100,7 @@ class Fetcher:
             elif verdict.status != "missing":
                 log.info(f"{name} is {verdict.status}, and stays until we have another")
             self._download(name, about_bytes).replace(path)
-            digests.remember(self.directory / name, self.digest_memory, self.catalogue[name].digest)
+            digests.remember(self.directory / name, self.digest_cache, self.catalogue[name].digest)
             return self._verify(name), True
 
     def _download(self, name: str, about_bytes: int) -> Path:
@@ -133,7 +133,7 @@ class Fetcher:
     def _verify(self, name: str) -> Verdict:
         """Checks a file, and raises if it is one that we must not replace."""
         path = self.directory / name
-        verdict = verify_file(path, self.catalogue, self.digest_memory, self.downloader.progress)
+        verdict = verify_file(path, self.catalogue, self.digest_cache, self.downloader.progress)
         if verdict.status == "unreadable":
             raise ParametersError(f"{path} cannot be read: {verdict.detail}")
         if verdict.status == "development" and not self.replace_development:

@@ -12,8 +12,8 @@ from airflow_provider_cuzk.filecoin.parameters.catalogue import official_catalog
 from airflow_provider_cuzk.filecoin.parameters.digests import (
     Progress,
     file_digest,
+    no_progress,
     remembered_digest,
-    unseen,
 )
 from airflow_provider_cuzk.filecoin.proof_types import PROOF_TYPES, ProofType
 from airflow_provider_cuzk.groth16.keys import (
@@ -94,16 +94,16 @@ class ParameterSet:
     def require_provable(
         self,
         allow_development: bool,
-        digest_memory: Path,
+        digest_cache: Path,
         check: Callable[[], None] = lambda: None,
-        progress: Progress = unseen,
+        progress: Progress = no_progress,
     ) -> Origin:
         """Checks both files, and an official `.params` against its digest. Returns the origin."""
         self.proving_key()
         origin = self.require_allowed(allow_development)
         path = self.params_path
         if origin == "official" and (
-            remembered_digest(path, digest_memory, check, progress)
+            remembered_digest(path, digest_cache, check, progress)
             != official_digests().get(path.name)
         ):
             raise ParametersError(f"{path} does not have the published digest", REPLACE_FILE)

@@ -40,7 +40,7 @@ class Listeners:
             raise cannot_listen(address) from None
         self.addresses.append(address)
 
-    def claim(self, address: Address) -> None:
+    def take_over(self, address: Address) -> None:
         """Points a Unix socket's path at this gateway. A TCP port is shared, so needs nothing."""
         if isinstance(address, UnixAddress) and not self._has(address.path):
             own = self._own_names[address.path]
@@ -73,7 +73,7 @@ class Listeners:
         finally:
             os.umask(usual)
         self._own_names[path] = own
-        self.claim(UnixAddress(path))
+        self.take_over(UnixAddress(path))
 
     def _has(self, path: Path) -> bool:
         with suppress(FileNotFoundError):

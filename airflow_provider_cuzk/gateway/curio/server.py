@@ -88,7 +88,7 @@ async def _listen(
         peers.announce_stop()
         log.info("Stopping once the open calls are answered. A second signal stops at once")
         second = asyncio.create_task(signals.get())
-        await _serve_until_relieved(second, service, listeners, peers)
+        await _serve_until_replaced(second, service, listeners, peers)
     finally:
         listeners.remove_paths()
     drained = asyncio.create_task(server.stop(_GRACE_SECONDS))
@@ -107,11 +107,11 @@ async def _serve_until(stop: asyncio.Task[int], listeners: Listeners, peers: Pee
         with suppress(OSError):
             for address in listeners.addresses:
                 if not peers.has_successor(address):
-                    listeners.claim(address)
+                    listeners.take_over(address)
         await asyncio.wait([stop], timeout=_LOOK_SECONDS)
 
 
-async def _serve_until_relieved(
+async def _serve_until_replaced(
     stop: asyncio.Task[int], service: Service, listeners: Listeners, peers: Peers
 ) -> None:
     """Goes on accepting calls until a successor listens, no call is open, or `stop` is done.

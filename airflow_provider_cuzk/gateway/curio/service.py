@@ -25,7 +25,7 @@ from airflow_provider_cuzk.gateway.dispatcher import DISK_KEPT_FOR_POST, Dispatc
 from airflow_provider_cuzk.gateway.orders import Order
 from airflow_provider_cuzk.gateway.states import (
     Ended,
-    kept_form,
+    stored_request_id,
 )
 from airflow_provider_cuzk.resources import estimates
 from airflow_provider_cuzk.resources.budget import ResourceRequest
@@ -186,7 +186,7 @@ class Service:
         try:
             return self._dispatcher.take(job_of(kind, request), request.request_id)
         except CuzkError as error:
-            log.info(f"{kind} {kept_form(request.request_id)!r}: refused, because {error}")
+            log.info(f"{kind} {stored_request_id(request.request_id)!r}: refused, because {error}")
             raise
 
     async def _accepted(self, taking: "Future[Order]") -> Order:
@@ -203,7 +203,7 @@ class Service:
         with suppress(BadInputError):
             if await self._fetch_proof(name):
                 return None
-        raise UnknownJobError(f"there is no job {kept_form(name)!r}")
+        raise UnknownJobError(f"there is no job {stored_request_id(name)!r}")
 
     async def _fetch_proof(self, name: str) -> bool:
         """Fetches a job's proof from the store, and says whether there is one.

@@ -7,7 +7,7 @@ import re
 import httpx
 import pytest
 
-from airflow_provider_cuzk.dag_runs.submit import await_result, submit
+from airflow_provider_cuzk.dag_runs.submit import await_result, submit_job
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
 from airflow_provider_cuzk.jobs.job import sample_job
@@ -21,7 +21,7 @@ def proved(airflow):
     job = sample_job(default_type(Kind.WINDOW_POST, "2KiB"), miner=4321, first_sector=70, sectors=3)
     fields = job.statement.model_dump(mode="json")
     job = type(job).build(job.statement.proof_type, fields, job.vanilla[::2])
-    run = submit(airflow.client, airflow.host.store, job, job_name="two sectors")
+    run = submit_job(airflow.client, airflow.host.store, job, job_name="two sectors")
     return run, await_result(airflow.client, run)["job_id"]
 
 

@@ -4,7 +4,7 @@ import shutil
 import pytest
 
 from airflow_provider_cuzk.dag_runs.submit import await_result
-from airflow_provider_cuzk.engine.plan import plan
+from airflow_provider_cuzk.engine.plan import make_plan
 from airflow_provider_cuzk.filecoin import stock
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
@@ -22,7 +22,9 @@ def is_accepted(job, result):
 
 def test_clearing_a_failed_partition_runs_only_it_and_assemble(airflow, tmp_path):
     client, source = airflow.client, material.job_file(tmp_path, "window-post", sectors=5)
-    files = JobFiles.in_store(airflow.settings.store, plan(airflow.settings, source, {}).job_id)
+    files = JobFiles.in_store(
+        airflow.settings.store, make_plan(airflow.settings, read_job(source)).job_id
+    )
     obstacle = files.partition(1).proof
     (obstacle / "in the way").mkdir(parents=True)
     run = client.trigger("cuzk_window_post", {"input": str(source)})

@@ -17,7 +17,8 @@ from airflow_provider_cuzk.dag_runs.submit import await_result
 from airflow_provider_cuzk.deploy import process_tree
 from airflow_provider_cuzk.deploy.standalone import StandaloneAirflow
 from airflow_provider_cuzk.engine.host import Host
-from airflow_provider_cuzk.engine.plan import plan
+from airflow_provider_cuzk.engine.plan import make_plan
+from airflow_provider_cuzk.jobs.inputs.parse import read_job
 from airflow_provider_cuzk.launchers.base import remove_all
 from airflow_provider_cuzk.launchers.docker import DockerLauncher
 from airflow_provider_cuzk.settings import Settings, airflow_lookup
@@ -123,7 +124,7 @@ def laptop(central, tmp_path):
 
 def job_id_of(source, home):
     scratch = Settings.of(home=home, parameter_cache=material.PARAMETERS, allow_dev_parameters=True)
-    return plan(scratch, source, {}).job_id
+    return make_plan(scratch, read_job(source)).job_id
 
 
 def test_one_proof_is_spread_over_both(central, workers, laptop, s3, bucket, tmp_path):

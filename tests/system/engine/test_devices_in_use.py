@@ -74,7 +74,7 @@ def test_only_several_jobs_make_a_device_faulty_and_a_post_still_tries_it(
 def test_a_faulty_device_is_tried_again_by_itself_unless_it_is_drained(tmp_path, monkeypatch):
     devices = device_health.DeviceHealth(tmp_path)
     for name in "gpu0", "gpu1":
-        devices.condemn(name, "it fails the known-answer test")
+        devices.mark_faulty(name, "it fails the known-answer test")
     devices.drain("gpu1")
     assert devices.out_of_use() == {"gpu0": "faulty", "gpu1": "drained"}
     later = time.time() + device_health.RETEST_SECONDS

@@ -96,7 +96,7 @@ def test_a_prover_that_has_ended_is_removed(options, engine, cuzk, tmp_path):
 KILLED_WRITER = """
 import os, sys
 from pathlib import Path
-from airflow_provider_cuzk.files import atomic_writer
+from airflow_provider_cuzk.utils.files import atomic_writer
 with atomic_writer(Path(sys.argv[1])) as file:
     file.write(bytes(100_000))
     os.kill(os.getpid(), 9)

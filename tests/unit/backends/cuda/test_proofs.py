@@ -107,7 +107,8 @@ def test_after_a_fault_the_prover_is_replaced(on_host_gpu, cuzk, options, tmp_pa
 from pathlib import Path
 from airflow_provider_cuzk.errors import DeviceFaultError
 from airflow_provider_cuzk.filecoin.proof_types import Kind, default_type
-from airflow_provider_cuzk.launch.engine import Engine, Settings
+from airflow_provider_cuzk.engine.engine import Engine
+from airflow_provider_cuzk.settings import Settings
 engine = Engine(Settings.from_environment())
 try:
     engine.preload(default_type(Kind.WINDOW_POST, "2KiB"))

@@ -45,7 +45,7 @@ def fetch(server, final, log, tmp_path):
     def run(retries=0, size=None, base=f"{server.url}/ipfs", before=()):
         catalogue = {NAME: Listing(cid="QmSome", digest=digests.bytes_digest(CONTENT))}
         sources = [Source.parse(each, by_cid=True) for each in (*before, base)]
-        downloader = Downloader(retries, digests.unseen)
+        downloader = Downloader(retries, digests.no_progress)
         fetcher = Fetcher(final.parent, tmp_path / "digests", catalogue, sources, downloader)
         ((verdict, fetched),) = fetcher.fetch({NAME: size or len(CONTENT)})
         assert (verdict.status, final.read_bytes()) == ("listed", CONTENT)

@@ -109,8 +109,8 @@ def test_the_largest_job_is_within_the_limits():
 
 _PLAN = """
 import json, sys
-from airflow_provider_cuzk.jobs.inputs import read_job
-from airflow_provider_cuzk.resources.monitor import GrowthGauge, MemoryMonitor
+from airflow_provider_cuzk.jobs.inputs.parse import read_job
+from airflow_provider_cuzk.resources.usage import GrowthGauge, MemoryMonitor
 with MemoryMonitor(GrowthGauge()) as monitor:
     job = read_job(sys.argv[1], json.loads(sys.argv[2]))
     job.check()

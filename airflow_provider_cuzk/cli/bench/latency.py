@@ -45,7 +45,7 @@ def _airflow_for(post: "ProofType") -> Iterator["StandaloneAirflow"]:
 @options.rounds
 @common.json_option
 def contention(queued: int, rounds: int, as_json: bool) -> None:
-    """Time a WindowPoSt run alone and behind queued PoRep runs, in an embedded Airflow."""
+    """Time a WindowPoSt run alone and behind queued PoRep runs, in a standalone Airflow."""
     from airflow_provider_cuzk.bench.contention import measure
     from airflow_provider_cuzk.filecoin.proof_types import default_type
 
