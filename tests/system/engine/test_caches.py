@@ -1,4 +1,4 @@
-"""The SRS in the page cache: shared, kept and really freed."""
+"""The parameters in the page cache: shared, kept and really freed."""
 
 import time
 from concurrent.futures import ThreadPoolExecutor
@@ -22,14 +22,17 @@ def test_four_provers_hold_one_copy(in_docker, options, engine, docker, cold_par
     path, proof_type = cold_params("snap-deals"), material.parameters("snap-deals").proof_type
     with ThreadPoolExecutor(4) as pool:
         list(pool.map(engine().preload, [proof_type] * 4))
-    provers, srs = containers_of(docker, options["home"]), budgets.shape("snap-deals").srs_bytes
+    provers, parameters = (
+        containers_of(docker, options["home"]),
+        budgets.dimensions("snap-deals").key_bytes,
+    )
     mapped = [process_usage(runner_pid(each)).cache_bytes for each in provers]
     charged = [budgets.cgroup_of(each).usage().cache_bytes for each in provers]
-    print(f"SRS {srs}, mapped {mapped}, charged {charged}")
+    print(f"parameters {parameters}, mapped {mapped}, charged {charged}")
     assert len(provers) == 4
-    assert min(mapped) > srs
+    assert min(mapped) > parameters
     # Each container also caches its own view of the image's files.
-    assert srs < sum(charged) < srs + 4 * estimates.RUNNER_BYTES < 2 * srs
+    assert parameters < sum(charged) < parameters + 4 * estimates.RUNNER_BYTES < 2 * parameters
     assert engine().host.ledger.review().cached_bytes == budgets.files("snap-deals")
 
     engine().host.ledger.evict([str(path)])
@@ -53,7 +56,7 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
     def holds_only(kind):
         (other,) = set(kinds) - {kind}
         until(lambda: resident_bytes(paths[other]) == 0)
-        return resident_bytes(paths[kind]) >= budgets.shape(kind).srs_bytes - MiB
+        return resident_bytes(paths[kind]) >= budgets.dimensions(kind).key_bytes - MiB
 
     # With nothing else running, waiting would only stall the host.
     for kind in kinds:
@@ -66,7 +69,9 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
         idle_from = host.ledger.review().cached[str(paths["porep"])].last_used
         with ThreadPoolExecutor(1) as pool:
             second = pool.submit(use, "snap-deals")
-            until(lambda: resident_bytes(paths["porep"]) < budgets.shape("porep").srs_bytes // 2)
+            until(
+                lambda: resident_bytes(paths["porep"]) < budgets.dimensions("porep").key_bytes // 2
+            )
             assert time.time() >= idle_from + min_idle
             second.result()
     assert any("eviction_min_idle keeps" in line for line in log)
@@ -76,14 +81,18 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
 def test_an_srs_in_use_is_not_evicted(cuzk, engine, cold_params):
     path, host = cold_params("winning-post"), engine().host
     cuzk("cache", "preload", "winning-post", "--size", "2KiB")
-    srs, pce = cuzk.json("cache", "list")["files"]
-    assert (srs["circuit"], srs["cache"], pce["cache"]) == ("winning-post at 2KiB", "srs", "pce")
-    assert srs["resident_bytes"] >= srs["bytes"] - MiB
+    parameters, pce = cuzk.json("cache", "list")["files"]
+    assert (parameters["circuit"], parameters["cache"], pce["cache"]) == (
+        "winning-post at 2KiB",
+        "parameters",
+        "pce",
+    )
+    assert parameters["resident_bytes"] >= parameters["bytes"] - MiB
 
     need = sizing.for_preload(host, material.parameters("winning-post").proof_type)
     with host.reserve(need, StepContext()):
         assert "in use" in cuzk("cache", "evict", status=1).stderr
         # The kernel itself may reclaim a few pages at any time.
-        assert resident_bytes(path) >= srs["bytes"] - MiB
+        assert resident_bytes(path) >= parameters["bytes"] - MiB
     cuzk("cache", "evict", "winning-post")
     assert (resident_bytes(path), cuzk.json("cache")["files"]) == (0, [])

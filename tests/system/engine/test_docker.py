@@ -1,4 +1,4 @@
-"""What the engine was really asked for, and what the image holds."""
+"""What the Docker engine was really asked for, and what the image holds."""
 
 import os
 from pathlib import Path
@@ -6,9 +6,16 @@ from pathlib import Path
 import pytest
 
 from airflow_provider_cuzk import __version__
-from airflow_provider_cuzk.errors import ConfigurationError
-from airflow_provider_cuzk.launchers.docker import ROLE_LABEL, VERSION_LABEL, ContainerHandle
+from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
+from airflow_provider_cuzk.launchers.base import LaunchOptions, MemoryLimit
+from airflow_provider_cuzk.launchers.docker import (
+    ROLE_LABEL,
+    VERSION_LABEL,
+    ContainerHandle,
+    DockerLauncher,
+)
 from airflow_provider_cuzk.launchers.mounts import PathMap
+from airflow_provider_cuzk.utils.units import GiB
 from tests.support import material
 from tests.support.containers import containers_of
 
@@ -113,3 +120,20 @@ def test_without_an_engine_auto_uses_processes_and_says_so(options, cuzk, tmp_pa
     assert "Using plain processes" in cuzk("prove", source, "--out", "proof").stderr
     options["launcher"] = "docker"
     assert "Start Docker" in cuzk("prove", source, "--out", "proof", "--force", status=1).stderr
+
+
+def test_a_container_asks_for_its_own_gpu_and_cores(docker, image, tmp_path, monkeypatch):
+    """No host has this GPU, so the request is read off the container that failed to start."""
+    launcher = DockerLauncher(image, tmp_path)
+    spec = LaunchOptions(
+        tmp_path.name, "prover", "", MemoryLimit(GiB), (), cores=(0,), gpu_uuid="GPU-x"
+    )
+    monkeypatch.setattr(ContainerHandle, "remove", lambda self: None)
+    with pytest.raises(LaunchError, match="NVIDIA Container Toolkit"):
+        launcher.start(spec)
+    monkeypatch.undo()
+    (container,) = containers_of(docker, tmp_path)
+    container.remove()
+    config = container.attrs["HostConfig"]
+    assert [request["DeviceIDs"] for request in config["DeviceRequests"]] == [["GPU-x"]]
+    assert config["CpusetCpus"] == "0"

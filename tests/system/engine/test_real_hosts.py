@@ -90,14 +90,14 @@ def test_a_device_node_outlasts_a_change_of_the_limit(
 )
 def test_the_user_suits_an_engine_with_user_namespaces(image, tmp_path, feature, expected):
     launcher = DockerLauncher(image, tmp_path)
-    launcher._engine = {"SecurityOptions": ["name=seccomp,profile=builtin", feature]}
+    launcher._info = {"SecurityOptions": ["name=seccomp,profile=builtin", feature]}
     identity = launcher._identity(LaunchOptions("a", "probe", "", MemoryLimit(GiB), ()))
     assert identity.items() >= expected.items()
 
 
 def test_under_selinux_a_container_is_not_labelled(in_docker, engine, docker, source):
     launcher = engine().host.launcher
-    launcher._engine = launcher._engine | {"SecurityOptions": ["name=selinux"]}
+    launcher._info = launcher._engine | {"SecurityOptions": ["name=selinux"]}
     engine().finish(engine().plan_input(source, {}))
     (prover,) = containers_of(docker, engine().settings.home)
     assert prover.attrs["HostConfig"]["SecurityOpt"] == ["no-new-privileges", "label=disable"]

@@ -1,4 +1,4 @@
-"""GPU discovery and requests, with NVML's answers as fixtures."""
+"""GPU discovery, with NVML's answers as fixtures."""
 
 import os
 from types import SimpleNamespace
@@ -10,15 +10,12 @@ from click.testing import CliRunner
 from airflow_provider_cuzk.cli.main import cli
 from airflow_provider_cuzk.engine import sizing
 from airflow_provider_cuzk.engine.host import Host
-from airflow_provider_cuzk.errors import ConfigurationError, CuzkError, LaunchError, TooLargeError
+from airflow_provider_cuzk.errors import ConfigurationError, CuzkError, TooLargeError
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.filecoin.proof_types import default_type
-from airflow_provider_cuzk.launchers.base import LaunchOptions, MemoryLimit
-from airflow_provider_cuzk.launchers.docker import ContainerHandle, DockerLauncher
 from airflow_provider_cuzk.resources import cards as survey
 from airflow_provider_cuzk.settings import Settings
 from airflow_provider_cuzk.utils.units import GiB
-from tests.support.containers import containers_of
 
 
 @pytest.fixture
@@ -131,6 +128,8 @@ def test_lost_and_split_cards_are_named_and_the_rest_are_used(cards, monkeypatch
     for command in "devices", "doctor":
         outcome = CliRunner().invoke(cli, [command], env=cuzk.environment | auto)
         assert (outcome.exit_code, "GPU is lost" in outcome.stdout) == (1, True)
+    outcome = CliRunner().invoke(cli, ["selftest", "--kernels-only"], env=cuzk.environment | auto)
+    assert "GPU is lost" in f"{outcome.exception} {outcome.output}"
 
 
 @pytest.mark.parametrize(
@@ -159,20 +158,3 @@ def test_pipelines_are_as_vram_permits(cards):
     assert slots["cuzk_gpu"] == 6
     with pytest.raises(TooLargeError, match=r"needs 1\d\.?\d?GiB of VRAM, and gpu2 has 8GiB"):
         sizing.for_preload(host(gpus="2"), window)
-
-
-def test_a_container_asks_for_its_own_gpu_and_cores(docker, image, tmp_path, monkeypatch):
-    """No host has this GPU, so the request is read off the container that failed to start."""
-    launcher = DockerLauncher(image, tmp_path)
-    spec = LaunchOptions(
-        tmp_path.name, "prover", "", MemoryLimit(GiB), (), cores=(0,), gpu_uuid="GPU-x"
-    )
-    monkeypatch.setattr(ContainerHandle, "remove", lambda self: None)
-    with pytest.raises(LaunchError, match="NVIDIA Container Toolkit"):
-        launcher.start(spec)
-    monkeypatch.undo()
-    (container,) = containers_of(docker, tmp_path)
-    container.remove()
-    config = container.attrs["HostConfig"]
-    assert [request["DeviceIDs"] for request in config["DeviceRequests"]] == [["GPU-x"]]
-    assert config["CpusetCpus"] == "0"

@@ -104,11 +104,13 @@ def test_after_a_fault_the_prover_is_replaced(on_host_gpu, cuzk, options, tmp_pa
     fault, source = tmp_path / "fault", material.job_file(tmp_path, "window-post")
     cuzk.extra_environment["CUPY_HOST_GPU"] = json.dumps({"fault_file": str(fault)})
     script = f"""
+import logging, sys
 from pathlib import Path
 from airflow_provider_cuzk.errors import DeviceFaultError
 from airflow_provider_cuzk.filecoin.proof_types import Kind, default_type
 from airflow_provider_cuzk.engine.engine import Engine
 from airflow_provider_cuzk.settings import Settings
+logging.basicConfig(level=logging.INFO, stream=sys.stdout)
 engine = Engine(Settings.from_environment())
 try:
     engine.preload(default_type(Kind.WINDOW_POST, "2KiB"))
