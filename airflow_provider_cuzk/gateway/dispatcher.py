@@ -162,7 +162,7 @@ class Dispatcher:
         if len(live) > 1:
             raise BadInputError(
                 f"{len(live)} jobs were asked for as {stored_request_id(name)!r}",
-                "Use the job_id that SubmitProof returned.",
+                "Use the job_id that submitting it returned.",
             )
         return next(iter(live), named[-1] if named else None)
 

@@ -5,14 +5,13 @@ import logging
 import threading
 from collections.abc import Awaitable, Callable
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, suppress
-from tempfile import TemporaryFile
-from typing import IO, Any, TypeAlias
+from contextlib import suppress
+from functools import partial
+from typing import Any, TypeAlias
 
 import grpc
 from google.protobuf.message import DecodeError
 
-from airflow_provider_cuzk.engine.cancellation import Cancellation, StepContext
 from airflow_provider_cuzk.engine.host import Host
 from airflow_provider_cuzk.errors import BadInputError, CuzkError, PermanentError, explain
 from airflow_provider_cuzk.filecoin.kinds import Kind
@@ -21,16 +20,10 @@ from airflow_provider_cuzk.gateway.curio.answers import answer
 from airflow_provider_cuzk.gateway.curio.intake import Intake
 from airflow_provider_cuzk.gateway.curio.requests import job_of
 from airflow_provider_cuzk.gateway.curio.status import Status
-from airflow_provider_cuzk.gateway.dispatcher import DISK_KEPT_FOR_POST, Dispatcher, QueueFullError
+from airflow_provider_cuzk.gateway.dispatcher import Dispatcher, QueueFullError
 from airflow_provider_cuzk.gateway.orders import Order
-from airflow_provider_cuzk.gateway.states import (
-    Ended,
-    stored_request_id,
-)
-from airflow_provider_cuzk.resources import estimates
-from airflow_provider_cuzk.resources.budget import ResourceRequest
-from airflow_provider_cuzk.resources.page_cache import return_freed_memory
-from airflow_provider_cuzk.utils.files import require_room
+from airflow_provider_cuzk.gateway.readers import Readers
+from airflow_provider_cuzk.gateway.states import Ended, stored_request_id
 
 log = logging.getLogger(__name__)
 
@@ -39,8 +32,7 @@ Method = Callable[[Any], Awaitable[Fields]]
 Context: TypeAlias = "grpc.aio.ServicerContext[Any, Any]"
 Handler: TypeAlias = "grpc.RpcMethodHandler[Any, Any]"
 
-_READS_AT_ONCE = 2
-"""How many requests of each kind of PoSt are read at once. Each takes several times its size."""
+_FETCHES_AT_ONCE = 2
 
 _DETAIL_LENGTH = 2000
 """The longest error text. It travels in a header, and clients drop the call if that is too long."""
@@ -65,17 +57,14 @@ class Service:
     def __init__(self, dispatcher: Dispatcher, host: Host) -> None:
         self._dispatcher, self._host = dispatcher, host
         self._status = Status(dispatcher, host)
-        self._intake, self._stopping = Intake(), Cancellation()
-        self._readers = {kind: ThreadPoolExecutor(_READS_AT_ONCE) for kind in Kind if kind.is_post}
-        self._sealing_reader = ThreadPoolExecutor(1)
+        self._intake, self._readers = Intake(), Readers(host)
         self._parsing = threading.Lock()  # Parsing copies a request, so one at a time.
         self._loader = ThreadPoolExecutor(1)
-        self._fetchers = ThreadPoolExecutor(_READS_AT_ONCE)
+        self._fetchers = ThreadPoolExecutor(_FETCHES_AT_ONCE)
         self.open_calls: set[asyncio.Task[Any]] = set()
 
     def stop(self) -> None:
-        self._stopping.request()
-        self._sealing_reader.shutdown(wait=False, cancel_futures=True)
+        self._readers.stop()
 
     def handler(self) -> grpc.GenericRpcHandler:
         methods = {
@@ -159,28 +148,11 @@ class Service:
             request = _submission(call, message)
             kind = _kind_of(request)
             if kind.is_post:
-                return self._readers[kind].submit(self._take, kind, request)
+                return self._readers.read_post(kind, partial(self._take, kind, request))
             del request
-        # Sealing is read one job at a time, and the rest wait on disk.
-        home, size = self._dispatcher.settings.home, len(message)
-        require_room(home, size + DISK_KEPT_FOR_POST, "a sealing job, with what is kept for PoSt,")
-        with ExitStack() as opened:
-            spool = opened.enter_context(TemporaryFile(dir=home))
-            spool.write(message)
-            opened.pop_all()
-        return self._sealing_reader.submit(self._take_spooled, call, kind, spool, size)
-
-    def _take_spooled(self, call: messages.Call, kind: Kind, spool: IO[bytes], size: int) -> Order:
-        resources = ResourceRequest("plan", f"reading a {kind} request", estimates.plan_bytes(size))
-        try:
-            with (
-                spool,
-                self._host.reserve(resources, StepContext(self._stopping)),
-            ):
-                spool.seek(0)
-                return self._take(kind, _submission(call, spool.read()))
-        finally:
-            return_freed_memory()
+        return self._readers.read_sealing(
+            kind, message, lambda spool: self._take(kind, _submission(call, spool.read()))
+        )
 
     def _take(self, kind: Kind, request: Any) -> Order:
         try:
