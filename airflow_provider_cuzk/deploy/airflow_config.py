@@ -15,6 +15,12 @@ USERNAME = "admin"
 
 Sections = Mapping[str, Mapping[str, object]]
 
+API_RETRIES = 60
+"""Lets tasks wait out two minutes without the API server, and its start, and keep their tries.
+
+Airflow's pauses are random, from 1 to 10 seconds here, so half as many would often run out.
+"""
+
 
 def write_login(directory: Path, password: str) -> dict[str, str]:
     """Stores the admin's password. Returns `[cuzk]` options that log in without showing it."""
@@ -59,8 +65,7 @@ def usual_sections(directory: Path, dags_folder: Path | None) -> Sections:
             "simple_auth_manager_passwords_file": directory / "passwords.json",
         },
         "scheduler": {"scheduler_idle_sleep_time": 0.2},
-        # Tasks then wait out an API server that is down, and keep their tries.
-        "workers": {"execution_api_retries": 30, "execution_api_retry_wait_max": 10},
+        "workers": {"execution_api_retries": API_RETRIES, "execution_api_retry_wait_max": 10},
         "dag_processor": {
             "dag_bundle_config_list": json.dumps(bundles),
             "min_file_process_interval": 300,

@@ -13,6 +13,7 @@ from airflow_provider_cuzk.dag_runs.rest import (
     stopped_scheduler,
 )
 from airflow_provider_cuzk.deploy import probing
+from airflow_provider_cuzk.deploy.airflow_config import API_RETRIES
 from airflow_provider_cuzk.deploy.images import build
 from airflow_provider_cuzk.engine import host_registry, sizing
 from airflow_provider_cuzk.engine.host import Host
@@ -30,7 +31,6 @@ from airflow_provider_cuzk.storage.connection import open_store
 from airflow_provider_cuzk.utils.files import nearest_existing
 from airflow_provider_cuzk.utils.units import GiB, format_duration, format_size
 
-_LEAST_API_RETRIES = 10
 _MOST_SKEW_SECONDS = 30
 
 Status = Literal["ok", "warn", "fail"]
@@ -271,10 +271,11 @@ def _scheduler(settings: Settings) -> Verdicts:
 
 def _airflow() -> Verdicts:
     retries = airflow_lookup(os.environ)("workers", "execution_api_retries") or "5"
-    if retries.isdecimal() and int(retries) < _LEAST_API_RETRIES:
-        detail = "tasks would use up their tries while the API server is down for two minutes"
+    if retries.isdecimal() and int(retries) < API_RETRIES:
+        detail = "tasks may use up their tries while the API server is down for two minutes"
         remedy = (
-            "Set [workers] execution_api_retries to 30, and execution_api_retry_wait_max to 10."
+            f"Set [workers] execution_api_retries to {API_RETRIES}, "
+            "and execution_api_retry_wait_max to 10."
         )
         yield "warn", detail, remedy
     else:

@@ -13,12 +13,13 @@ import pytest
 from tests.support.command import Command
 
 KEEP_UP = """
-import sys, types, pathlib
+import pathlib
+from unittest.mock import Mock
 from airflow_provider_cuzk.cli import standalone
-standalone._keep_pruning, keep_up = id, standalone.keep_up
+standalone.PeriodicTasks, keep_up = Mock(), standalone.keep_up
 def stop(): raise KeyboardInterrupt
 facts = {"url": "http://a", "password": "s3cret", "directory": pathlib.Path("/b")}
-keep_up(types.SimpleNamespace(**facts, require_alive=stop))
+keep_up(Mock(**facts, require_alive=stop))
 """
 
 

@@ -78,13 +78,13 @@ def test_with_room_for_one_srs_two_kinds_alternate(in_docker, options, engine, l
     assert holds_only("snap-deals")
 
 
-def test_an_srs_in_use_is_not_evicted(cuzk, engine, cold_params):
+def test_parameters_in_use_are_not_evicted(cuzk, engine, cold_params):
     path, host = cold_params("winning-post"), engine().host
     cuzk("cache", "preload", "winning-post", "--size", "2KiB")
     parameters, pce = cuzk.json("cache", "list")["files"]
     assert (parameters["circuit"], parameters["cache"], pce["cache"]) == (
         "winning-post at 2KiB",
-        "parameters",
+        "srs",
         "pce",
     )
     assert parameters["resident_bytes"] >= parameters["bytes"] - MiB

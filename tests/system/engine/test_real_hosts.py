@@ -97,7 +97,7 @@ def test_the_user_suits_an_engine_with_user_namespaces(image, tmp_path, feature,
 
 def test_under_selinux_a_container_is_not_labelled(in_docker, engine, docker, source):
     launcher = engine().host.launcher
-    launcher._info = launcher._engine | {"SecurityOptions": ["name=selinux"]}
+    launcher._info = launcher._info | {"SecurityOptions": ["name=selinux"]}
     engine().finish(engine().plan_input(source, {}))
     (prover,) = containers_of(docker, engine().settings.home)
     assert prover.attrs["HostConfig"]["SecurityOpt"] == ["no-new-privileges", "label=disable"]
