@@ -227,7 +227,10 @@ class AirflowClient(RunApi):
         if not url.startswith(("http://", "https://")):
             raise ConfigurationError("[cuzk] api_url does not start with http:// or https://")
         try:
-            return client_for(url, base_url=url.rstrip("/"), timeout=self._timeout)
+            # Airflow drops a connection that is idle or has had an error. A call that reused one
+            # at that moment would look like an outage.
+            headers = {"Connection": "close"}
+            return client_for(url, base_url=url.rstrip("/"), timeout=self._timeout, headers=headers)
         except httpx.InvalidURL:  # Its text may quote a password.
             raise ConfigurationError("[cuzk] api_url has an invalid host or port") from None
 

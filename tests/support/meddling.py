@@ -35,11 +35,13 @@ def _meddle(rng, client, run):
     # Airflow refuses an action on a task that has just been expanded, or that it deadlocks on.
     with suppress(CuzkError):
         actions[name]()
+    return name
 
 
 def meddle_with_runs(airflow, directory, dag_ids, seed, rounds):
     """Afterwards, retrying what has failed must lead each run to its proof."""
     rng, client, started = random.Random(seed), airflow.client, []
+    marked = set()
     source = material.job_file(directory, "window-post", sectors=3, variant=f"meddled {seed}")
     for dag_id in dag_ids:
         airflow.await_dag(dag_id)
@@ -47,13 +49,16 @@ def meddle_with_runs(airflow, directory, dag_ids, seed, rounds):
     for _ in range(rounds):
         for run in started:
             assert_proved_if_green(client, run, source)
-            _meddle(rng, client, run)
+            if _meddle(rng, client, run) == "fail the run":
+                marked.add(run)
         time.sleep(rng.choice([0, 0.3, 1, 4]))
     for run in started:
         for _ in range(4):  # A task that was marked failed may end after its next try began.
             if client.wait(run) == "success":
                 break
-            runs.clear_run(client, run, only_failed=True)
+            # A run that was marked failed after its proof was made has no failed task to retry.
+            has_failed_task = {"failed", "upstream_failed"} & set(runs.states(client, run).values())
+            runs.clear_run(client, run, only_failed=bool(has_failed_task) or run not in marked)
         assert client.wait(run) == "success", runs.states(client, run)
         assert_proved_if_green(client, run, source)
     airflow.require_alive()
