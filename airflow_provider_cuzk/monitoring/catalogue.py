@@ -16,7 +16,7 @@ from airflow_provider_cuzk.engine.host_registry import read_host_id
 from airflow_provider_cuzk.errors import BadInputError, ConfigurationError, CuzkError, explain
 from airflow_provider_cuzk.monitoring import queue as queues
 from airflow_provider_cuzk.monitoring.entries import STATES, JobEntry, JobFilter, JobList
-from airflow_provider_cuzk.monitoring.stored import DAMAGED, UNFINISHED, StoredJobs, count_proved
+from airflow_provider_cuzk.monitoring.stored import DAMAGED, UNFINISHED, StoredJobs
 from airflow_provider_cuzk.storage.directory import Store
 
 _PATIENCE_SECONDS = 5
@@ -89,17 +89,6 @@ class Catalogue:
             raise CuzkError(f"no job or run {name!r} can be found without {source}")
         raise BadInputError(f"there is no job or run {name!r}", "See `airflow-cuzk jobs list`.")
 
-    def recount(self, jobs: Iterable[JobEntry]) -> None:
-        """Corrects `proved` of failed jobs. Stopping a run also fails the partitions that ended."""
-        for job in jobs:
-            if job.state == "failed" and job.run and not self._store_outage:
-                try:
-                    job.proved = count_proved(self.store, job)
-                except BadInputError:  # It has no id.
-                    continue
-                except (CuzkError, OSError) as error:
-                    self._lose_store(error)
-
     def stored(self, job_id: str) -> tuple[StoredJobs, JobEntry] | None:
         """The store that has most of the job, and its entry there."""
         found = [(each, each.entry(job_id)) for each in self.stores if job_id in each.times]
@@ -127,10 +116,10 @@ class Catalogue:
         found.pop(read_host_id(self.client.settings.home) or "", None)
         copy = found.pop(queues.AIRFLOW, None)
         airflow = copy if copy and self.outage else queues.Queue()
-        jobs = queues.merged(self.store, airflow, found.values(), is_current=False).jobs
-        return [job for job in jobs if not self._is_proved_since(job)]
+        return queues.merged(airflow, found.values(), self._is_proved_since, is_current=False).jobs
 
     def _is_proved_since(self, job: JobEntry) -> bool:
+        """Unlike the page, a list must be right about queued sealing and the working copy too."""
         stored = self.stored(job.job_id) if job.job_id else None
         return bool(stored and stored[1].ended_at and stored[1].ended_at > job.since)
 

@@ -1,7 +1,7 @@
 """The jobs that are open, from Airflow and from the gateways, and how they reach the store."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from datetime import timedelta
 from pathlib import Path
@@ -64,8 +64,14 @@ def published(store: Store) -> dict[str, Queue]:
     return found
 
 
-def merged(store: Store, airflow: Queue, gateways: Iterable[Queue], *, is_current: bool) -> Queue:
-    """One queue of all sources, without the jobs that the store shows to be proved by now.
+def merged(
+    airflow: Queue,
+    gateways: Iterable[Queue],
+    is_proved: Callable[[JobEntry], bool],
+    *,
+    is_current: bool,
+) -> Queue:
+    """One queue of all sources, without the jobs that are proved by now.
 
     A gateway's entry stands for the run that it has overtaken. `is_current` is false for an old
     copy of Airflow's queue.
@@ -80,9 +86,9 @@ def merged(store: Store, airflow: Queue, gateways: Iterable[Queue], *, is_curren
         for job in airflow.jobs
         if job.job_id not in theirs
         and (job.is_open or not job.job_id or job.job_id not in reopened)
-        and ((job.is_open and is_current) or not _is_proved_since(store, job))
+        and ((job.is_open and is_current) or not is_proved(job))
     ]
-    jobs = [*ours, *(job for job in theirs.values() if not _is_proved_since(store, job))]
+    jobs = [*ours, *(job for job in theirs.values() if not is_proved(job))]
     return Queue(jobs=jobs, more=airflow.more)
 
 
@@ -94,8 +100,11 @@ def _standing(gateway: Queue) -> list[JobEntry]:
     return [job.model_copy(update=stopped) if job.is_open else job for job in gateway.jobs]
 
 
-def _is_proved_since(store: Store, job: JobEntry) -> bool:
-    # Queued sealing may be thousands of jobs, and raises no alarm.
+def is_proved_since(store: Store, job: JobEntry) -> bool:
+    """Whether the store has a proof that is newer than this attempt.
+
+    Queued sealing is not looked up: it may be thousands of jobs, and raises no alarm.
+    """
     if job.job_id and (job.is_post or job.state != "queued"):
         with suppress(CuzkError, OSError):
             result = store.describe(store.job(job.job_id).result)

@@ -1,7 +1,7 @@
 """All that is known of the work at one moment."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 
 from airflow_provider_cuzk.engine import host_registry
 from airflow_provider_cuzk.engine.host_registry import HostStatus
@@ -38,7 +38,8 @@ class Situation:
         except (CuzkError, OSError) as error:
             return cls(settings, airflow or Queue(), has_scheduler, [], set(), explain(error))
         copy = others.pop(AIRFLOW, Queue())
-        queue = queues.merged(store, airflow or copy, others.values(), is_current=bool(airflow))
+        is_proved = partial(queues.is_proved_since, store)
+        queue = queues.merged(airflow or copy, others.values(), is_proved, is_current=bool(airflow))
         live = {host.id for host in hosts if freshen(host)}
         forget_visitors(hosts)
         return cls(settings, queue, has_scheduler, hosts, live)

@@ -51,8 +51,6 @@ class RunTasks:
     tasks: list[Any] = field(default_factory=list)
     facts: dict[TaskKey, dict[str, Any]] = field(default_factory=dict)
     failures: dict[TaskKey, dict[str, Any]] = field(default_factory=dict)
-    returned: set[TaskKey] = field(default_factory=set)
-    """In a failed run, the tasks that did succeed. Stopping a run may fail those too."""
     layouts: list[Layout] = field(default_factory=list)
     """One for each version of the DAG that its tasks belong to."""
 
@@ -80,9 +78,7 @@ class RunTasks:
         state = _state(row.state, job, members)
         failed = [task for task in members if task.state == "failed"]
         waiting = [task.scheduled_dttm for task in members if task.state in _WAITING]
-        done = (
-            task for task in members if task.state == "success" or key_of(task) in self.returned
-        )
+        done = (task for task in members if task.state == "success")
         unstarted = row.run_after if row.state == "queued" else None
         ends = [task.end_date for task in members if task.end_date]
         fields = {
@@ -138,12 +134,6 @@ def load(session: Session, rows: Sequence[Any]) -> list[RunTasks]:
         if isinstance(value, dict):
             run = by_number[number]
             (run.facts if key == xcoms.JOB else run.failures)[task_id, index] = value
-    failed = [number for number, run in by_number.items() if run.row.state == "failed"]
-    results = select(*columns).where(
-        XComModel.dag_run_id.in_(failed), XComModel.key == "return_value"
-    )
-    for number, _, task_id, index in session.execute(results):
-        by_number[number].returned.add((task_id, index))
     for name, run in runs.items():
         run.layouts = [layout_of(session, each) for each in sorted(versions[name], key=str)]
     return list(runs.values())

@@ -1,6 +1,7 @@
 """Finds jobs, and the queue, in Airflow's database. Neither reads more for a longer history."""
 
 from collections.abc import Callable, Collection, Iterator
+from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import and_, exists, func, or_, select
@@ -8,10 +9,12 @@ from sqlalchemy.orm import Session
 
 from airflow_provider_cuzk.dag_runs import xcoms
 from airflow_provider_cuzk.dag_runs.base import UNFINISHED
+from airflow_provider_cuzk.errors import CuzkError
 from airflow_provider_cuzk.internals import DagRun, XComModel
 from airflow_provider_cuzk.jobs.records import now
 from airflow_provider_cuzk.monitoring.entries import JobEntry, JobFilter, JobList
 from airflow_provider_cuzk.monitoring.queue import FAILED_POSTS_KEPT, Queue
+from airflow_provider_cuzk.monitoring.stored import count_proved
 from airflow_provider_cuzk.plugin import entries
 from airflow_provider_cuzk.plugin.layouts import SEALING_DAGS
 from airflow_provider_cuzk.storage.directory import Store
@@ -35,6 +38,18 @@ def search(
     session: Session, store: Store, dag_ids: Collection[str], wanted: JobFilter, before: int | None
 ) -> JobList:
     """Finds one page of jobs, newest first. A page ends between two runs."""
+    page = _read_page(session, store, dag_ids, wanted, before)
+    with suppress(CuzkError, OSError):  # This server may not see the store.
+        for job in page.jobs:
+            # Stopping a run also fails the partitions that had ended, so its tasks do not tell.
+            if job.state == "failed" and job.job_id:
+                job.proved = max(job.proved, count_proved(store, job))
+    return page
+
+
+def _read_page(
+    session: Session, store: Store, dag_ids: Collection[str], wanted: JobFilter, before: int | None
+) -> JobList:
     query = entries.select_runs().where(DagRun.dag_id.in_(dag_ids), *_conditions(wanted))
     query, found = query.order_by(DagRun.id.desc()).limit(PAGE_ROWS + 1), list[JobEntry]()
     for _ in range(_MOST_BATCHES):

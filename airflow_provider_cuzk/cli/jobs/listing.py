@@ -26,7 +26,6 @@ def list_(limit: int, as_json: bool, **texts: str | None) -> None:
     wanted = shared.parse_filter(texts)
     with shared.open_catalogue() as catalogue:
         found = catalogue.search(wanted, limit + 1)
-        catalogue.recount(found)
     jobs, has_more = found[:limit], len(found) > limit
     data = {
         "jobs": [job.model_dump(mode="json") for job in jobs],
@@ -45,7 +44,6 @@ def show(job: str, as_json: bool) -> None:
     """Show a job's attempts, its steps and where its proof is. For a run, show each of its jobs."""
     with shared.open_catalogue() as catalogue:
         found, run = catalogue.find(job)
-        catalogue.recount(found)
         groups = [[each] for each in found] if run else [found]
         described = [_describe(catalogue, attempts) for attempts in groups]
     data = {"jobs": [facts for facts, _ in described], "airflow_answered": not catalogue.outage}

@@ -2,10 +2,17 @@
 
 import os
 import time
+from functools import partial
 
 import pytest
 
-from airflow_provider_cuzk.monitoring.queue import Queue, merged, publish, published
+from airflow_provider_cuzk.monitoring.queue import (
+    Queue,
+    is_proved_since,
+    merged,
+    publish,
+    published,
+)
 from airflow_provider_cuzk.storage.directory import Store
 from tests.support.situations import job
 
@@ -18,7 +25,8 @@ def store(tmp_path):
 
 
 def states(store, airflow, *gateways, is_current=True):
-    jobs = merged(store, Queue(jobs=airflow), gateways, is_current=is_current).jobs
+    is_proved = partial(is_proved_since, store)
+    jobs = merged(Queue(jobs=airflow), gateways, is_proved, is_current=is_current).jobs
     return [(each.state, each.is_express) for each in jobs]
 
 
