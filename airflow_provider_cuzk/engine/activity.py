@@ -120,15 +120,14 @@ class ActivityLog:
             return Activity.model_validate_json(self._path.read_bytes())
         return Activity()
 
-    def note_step(self, proof_type: ProofType, report: StepReport) -> None:
-        """Counts a partition's step that has just been done."""
+    def note_step(self, proof_type: ProofType, report: StepReport, device: str | None) -> None:
+        """Counts a partition's step that has just been done. Only proving has a device."""
         kind, start = proof_type.kind, report.started_at.timestamp()
         end, seconds = start + report.seconds, report.seconds
         with self._editing() as activity:
             activity.add(f"steps {kind} {report.step}", 1, end)
             activity.add(f"step_seconds {kind} {report.step}", report.seconds, end)
-            if report.step == "prove":
-                device = report.device.partition(" ")[0]  # A card's model follows its name.
+            if device:
                 labels = f"{device} {kind} {proof_type.size}"
                 activity.add_busy(device, start, end)
                 # Like partitions share a device's time, and loading a key is not its speed.

@@ -38,11 +38,11 @@ class Proving(PartitionStep):
     name = "prove"
 
     provers: Mapping[str, ResidentProver]
-    _last_device = ""
 
     def _rejoin(self) -> StepReport | None:
         request = AttachRequest(job=self.files.job.directory, partition=self.files.index)
         for device in self._busy_devices():
+            self._device = device
             with self._rejoining(), self._noting_faults(device), self._trace(device) as trace:
                 if outcome := self.provers[device].attach(request, self.context, trace):
                     self.host.health.note_good_proof(device)
@@ -70,7 +70,7 @@ class Proving(PartitionStep):
             try:
                 return self._prove_on_one(resources, derived)
             except (InvalidProofError, DeviceFaultError) as error:
-                passed_over = {self._last_device, *self.host.health.out_of_use()}
+                passed_over = {self._device, *self.host.health.out_of_use()}
                 others = {k: n for k, n in resources.pipelines.items() if k not in passed_over}
                 if not others:
                     raise
@@ -144,7 +144,7 @@ class Proving(PartitionStep):
                 grant=reservation.grant,
                 derived_key=derived,
             )
-            device = self._last_device = str(reservation.entry.device)
+            device = self._device = str(reservation.entry.device)
             self.context.on_stage("load")
             with self._noting_faults(device), self._trace(device) as trace:
                 report = self.provers[device].ask(request, self.context, trace).report

@@ -14,7 +14,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import BinaryIO, ClassVar
 
 from airflow_provider_cuzk.engine.cancellation import StepContext
@@ -41,13 +41,15 @@ class PartitionStep(ABC):
     plan: Plan
     context: StepContext
     redo_before: float
+    _device: str | None = field(default=None, init=False)
+    """The device that had the work last, if the step uses one."""
 
     def run(self) -> StepReport:
         """Rejoins a runner, reuses a stored output or makes a new one, and then pushes it."""
         with self._leading():
             report = self._rejoin() or self._reuse() or self._make()
             if not report.reused:
-                self.host.activity.note_step(self.plan.statement.proof_type, report)
+                self.host.activity.note_step(self.plan.statement.proof_type, report, self._device)
             self._push()
             return report
 

@@ -31,7 +31,8 @@ def test_two_pipelines_do_not_make_a_device_look_slower(tmp_path):
     for index in range(20):  # Each takes 20 s, and one ends every 10 s.
         began = datetime.fromtimestamp(10 * index, UTC)
         place = {"host": "rack", "device": "gpu0 (NVIDIA H100)", "stages": {}, "peak_bytes": 0}
-        log.note_step(proof_type, StepReport(step="prove", started_at=began, seconds=20, **place))
+        report = StepReport(step="prove", started_at=began, seconds=20, **place)
+        log.note_step(proof_type, report, "gpu0")
     assert log.read().pace["prove porep 32GiB"] == pytest.approx(10, rel=0.02)
     assert labelled(log.read().totals, "partitions") == {("gpu0", "porep", "32GiB"): 20}
 
@@ -41,7 +42,7 @@ def test_sealing_beside_a_post_does_not_make_it_look_quick(tmp_path):
     place = {"host": "rack", "device": "gpu0", "stages": {}, "peak_bytes": 0}
     for kind, seconds in (Kind.POREP, 99), (Kind.WINDOW_POST, 100):
         report = StepReport(step="prove", started_at=began, seconds=seconds, **place)
-        log.note_step(default_type(kind, "32GiB"), report)
+        log.note_step(default_type(kind, "32GiB"), report, "gpu0")
     assert log.read().pace["prove window-post 32GiB"] == pytest.approx(100)
     assert log.read().totals["busy_seconds gpu0"] == pytest.approx(100)
 
