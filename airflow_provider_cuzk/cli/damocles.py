@@ -1,13 +1,12 @@
 """`processor`: proves for Damocles, as one of its external processors."""
 
-from tempfile import TemporaryFile
-
 import click
 
 from airflow_provider_cuzk.cli import common, services
 from airflow_provider_cuzk.filecoin.kinds import Kind
 from airflow_provider_cuzk.gateway.damocles.pipes import Pipes
 from airflow_provider_cuzk.settings import Settings
+from airflow_provider_cuzk.utils.files import require_writable
 from airflow_provider_cuzk.utils.units import parse_duration
 
 _STAGES = {
@@ -33,7 +32,7 @@ def processor(stage: str, time_limit: float | None) -> None:
     pipes, settings = Pipes(), Settings.from_environment()
     # A manager would not notice a processor that ends after its ready line.
     settings.home.mkdir(parents=True, exist_ok=True)
-    TemporaryFile(dir=settings.home).close()
+    require_writable(settings.home)
     pipes.announce(stage)  # Damocles waits only five seconds for it.
 
     from airflow_provider_cuzk.gateway.damocles.processor import serve

@@ -6,6 +6,7 @@ import shutil
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
+from tempfile import TemporaryFile
 from typing import BinaryIO
 
 from airflow_provider_cuzk.errors import MAKE_ROOM, DiskFullError
@@ -88,6 +89,11 @@ def read_counters(path: Path) -> dict[str, int]:
 
 def nearest_existing(path: Path) -> Path:
     return next(each for each in (path, *path.parents) if each.exists())
+
+
+def require_writable(directory: Path) -> None:
+    """Raises the `OSError` that making the directory, or a file in it, would. It makes neither."""
+    TemporaryFile(dir=nearest_existing(directory)).close()
 
 
 def require_room(path: Path, size: int, what: str) -> None:

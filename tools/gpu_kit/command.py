@@ -4,11 +4,10 @@ import argparse
 import fcntl
 import subprocess
 import sys
-import tempfile
 import time
 from pathlib import Path
 
-from airflow_provider_cuzk.utils.files import nearest_existing
+from airflow_provider_cuzk.utils.files import require_writable
 from gpu_kit.catalogue import LARGE_KINDS, Task, all_tasks, preparations, stages
 from gpu_kit.report import describe_tasks, write_report
 from gpu_kit.schedule import Schedule
@@ -102,7 +101,7 @@ class Run:
     def begin(self, *, redo: bool) -> None:
         """Checks the machine, and clears away what must be done anew."""
         try:  # The report is written last, on a machine that is paid for by the hour.
-            tempfile.TemporaryFile(dir=nearest_existing(self._out)).close()
+            require_writable(self._out)
         except OSError as error:
             raise RefusedError(f"{self._out} cannot be written: {error.strerror}") from None
         tasks, workspace = self._tasks, self._workspace
