@@ -3,7 +3,7 @@
 import json
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime
 from pathlib import Path
 from typing import Any
@@ -65,7 +65,12 @@ class FlagsFile(NamedFlags):
         if not isinstance(document, dict):
             raise BadInputError(f"{self._path} is not a JSON object", _EXAMPLE)
         self.update({key.replace("-", "_"): value for key, value in document.items()})
-        self._lines = {key.replace("-", "_"): line for key, line in _key_lines(text).items()}
+        for key, line in _key_lines(text):
+            name = key.replace("-", "_")
+            if name in self._lines:
+                problem = f"the key {key!r} is on line {self._lines[name]} too"
+                raise BadInputError(f"{self._path}, line {line}: {problem}", "Keep one of them.")
+            self._lines[name] = line
 
 
 def _require_sound(name: str, value: object) -> None:
@@ -78,11 +83,10 @@ def _require_sound(name: str, value: object) -> None:
         raise BadInputError(f"{name} must be true or false")
 
 
-def _key_lines(text: str) -> dict[str, int]:
-    """The line of each key of a valid JSON object, which `json` does not tell."""
-    lines, depth = {}, 0
+def _key_lines(text: str) -> Iterator[tuple[str, int]]:
+    """Each key of a valid JSON object with its line, which `json` does not tell."""
+    depth = 0
     for token in _TOKEN.finditer(text):
         depth += {"{": 1, "}": -1}.get(token[0], 0)
         if token[2] and depth == 1:
-            lines[json.loads(token[1])] = text.count("\n", 0, token.start()) + 1
-    return lines
+            yield json.loads(token[1]), text.count("\n", 0, token.start()) + 1

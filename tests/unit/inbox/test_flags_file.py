@@ -42,6 +42,7 @@ def refusal(inbox, content, flags):
         ('"randomness": "00"', "NAME.flags, line 3: randomness must be 32 bytes"),
         ('"deadline": "soon"', "NAME.flags, line 3: 'soon' is not a deadline"),
         ('"force": "yes"', "NAME.flags, line 3: force must be true or false"),
+        ('"job-name": "b"', "NAME.flags, line 3: the key 'job-name' is on line 2 too"),
         ('"miner" 7', "NAME.flags, line 3, column 9: not valid JSON"),
     ],
 )
