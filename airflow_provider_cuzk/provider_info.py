@@ -24,11 +24,7 @@ def get_provider_info() -> dict[str, Any]:
     return {
         "package-name": "airflow-provider-cuzk",
         "name": "cuzk",
-        # Airflow ignores a link given here, and reads `Documentation` from the package's URLs.
-        "description": (
-            "Filecoin Groth16 proofs: PoRep, WindowPoSt, WinningPoSt and SnapDeals. "
-            "The manual is in the docs directory of the source, and each DAG has its own docs."
-        ),
+        "description": "Filecoin Groth16 proofs: PoRep, WindowPoSt, WinningPoSt and SnapDeals.",
         "versions": [__version__],
         "operators": [
             {"integration-name": "Filecoin", "python-modules": [f"{__package__}.operators"]}

@@ -8,22 +8,13 @@ from airflow_provider_cuzk import (
     deadline_alert,
     proof_params,
 )
+from airflow_provider_cuzk.dag_docs import STARTING, describe_tasks
 
-DOC = """\
+DOC = f"""\
 Proves the update of one sector, from its vanilla proofs.
 
-Start it with `airflow-cuzk submit FILE --out proof.bin`, or trigger it with `input` set to the
-file's path as the workers see it. The form explains the other Params.
-
-| Task | What it does |
-|---|---|
-| `proof.plan` | Checks the input and the parameters, and cuts the job into partitions. |
-| `proof.partition.synthesize` | Computes one partition's witness. |
-| `proof.partition.prove` | Proves that partition on a GPU or the CPU. |
-| `proof.assemble` | Joins the proofs, and has Filecoin's verifier check the whole. |
-
-The run's *Proving* tab has the proof, or the cause of a failure. Any task is safe to clear,
-because what is proved already is kept.
+{STARTING}
+{describe_tasks()}
 """
 
 with DAG(

@@ -9,13 +9,12 @@ from airflow_provider_cuzk import (
     proof_params,
     task_defaults,
 )
+from airflow_provider_cuzk.dag_docs import STARTING
 
-DOC = """\
+DOC = f"""\
 Proves the WinningPoSt for a block, from one sector's vanilla proof. It goes before all else.
 
-Start it with `airflow-cuzk submit FILE --out proof.bin`, or trigger it with `input` set to the
-file's path as the workers see it. The form explains the other Params.
-
+{STARTING}
 The one task, `prove`, does every step, because a block leaves only seconds.
 
 The run's *Proving* tab has the proof, or the cause of a failure.

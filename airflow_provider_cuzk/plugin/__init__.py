@@ -1,6 +1,7 @@
 """The Airflow plugin: the Proving page, and what the scheduler must know of our tasks."""
 
 from functools import cached_property
+from importlib import import_module
 from typing import Any
 from urllib.parse import quote, urlsplit
 
@@ -21,17 +22,18 @@ def airflow_root() -> str:
     return urlsplit(conf.get("api", "base_url", fallback=None) or "").path.rstrip("/")
 
 
-class _LazyApp:
-    """Imports the page's app at its first request.
+class LazyApp:
+    """Imports the `app` of a module at its first request.
 
     Every task loads the plugins, and must not pay for importing a web framework.
     """
 
+    def __init__(self, module: str) -> None:
+        self._module = module
+
     @cached_property
     def _app(self) -> Any:
-        from airflow_provider_cuzk.plugin.routes import app
-
-        return app
+        return import_module(self._module).app
 
     async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
         await self._app(scope, receive, send)
@@ -58,7 +60,8 @@ class CuzkPlugin(AirflowPlugin):
         self.deadline_references = [DeadlineWarningTime]
         self.priority_weight_strategies = list(RULES.values())
         self.listeners = [outcomes, readiness]
-        self.fastapi_apps = [{"name": "Proving", "app": _LazyApp(), "url_prefix": PREFIX}]
+        app = LazyApp(f"{__name__}.routes")
+        self.fastapi_apps = [{"name": "Proving", "app": app, "url_prefix": PREFIX}]
         database = conf.get("database", "sql_alchemy_conn", fallback=None) or ""
         if database.startswith("sqlite"):
             self.fastapi_root_middlewares = [{"name": "SQLite", "middleware": OneWriteAtATime}]

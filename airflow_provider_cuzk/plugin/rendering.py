@@ -41,7 +41,8 @@ def render(template: str, status: int = 200, **values: object) -> HTMLResponse:
     page = _templates.get_template(template).render(values, nonce=nonce)
     policy = (
         f"default-src 'none'; script-src 'nonce-{nonce}'; style-src 'nonce-{nonce}'; "
-        "connect-src 'self'; form-action 'self'; frame-ancestors 'self'; base-uri 'none'"
+        "connect-src 'self'; img-src 'self'; form-action 'self'; frame-ancestors 'self'; "
+        "base-uri 'none'"
     )
     headers = {"Content-Security-Policy": policy, "Cache-Control": "no-store"}
     return HTMLResponse(page, status, headers)

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 
+from airflow_provider_cuzk.deploy.manual_files import manual_files
 from tests.support import material
 
 pytestmark = [pytest.mark.install, pytest.mark.timeout(3600)]
@@ -65,6 +66,8 @@ def test_it_changes_no_pin_and_runs_the_demo(docker, sources, source, python, tm
     assert before < set(here("pip", "freeze").splitlines())
     here("pip", "check")
     (package,) = own.parent.glob(f"lib/python{python}/site-packages/airflow_provider_cuzk")
+    served = f"from {manual_files.__module__} import manual_files; print(*sorted(manual_files()))"
+    assert here("python", "-c", served).splitlines()[-1].split() == sorted(manual_files())
     for name in "dags", "images", *(f"operations/{each}" for each in OPERATIONS):
         shipped, ours = (
             {path.name for path in (root / name).glob("*.*")} for root in (package, material.ROOT)

@@ -14,7 +14,7 @@ from airflow.sdk import DAG
 before = set(sys.modules)
 socket.socket.connect = None
 dags = [each for path in sys.argv[1:] for each in runpy.run_path(path).values()]
-import airflow_provider_cuzk.plugin
+import airflow_provider_cuzk.manual, airflow_provider_cuzk.plugin
 tasks = {dag.dag_id: sorted(dag.task_ids) for dag in dags if isinstance(dag, DAG)}
 docs = {dag.dag_id: dag.doc_md for dag in dags if isinstance(dag, DAG)}
 print(json.dumps({"tasks": tasks, "docs": docs, "loaded": sorted(set(sys.modules) - before)}))

@@ -18,6 +18,7 @@ from packaging.utils import canonicalize_name
 from airflow_provider_cuzk import __version__
 from airflow_provider_cuzk.deploy.images import wheels
 from airflow_provider_cuzk.deploy.images.base import obtain_base
+from airflow_provider_cuzk.deploy.manual_files import manual_files
 from airflow_provider_cuzk.errors import ConfigurationError, LaunchError
 from airflow_provider_cuzk.launchers.contents import (
     PACKAGE,
@@ -83,7 +84,8 @@ def worker_recipe() -> Recipe:
 
 def all_in_one_recipe() -> Recipe:
     patterns = "**/*.py", "dags/*.py", "selftest/fixture/*", "plugin/templates/*", "**/*.binpb"
-    files = _in_context([path for pattern in patterns for path in PACKAGE.glob(pattern)])
+    code = [path for pattern in patterns for path in PACKAGE.glob(pattern)]
+    files = _in_context([*code, *manual_files().values()])
     # Airflow finds providers, plugins and policies through these.
     for name in "METADATA", "entry_points.txt":
         text = metadata.distribution(_DISTRIBUTION).read_text(name) or ""

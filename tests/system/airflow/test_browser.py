@@ -205,3 +205,20 @@ def test_failed_posts_are_in_the_banner_and_one_button_retries_those_listed(
     page.locator("#banner li").filter(has_text="left out").get_by_role("button").click()
     expect(page.locator("#banner")).not_to_contain_text("left out")
     assert airflow.client.wait(started[2]) == "success"
+
+
+def test_the_list_of_providers_and_the_docs_menu_lead_to_the_manual(airflow, log_in):
+    page = log_in()
+    page.goto(f"{airflow.url}/providers")
+    with page.context.expect_page() as opened:
+        page.get_by_role("link", name="airflow-provider-cuzk").click()
+    manual = opened.value
+    manual.locator('a[href="guides/monitoring.md"]').first.click()
+    expect(manual.get_by_role("img").first).to_have_js_property("complete", True)
+    assert manual.get_by_role("img").first.evaluate("image => image.naturalWidth") > 500
+    picture(manual, "manual")
+
+    page.get_by_role("button", name="Docs").click()
+    with page.context.expect_page() as opened:
+        page.get_by_text("Proving manual").click()
+    expect(opened.value.get_by_role("heading", name="Getting started")).to_be_visible()

@@ -51,6 +51,15 @@ def test_every_route_wants_a_login(airflow, proved, as_user):
         assert as_user("watcher").get(url, params=query).status_code == 200
 
 
+def test_the_manual_wants_a_login_and_serves_only_its_own_files(airflow, as_user):
+    base, watcher = f"{airflow.url}/cuzk-manual/", as_user("watcher")
+    for path in "", "docs/index.md", "docs/images/run.png", "errors.py":
+        assert httpx.get(base + path, trust_env=False).status_code == 401
+    assert "Getting started" in watcher.get(base, follow_redirects=True).text
+    for path in "errors.py", "docs", "docs/%2E%2E/errors.py", "docs/hooks/references.py":
+        assert watcher.get(base + path).status_code == 404
+
+
 @pytest.mark.parametrize(
     ("query", "is_found"),
     [

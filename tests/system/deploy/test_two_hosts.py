@@ -143,6 +143,7 @@ def test_one_proof_is_spread_over_both(central, workers, laptop, s3, bucket, tmp
     http = httpx.Client(base_url=central.url, trust_env=False, timeout=60)
     token = http.post("/auth/token", json=login).json()["access_token"]
     http.headers["Authorization"] = f"Bearer {token}"
+    assert "<h1" in http.get("/cuzk-manual/CHANGELOG.md").text
     page = http.get("/cuzk/").text
     assert (page.count("<h2>Host "), "cpu0" in page, "cpu1" in page) == (2, True, True)
     assert "<polyline" in http.get("/cuzk/run", params=vars(run)).text
