@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Any, Literal, get_args
 
-from pydantic import BaseModel
+from pydantic import BaseModel, Field
 
 from airflow_provider_cuzk.dag_runs.base import Run
 from airflow_provider_cuzk.errors import BadInputError, CuzkError
@@ -46,6 +46,8 @@ class JobEntry(BaseModel):
     run: Run | None = None
     is_express: bool = False
     """Whether a gateway proves it, which needs no scheduler."""
+    is_one_task: bool = Field(default=False, exclude=True)
+    """Whether one task runs all its steps, so that Airflow knows nothing of its partitions."""
     is_paused: bool = False
     running_tasks: int = 0
     waiting_tasks: int = 0

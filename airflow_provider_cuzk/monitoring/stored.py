@@ -109,7 +109,5 @@ class StoredJobs:
 
 def count_proved(store: Store, job: JobEntry) -> int:
     """How many of the job's partitions have a proof in the store."""
-    files = store.job(job.job_id or "")
-    proofs = [files.partition(index).proof for index in range(job.partitions or 0)]
-    store.pull(*proofs)
-    return sum(path.exists() for path in proofs)
+    directory = store.job(job.job_id or "").directory
+    return len(store.holders(directory, "proof.bin", like="partition-*"))

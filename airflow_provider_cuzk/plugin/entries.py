@@ -21,7 +21,7 @@ from airflow_provider_cuzk.jobs.records import now
 from airflow_provider_cuzk.jobs.sectors import listing
 from airflow_provider_cuzk.jobs.values import parse_miner
 from airflow_provider_cuzk.monitoring.entries import JobEntry, JobState
-from airflow_provider_cuzk.plugin.layouts import JobTasks, Layout, layout_of
+from airflow_provider_cuzk.plugin.layouts import WHOLE_JOB, JobTasks, Layout, layout_of
 from airflow_provider_cuzk.utils.deadlines import ALERT_DEADLINE, parse_deadline
 
 UNEXPLAINED = "the task was cancelled, killed, timed out or marked failed"
@@ -51,6 +51,8 @@ class RunTasks:
     tasks: list[Any] = field(default_factory=list)
     facts: dict[TaskKey, dict[str, Any]] = field(default_factory=dict)
     failures: dict[TaskKey, dict[str, Any]] = field(default_factory=dict)
+    returned: set[TaskKey] = field(default_factory=set)
+    """In a failed run, the tasks that did succeed. Stopping a run may fail those too."""
     layouts: list[Layout] = field(default_factory=list)
     """One for each version of the DAG that its tasks belong to."""
 
@@ -78,7 +80,9 @@ class RunTasks:
         state = _state(row.state, job, members)
         failed = [task for task in members if task.state == "failed"]
         waiting = [task.scheduled_dttm for task in members if task.state in _WAITING]
-        done = (task for task in members if task.state == "success")
+        done = (
+            task for task in members if task.state == "success" or key_of(task) in self.returned
+        )
         unstarted = row.run_after if row.state == "queued" else None
         ends = [task.end_date for task in members if task.end_date]
         fields = {
@@ -89,6 +93,7 @@ class RunTasks:
             "proved": sum(steps[task.task_id] == "prove" for task in done),
             "cause": self._cause(state, members),
             "run": Run(row.dag_id, row.run_id),
+            "is_one_task": steps[job.first] == WHOLE_JOB,
             "is_paused": row.is_paused,
             "waiting_tasks": len(waiting),
             "waiting_since": min(filter(None, waiting), default=unstarted),
@@ -115,7 +120,7 @@ class RunTasks:
 
 
 def load(session: Session, rows: Sequence[Any]) -> list[RunTasks]:
-    """Fetches the tasks of these runs, in three queries."""
+    """Fetches the tasks of these runs, in a fixed number of queries."""
     runs = {(row.dag_id, row.run_id): RunTasks(row) for row in rows}
     if not runs:
         return []
@@ -134,6 +139,12 @@ def load(session: Session, rows: Sequence[Any]) -> list[RunTasks]:
         if isinstance(value, dict):
             run = by_number[number]
             (run.facts if key == xcoms.JOB else run.failures)[task_id, index] = value
+    failed = [number for number, run in by_number.items() if run.row.state == "failed"]
+    results = select(*columns).where(
+        XComModel.dag_run_id.in_(failed), XComModel.key == "return_value"
+    )
+    for number, _, task_id, index in session.execute(results):
+        by_number[number].returned.add((task_id, index))
     for name, run in runs.items():
         run.layouts = [layout_of(session, each) for each in sorted(versions[name], key=str)]
     return list(runs.values())

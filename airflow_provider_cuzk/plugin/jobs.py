@@ -41,9 +41,8 @@ def search(
     page = _read_page(session, store, dag_ids, wanted, before)
     with suppress(CuzkError, OSError):  # This server may not see the store.
         for job in page.jobs:
-            # Stopping a run also fails the partitions that had ended, so its tasks do not tell.
-            if job.state == "failed" and job.job_id:
-                job.proved = max(job.proved, count_proved(store, job))
+            if job.is_one_task and job.state == "failed" and job.job_id:
+                job.proved = count_proved(store, job)
     return page
 
 

@@ -78,12 +78,12 @@ class BucketStore(Store):
     def ages(self, directory: Path) -> dict[str, float]:
         return {each.key.rpartition("/")[2]: each.age_seconds for each in self._list(directory)}
 
-    def holders(self, directory: Path, *names: str) -> dict[str, float]:
+    def holders(self, directory: Path, *names: str, like: str = ID_GLOB) -> dict[str, float]:
         times, listed, start = {}, self._list(directory), len(self._key(directory)) + 1
         for name in reversed(names):
             for each in listed:
                 holder, _, rest = each.key[start:].partition("/")
-                if rest == name and fnmatchcase(holder, ID_GLOB):
+                if rest == name and fnmatchcase(holder, like):
                     times[holder] = each.uploaded_at
         return times
 

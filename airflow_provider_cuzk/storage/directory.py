@@ -74,13 +74,13 @@ class Store:
                 ages[path.name] = now - path.stat().st_mtime
         return ages
 
-    def holders(self, directory: Path, *names: str) -> dict[str, float]:
-        """The ids of the jobs in it that have one of these files, and when that was stored.
+    def holders(self, directory: Path, *names: str, like: str = ID_GLOB) -> dict[str, float]:
+        """The directories in it that have one of these files, and when that was stored.
 
-        Of several files, the one that is named first counts.
+        `like` is a glob for their names. Of several files, the one that is named first counts.
         """
         times = {}
-        for each in directory.glob(ID_GLOB):
+        for each in directory.glob(like):
             for name in reversed(names):
                 with suppress(OSError):
                     times[each.name] = (each / name).stat().st_mtime

@@ -48,6 +48,9 @@ def test_a_job_is_cancelled_retried_fetched_and_pruned(airflow, cuzk, viewer, su
         until(lambda: not job.reservations("prove", 1))
     (shown,) = viewer.json("jobs", "show", name)["jobs"]
     assert (shown["state"], shown["proved"], shown["proof"]) == ("failed", 1, None)
+    hidden = job.files.partition(0).proof.rename(tmp_path / "hidden")  # The database alone tells.
+    assert airflow.client.ask_page("jobs", name=name)["jobs"][0]["proved"] == 1
+    hidden.rename(job.files.partition(0).proof)
     assert "does not let this login retry" in viewer.refusal("jobs", "retry", name)
     assert airflow.client.state(run) == "failed"
 
@@ -62,6 +65,19 @@ def test_a_job_is_cancelled_retried_fetched_and_pruned(airflow, cuzk, viewer, su
     cuzk("jobs", "fetch", run.run_id, "--out", "proof")
     assert stock.verify(job.job.statement, (tmp_path / "proof").read_bytes(), material.PARAMETERS)
     job.assert_proved_cleanly()
+
+
+@pytest.mark.slow
+def test_a_cancelled_job_of_one_task_shows_how_far_it_came(airflow, cuzk, subject):
+    job = subject(2)
+    Engine(airflow.settings).prove(job.files.id, 0)
+    with job.stalled("prove", 1):
+        run = Trial(airflow, job, "told_its_deadline").run
+        job.runner("prove", 1)
+        cuzk("jobs", "cancel", run.run_id)
+        until(lambda: not job.reservations("prove", 1))
+    (shown,) = cuzk.json("jobs", "show", run.run_id)["jobs"]
+    assert (shown["state"], shown["proved"], shown["partitions"]) == ("failed", 1, 2)
 
 
 @pytest.mark.slow

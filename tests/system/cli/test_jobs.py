@@ -18,10 +18,7 @@ from tests.support.servers import answering
 from tests.support.waiting import until
 from tests.system.test_released_home import ANSWERED, FROM_THE_INBOX, HALF_DONE, WAITING
 
-
-@pytest.fixture(autouse=True)
-def no_airflow(airflow_port):
-    return airflow_port
+pytestmark = pytest.mark.usefixtures("airflow_port")
 
 
 @pytest.fixture
@@ -110,9 +107,9 @@ def test_published_queues_are_listed_and_their_text_stays_text(released, engine,
 
 
 def test_an_airflow_that_hangs_or_is_something_else_is_named_once(
-    released, no_airflow, cuzk, options
+    released, airflow_port, cuzk, options
 ):
-    no_airflow.listen()
+    airflow_port.listen()
     listed = cuzk("jobs", "list")
     assert (listed.stderr.count("timed out"), ANSWERED[:12] in listed.stdout) == (1, True)
     with answering(200, b'{"jobs": 5}') as url:
@@ -179,6 +176,7 @@ def test_a_bucket_and_what_only_this_hosts_copy_has(bucket, s3, cuzk):
     (job,) = cuzk.json("jobs", "show", FROM_THE_INBOX[:5])["jobs"]
     assert job["proof"] == f"s3://{bucket}/ours/jobs/{FROM_THE_INBOX}/proof.bin"
     assert len(job["reports"]) == 4
+    assert "1 of 3 partition(s)" in cuzk("jobs", "show", HALF_DONE).stdout
     before = s3.keys(bucket)
     cuzk("jobs", "prune", "--yes")
     assert before - s3.keys(bucket) == {f"ours/jobs/{FROM_THE_INBOX}/job.json"}
